@@ -1,0 +1,7 @@
+//! Berth says where a workload should run, why there, and until when.
+//!
+//! A module imports only those that `docs/architecture.md` lists before it, and a test holds it to that.
+
+pub mod messages;
+
+pub mod services;
