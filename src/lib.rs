@@ -5,3 +5,5 @@
 pub mod messages;
 
 pub mod services;
+
+pub mod client;
