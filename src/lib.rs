@@ -7,3 +7,4 @@ pub mod messages;
 pub mod services;
 
 pub mod client;
+mod telemetry;

@@ -1,0 +1,107 @@
+//! Logs, traces and metrics, configured by OpenTelemetry's `OTEL_*` variables.
+//!
+//! Until something asks for them, spans are never created and recording a metric is one atomic load.
+
+mod logs;
+mod metrics;
+mod otlp;
+mod scrape;
+mod traces;
+
+use std::{io, net::SocketAddr, thread, time::Duration};
+
+use opentelemetry::metrics::MeterProvider;
+use opentelemetry_sdk::{metrics::SdkMeterProvider, trace::SdkTracerProvider};
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
+
+pub use metrics::{Gauges, code_name, metrics, observe};
+pub use traces::{continue_trace, link, traceparent};
+
+/// The instrumentation scope, and the default `service.name`.
+const NAME: &str = "berth";
+
+/// How long an exit waits for the collector to take what is left.
+const FLUSH_LIMIT: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub json_logs: bool,
+    pub metrics_listen: Option<SocketAddr>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{variable} is {value:?}, but Berth supports only {supported}")]
+    Unsupported { variable: String, value: String, supported: &'static str },
+    #[error("RUST_LOG is not a valid filter: {0}")]
+    LogFilter(tracing_subscriber::filter::ParseError),
+    #[error("cannot export over OTLP: {0}")]
+    Otlp(opentelemetry_otlp::ExporterBuildError),
+    #[error("cannot export to Prometheus: {0}")]
+    Prometheus(opentelemetry_sdk::error::OTelSdkError),
+    #[error("cannot serve metrics on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot set up logging: {0}")]
+    Subscriber(tracing_subscriber::util::TryInitError),
+}
+
+/// Keeps the exporters running.
+pub struct Telemetry {
+    tracers: Option<SdkTracerProvider>,
+    meters: Option<SdkMeterProvider>,
+    _scrapes: Option<AbortOnDropHandle<io::Result<()>>>,
+}
+
+/// Sets telemetry up for the whole process. Call it once, before the server starts.
+pub async fn init(options: Options) -> Result<Telemetry, Error> {
+    let resource = otlp::resource();
+    let tracers = otlp::span_exporter()?.map(|exporter| {
+        SdkTracerProvider::builder().with_resource(resource.clone()).with_batch_exporter(exporter).build()
+    });
+    tracing_subscriber::registry()
+        .with(logs::layer(options.json_logs)?)
+        .with(tracers.as_ref().map(traces::layer))
+        .try_init()
+        .map_err(Error::Subscriber)?;
+
+    let pushed = otlp::metric_exporter()?;
+    let (scraped, scrapes) = match options.metrics_listen {
+        Some(address) => Some(scrape::serve(address).await?),
+        None => None,
+    }
+    .unzip();
+    let meters = (pushed.is_some() || scraped.is_some()).then(|| {
+        let mut builder = SdkMeterProvider::builder().with_resource(resource);
+        if let Some(exporter) = pushed {
+            builder = builder.with_periodic_exporter(exporter);
+        }
+        if let Some(reader) = scraped {
+            builder = builder.with_reader(reader);
+        }
+        builder.build()
+    });
+    if let Some(meters) = &meters {
+        metrics().start(meters.meter(NAME));
+    }
+    Ok(Telemetry { tracers, meters, _scrapes: scrapes })
+}
+
+impl Telemetry {
+    /// Sends what is buffered, and gives up after [`FLUSH_LIMIT`].
+    pub async fn shutdown(self) {
+        let spans = detached(move || self.tracers.map(|tracers| tracers.shutdown()));
+        let metrics = detached(move || self.meters.map(|meters| meters.shutdown()));
+        if tokio::time::timeout(FLUSH_LIMIT, async { tokio::join!(spans, metrics) }).await.is_err() {
+            tracing::warn!("the collector did not take the last spans and metrics in time");
+        }
+    }
+}
+
+/// Unlike `spawn_blocking`, which the runtime waits for, this lets the process exit while `work` is stuck.
+fn detached<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<T> {
+    let (done, result) = oneshot::channel();
+    thread::spawn(move || done.send(work()));
+    result
+}
