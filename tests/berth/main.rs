@@ -1,0 +1,4 @@
+//! The integration tests. They are one binary because each binary takes seconds to link.
+
+#[path = "../support/mod.rs"]
+mod support;

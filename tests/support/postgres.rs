@@ -1,0 +1,108 @@
+//! A Postgres server of one test's own, to stop, crash and restore.
+
+use std::{
+    fs::{self, File},
+    os::unix::{fs::chown, process::CommandExt},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use rustix::process::geteuid;
+use sqlx::{Connection, PgConnection};
+use tempfile::TempDir;
+
+use super::{Port, Process, Signal, Store, eventually, finish, program};
+
+/// Postgres refuses to run as root.
+const NOBODY: u32 = 65534;
+
+pub struct OwnPostgres {
+    // First, so that it is dropped before its folder.
+    process: Option<Process>,
+    programs: PathBuf,
+    folder: TempDir,
+    port: Port,
+}
+
+impl OwnPostgres {
+    /// Skips the test if Postgres is not installed.
+    pub async fn start() -> Option<Self> {
+        let (programs, folder) = (programs()?, TempDir::new().unwrap());
+        if geteuid().is_root() {
+            chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let mut postgres = Self { process: None, programs, folder, port: Port::reserve() };
+        postgres.run("initdb", &["-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"], "").await;
+        postgres.restart().await;
+        Some(postgres)
+    }
+
+    pub fn store(&self) -> Store {
+        Store::Postgres { url: self.url(), lease: None }
+    }
+
+    fn url(&self) -> String {
+        format!("postgres://postgres@{}/postgres", self.port.address())
+    }
+
+    /// Shuts down cleanly, ending every session.
+    pub async fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.signal(Signal::INT);
+            process.wait().await;
+        }
+    }
+
+    /// Quits with no checkpoint and no flush, so that the next start must recover.
+    pub fn crash(&mut self) {
+        self.process = None;
+    }
+
+    /// Stops the server if it still runs, and starts it on the same port.
+    pub async fn restart(&mut self) {
+        self.stop().await;
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = self.command("postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.address().port().to_string()]);
+        // With a slow WAL writer, a crash really loses any commit that did not wait for its flush.
+        command.args(["-c", "wal_writer_delay=10s"]).stderr(log);
+        self.process = Some(Process::spawn_with_fatal_signal(&mut command, Signal::QUIT));
+
+        let url = self.url();
+        eventually(async || PgConnection::connect(&url).await.map(drop).map_err(|error| error.to_string()), Ok(()))
+            .await;
+    }
+
+    /// A backup, as SQL.
+    pub async fn dump(&self) -> String {
+        self.run("pg_dump", &["--clean", "--if-exists", &self.url()], "").await
+    }
+
+    /// Puts a backup in place of the tables, in one transaction.
+    pub async fn restore(&self, dump: &str) {
+        self.run("psql", &["-Xq", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-", &self.url()], dump)
+            .await;
+    }
+
+    async fn run(&self, program: &str, args: &[&str], stdin: &str) -> String {
+        let mut command = self.command(program);
+        command.args(args);
+        finish(command, stdin).await.success()
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        command.current_dir(&self.folder);
+        if geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+/// The folder of the server's programs, which Debian keeps out of `PATH`.
+fn programs() -> Option<PathBuf> {
+    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let newest = debian.map(|version| version.path().join("bin/initdb")).filter(|path| path.is_file()).max();
+    newest.or_else(|| program("initdb"))?.parent().map(Path::to_owned)
+}
