@@ -115,7 +115,7 @@ impl Client {
 
     /// A store restored from a backup is behind what this client has seen. The caller is told once, and starts over.
     fn note_refusal(&self, status: Status) -> Status {
-        if status.get_details_error_info().is_some_and(|info| info.reason == "REVISION_AHEAD") {
+        if status.get_details_error_info().is_some_and(|info| info.reason == "AHEAD_OF_STORE") {
             self.seen.store(0, Ordering::Relaxed);
         }
         status

@@ -10,7 +10,6 @@ use tonic::metadata::{AsciiMetadataValue, errors::InvalidMetadataValue};
 use tonic::service::{Interceptor, interceptor::InterceptedService};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, ConnectError, Request, Response, Status};
-use tonic_types::StatusExt;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(40);
 const LONGEST_PAUSE: Duration = Duration::from_millis(640);
@@ -85,7 +84,7 @@ impl Replica {
             }
             Some(root) => Failure::InDoubt(self.cannot_reach(&root.to_string())),
             None if status.code() == Code::Unavailable => Failure::InDoubt(status),
-            None if status.get_details_retry_info().is_some() => Failure::NotRun(status),
+            None if status.code() == Code::ResourceExhausted => Failure::NotRun(status),
             None => Failure::Final(status),
         }
     }
