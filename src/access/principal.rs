@@ -1,0 +1,80 @@
+//! A known caller, and the objects that it may change.
+
+use std::collections::BTreeSet;
+
+use super::Role;
+use crate::{
+    api::Scope,
+    fleet::Command,
+    messages::{ApplyRequest, object_ref::Kind},
+    model::{Name, ObjectKey, Refusal, TargetKind},
+};
+
+pub struct Principal {
+    /// The actor that history records. Empty when callers are not told apart.
+    pub name: String,
+    /// `api` and `runtime` enforce it, in reads and writes alike.
+    pub scope: Scope,
+    pub(super) role: Role,
+    pub(super) clusters: BTreeSet<Name>,
+    pub(super) nodes: BTreeSet<Name>,
+}
+
+impl Principal {
+    pub(super) fn admin(name: String) -> Self {
+        Self { name, scope: Scope::All, role: Role::Admin, clusters: BTreeSet::new(), nodes: BTreeSet::new() }
+    }
+
+    /// An agent sends status alone, and makes no dry run: a forecast would show it other people's decisions.
+    pub fn check_apply(&self, request: &ApplyRequest) -> Result<(), Refusal> {
+        match self.role {
+            Role::Agent if !request.status_only => Err(self.may_not("apply without status_only")),
+            Role::Agent if request.dry_run => Err(self.may_not("make a dry run")),
+            Role::Viewer | Role::Scheduler | Role::Agent | Role::Admin => Ok(()),
+        }
+    }
+
+    pub fn check_write(&self, command: &Command) -> Result<(), Refusal> {
+        let may_write = |key: &ObjectKey| match self.role {
+            Role::Admin => true,
+            Role::Scheduler => key.kind.is_workload() || key.kind == Kind::PlacementDecision,
+            // An add-on score lives in the namespace that is named after its cluster.
+            Role::Agent if key.kind == Kind::AddOnPlacementScore => self.clusters.contains(&key.namespace),
+            Role::Agent => TargetKind::of(key.kind).is_some_and(|kind| self.speaks_for(kind, &key.name)),
+            Role::Viewer => false,
+        };
+        if self.role == Role::Admin {
+            return Ok(());
+        }
+        match command.keys().iter().find(|key| !may_write(key)) {
+            Some(key) => Err(self.may_not(&format!("change {key}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn check_heartbeat(&self, kind: TargetKind, name: &str) -> Result<(), Refusal> {
+        if self.role == Role::Admin || self.speaks_for(kind, name) {
+            return Ok(());
+        }
+        Err(self.may_not(&format!("send heartbeats for {kind} {name:?}")))
+    }
+
+    pub(super) fn sees_all_that(&self, other: &Self) -> bool {
+        match (&self.scope, &other.scope) {
+            (Scope::All, _) => true,
+            (Scope::Namespaces(_), Scope::All) => false,
+            (Scope::Namespaces(ours), Scope::Namespaces(theirs)) => ours.is_superset(theirs),
+        }
+    }
+
+    pub(super) fn may_not(&self, act: &str) -> Refusal {
+        Refusal::forbidden(format!("the {} {:?} may not {act}", self.role, self.name))
+    }
+
+    fn speaks_for(&self, kind: TargetKind, name: &str) -> bool {
+        match kind {
+            TargetKind::Cluster => self.clusters.contains(name),
+            TargetKind::Node => self.nodes.contains(name),
+        }
+    }
+}

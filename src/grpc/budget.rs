@@ -1,0 +1,66 @@
+//! Bounds what the calls in flight weigh together, so that overload is refused instead of stored.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Arc;
+
+use super::{
+    error::Error,
+    limits::{BUDGET_BYTES, LIGHT_CALL_BYTES, RESERVED_BYTES},
+};
+
+#[derive(Clone, Default)]
+pub struct Budget {
+    used: Arc<AtomicUsize>,
+}
+
+/// One call's part of the budget, given back on drop.
+pub struct Share {
+    budget: Budget,
+    bytes: usize,
+}
+
+impl Budget {
+    pub fn take(&self, bytes: usize) -> Result<Share, Error> {
+        let mut share = Share { budget: self.clone(), bytes: 0 };
+        share.grow(bytes)?;
+        Ok(share)
+    }
+}
+
+impl Share {
+    pub fn grow(&mut self, more: usize) -> Result<(), Error> {
+        let bytes = self.bytes.saturating_add(more);
+        let ceiling = if bytes > LIGHT_CALL_BYTES { BUDGET_BYTES - RESERVED_BYTES } else { BUDGET_BYTES };
+        let fit = |used: usize| used.checked_add(more).filter(|&used| used <= ceiling);
+        self.budget.used.fetch_update(Relaxed, Relaxed, fit).map_err(|_| Error::Overloaded)?;
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter;
+
+    use super::*;
+
+    #[test]
+    fn heavy_calls_leave_room_for_light_ones_and_all_is_given_back() {
+        let budget = Budget::default();
+        let fill = |bytes| iter::from_fn(|| budget.take(bytes).ok()).collect::<Vec<_>>();
+
+        let heavy = fill(2 * LIGHT_CALL_BYTES);
+        let light = fill(LIGHT_CALL_BYTES);
+        assert_eq!(heavy.len() * 2 * LIGHT_CALL_BYTES, BUDGET_BYTES - RESERVED_BYTES);
+        assert_eq!(light.len() * LIGHT_CALL_BYTES, RESERVED_BYTES);
+
+        drop((heavy, light));
+        assert_eq!(fill(LIGHT_CALL_BYTES).len() * LIGHT_CALL_BYTES, BUDGET_BYTES);
+    }
+}

@@ -1,0 +1,47 @@
+//! What the layers know of each RPC, read once from the descriptors.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use prost_reflect::{MessageDescriptor, MethodDescriptor};
+
+use super::{Request, error::Error};
+use crate::{access::Audience, messages::pool};
+
+pub struct Method {
+    /// As in `berth.v1.SchedulerService/Place`.
+    pub name: String,
+    pub audience: Audience,
+    /// Whether it answers with a stream.
+    pub streams: bool,
+    /// The request's type, for Berth's own RPCs.
+    pub input: Option<MessageDescriptor>,
+}
+
+static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(|| {
+    let mut all = pool().clone();
+    for standard in [
+        tonic_health::pb::FILE_DESCRIPTOR_SET,
+        tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
+        tonic_reflection::pb::v1alpha::FILE_DESCRIPTOR_SET,
+    ] {
+        all.decode_file_descriptor_set(standard).expect("tonic ships valid descriptors");
+    }
+    let methods = all.services().flat_map(|service| service.methods().collect::<Vec<_>>());
+    methods.filter_map(|method| Method::new(&method)).map(|method| (format!("/{}", method.name), method)).collect()
+});
+
+impl Method {
+    pub fn of(request: &Request) -> Result<&'static Self, Error> {
+        METHODS.get(request.uri().path()).ok_or(Error::UnknownMethod)
+    }
+
+    fn new(method: &MethodDescriptor) -> Option<Self> {
+        let service = method.parent_service();
+        Some(Self {
+            name: format!("{}/{}", service.full_name(), method.name()),
+            audience: Audience::of(service.full_name(), method.name())?,
+            streams: method.is_server_streaming(),
+            input: (service.package_name() == "berth.v1").then(|| method.input()),
+        })
+    }
+}

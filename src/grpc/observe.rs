@@ -1,0 +1,138 @@
+//! The outermost layer: a span and a measurement for each call, and `INTERNAL` for a panic.
+
+use std::{
+    convert::Infallible,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Instant,
+};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::HeaderMap;
+use http_body::Frame;
+use tonic::{Code, Status, body::Body};
+use tower::ServiceExt;
+use tracing::{Instrument, Span, field::Empty};
+
+use super::{Request, Response, Stack, error::Error, method::Method};
+use crate::telemetry;
+
+/// OpenTelemetry's name for a method that is not known, which keeps callers from inventing labels.
+const OTHER_METHOD: &str = "_OTHER";
+
+pub async fn call(request: Request, next: impl Stack) -> Result<Response, Infallible> {
+    let method = Method::of(&request).ok();
+    let mut record = Record::begin(method.map_or(OTHER_METHOD, |method| &method.name), request.headers());
+
+    // A handler shares nothing that it could leave half changed: it reads a snapshot and queues commands.
+    let outcome = AssertUnwindSafe(next.oneshot(request)).catch_unwind().instrument(record.span.clone()).await;
+    let response = outcome.unwrap_or_else(|_| Err(Error::Internal.into())).unwrap_or_else(Status::into_http);
+
+    record.code = match code(response.headers()) {
+        Some(code) => code,
+        None if method.is_some_and(|method| method.streams) => {
+            return Ok(response.map(|body| Body::new(Recorded { body, record })));
+        }
+        None => Code::Ok,
+    };
+    Ok(response)
+}
+
+fn code(headers: &HeaderMap) -> Option<Code> {
+    headers.get(Status::GRPC_STATUS).map(|code| Code::from_bytes(code.as_bytes()))
+}
+
+/// Reports on drop, so that a call whose caller hung up is counted too.
+struct Record {
+    method: &'static str,
+    span: Span,
+    began: Instant,
+    code: Code,
+}
+
+impl Record {
+    fn begin(method: &'static str, headers: &HeaderMap) -> Self {
+        let span = tracing::info_span!(
+            "rpc",
+            otel.name = method,
+            otel.kind = "server",
+            otel.status_code = Empty,
+            rpc.system.name = "grpc",
+            rpc.method = method,
+            rpc.response.status_code = Empty,
+        );
+        telemetry::continue_trace(&span, headers);
+        Self { method, span, began: Instant::now(), code: Code::Cancelled }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        use Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unimplemented, Unknown};
+
+        self.span.record("rpc.response.status_code", telemetry::code_name(self.code));
+        // By OpenTelemetry's conventions, only these are the server's failures.
+        if matches!(self.code, Unknown | DeadlineExceeded | Unimplemented | Internal | Unavailable | DataLoss) {
+            self.span.record("otel.status_code", "error");
+        }
+        telemetry::metrics().rpc(self.method, self.code, self.began.elapsed());
+    }
+}
+
+/// A stream's body, whose call lasts until its trailers.
+struct Recorded {
+    body: Body,
+    record: Record,
+}
+
+impl http_body::Body for Recorded {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let Self { body, record } = self.get_mut();
+        let polled = catch_unwind(AssertUnwindSafe(|| Pin::new(&mut *body).poll_frame(cx)));
+        let frame = ready!(polled.unwrap_or_else(|_| {
+            *body = Body::empty();
+            Poll::Ready(Some(Error::Internal.into_trailers()))
+        }));
+        if let Some(code) = frame.as_ref().and_then(|frame| code(frame.as_ref().ok()?.trailers_ref()?)) {
+            record.code = code;
+        }
+        Poll::Ready(frame)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use http_body::Body as _;
+    use tower::service_fn;
+
+    use super::*;
+
+    fn request(path: &str) -> Request {
+        http::Request::post(path).body(Body::empty()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_panic_in_a_handler_is_an_internal_error() {
+        let handler = service_fn(|_| async { panic!("a fault") });
+        let Ok(response) = call(request("/berth.v1.SchedulerService/Admit"), handler).await;
+        assert_eq!(code(response.headers()), Some(Code::Internal));
+    }
+
+    #[tokio::test]
+    async fn a_panic_in_a_stream_ends_it_with_an_internal_error() {
+        let handler = service_fn(|_| async {
+            let events = futures_util::stream::poll_fn(|_| -> Poll<Option<Result<Bytes, Status>>> { panic!("a fault") });
+            Ok(Response::new(Body::new(axum::body::Body::from_stream(events))))
+        });
+        let Ok(mut response) = call(request("/berth.v1.SchedulerService/WatchDecisions"), handler).await;
+        let last = poll_fn(|cx| Pin::new(response.body_mut()).poll_frame(cx)).await.unwrap().unwrap();
+        assert_eq!(last.trailers_ref().and_then(code), Some(Code::Internal));
+    }
+}

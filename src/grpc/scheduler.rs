@@ -1,0 +1,97 @@
+//! `berth.v1.SchedulerService`.
+
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
+use tonic::{Request, Status};
+
+use super::{
+    error::Error,
+    handlers::{Answer, Call, Handlers, answer},
+    lanes::Lane,
+};
+use crate::{
+    api,
+    messages::{self as pb, place_request::Workload},
+    services::scheduler_service_server::SchedulerService,
+};
+
+#[tonic::async_trait]
+impl SchedulerService for Handlers {
+    type WatchDecisionsStream = BoxStream<'static, Result<pb::WatchDecisionsResponse, Status>>;
+
+    async fn admit(&self, request: Request<pb::AdmitRequest>) -> Answer<pb::AdmitResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call, request.min_revision, move |view| api::admit(view, &request)).await
+    }
+
+    async fn filter(&self, request: Request<pb::FilterRequest>) -> Answer<pb::FilterResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::filter(view, &request)).await
+    }
+
+    async fn score(&self, request: Request<pb::ScoreRequest>) -> Answer<pb::ScoreResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::score(view, &request)).await
+    }
+
+    async fn place(&self, request: Request<pb::PlaceRequest>) -> Answer<pb::PlaceResponse> {
+        let (call, request) = Call::open(request)?;
+        let call = if may_use_cel(&request) { call.at_least(Lane::Short) } else { call };
+        let min_revision = request.min_revision;
+        let write = self.prepare(&call, |caller| api::write::place(request, caller, rand::random())).await?;
+        if write.dry_run {
+            return self.ask(call, min_revision, move |view| write.rehearse(view)).await;
+        }
+        self.commit(write).await
+    }
+
+    async fn release(&self, request: Request<pb::ReleaseRequest>) -> Answer<pb::ReleaseResponse> {
+        let (call, request) = Call::open(request)?;
+        self.write(call, |caller| api::write::release(request, caller)).await
+    }
+
+    async fn get_decision(&self, request: Request<pb::GetDecisionRequest>) -> Answer<pb::GetDecisionResponse> {
+        let (call, request) = Call::open(request)?;
+        if request.at.is_some() {
+            return answer(self.runtime.decision_at(&request, &call.principal.scope).await);
+        }
+        self.ask(call, request.min_revision, move |view| api::get_decision(view, &request)).await
+    }
+
+    async fn list_decisions(&self, request: Request<pb::ListDecisionsRequest>) -> Answer<pb::ListDecisionsResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::list_decisions(view, &request)).await
+    }
+
+    async fn watch_decisions(&self, request: Request<pb::WatchDecisionsRequest>) -> Answer<Self::WatchDecisionsStream> {
+        let (call, request) = Call::open(request)?;
+        let events = self.runtime.watch(request, call.principal.scope.clone()).await;
+        answer(events.map(|events| events.map_err(|error| Error::from(error).into()).boxed()))
+    }
+
+    async fn explain(&self, request: Request<pb::ExplainRequest>) -> Answer<pb::ExplainResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::explain(view, &request)).await
+    }
+
+    async fn preview(&self, request: Request<pb::PreviewRequest>) -> Answer<pb::PreviewResponse> {
+        let (call, request) = Call::open(request)?;
+        self.ask(call.at_least(Lane::Long), request.min_revision, move |view| api::preview(view, &request)).await
+    }
+
+    async fn list_history(&self, request: Request<pb::ListHistoryRequest>) -> Answer<pb::ListHistoryResponse> {
+        let (call, request) = Call::open(request)?;
+        answer(self.runtime.history(&request, &call.principal.scope).await)
+    }
+}
+
+/// The index answers every other selector. CEL has to be compiled, then run on each cluster.
+fn may_use_cel(request: &pb::PlaceRequest) -> bool {
+    match &request.workload {
+        Some(Workload::Placement(placement)) => {
+            let predicates = placement.spec.iter().flat_map(|spec| &spec.predicates);
+            predicates.flat_map(|predicate| &predicate.required_cluster_selector).any(|by| by.cel_selector.is_some())
+        }
+        Some(Workload::Manifest(text)) => text.contains("celSelector"),
+        Some(Workload::Pod(_)) | None => false,
+    }
+}
