@@ -1,0 +1,110 @@
+//! RE2 regular expressions, at a cost that is known before a search starts.
+
+use std::error::Error;
+use std::ops::Range;
+
+use regex_automata::Input;
+use regex_automata::nfa::thompson::pikevm::PikeVM;
+use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_automata::util::syntax;
+
+use super::budget::Budget;
+use super::value::Fault;
+
+const MAX_COMPILED_BYTES: usize = 128 * 1024;
+const MAX_NESTING: u32 = 32;
+
+// What compiling costs, in steps.
+const STEPS_TO_START: usize = 500;
+const STEPS_PER_BYTE: usize = 8;
+const STEPS_PER_STATE: usize = 4;
+const STEPS_PER_UNICODE_CLASS: usize = 2_000;
+const STEPS_PER_FAILURE: usize = 15_000;
+
+/// A Pike VM keeps no cache between searches, and does at most one thing for each state at each byte.
+#[derive(Debug)]
+pub struct Pattern(PikeVM);
+
+impl Pattern {
+    pub fn compile(re2: &str, budget: &mut Budget) -> Result<Self, Fault> {
+        let unicode_classes = re2.matches(r"\p").count() + re2.matches(r"\P").count();
+        budget.spend(STEPS_TO_START + re2.len() * STEPS_PER_BYTE + unicode_classes * STEPS_PER_UNICODE_CLASS)?;
+        // Folding the case of a class visits each of its characters, which may be a million.
+        let beyond_ascii =
+            unicode_classes > 0 || !re2.is_ascii() || [r"\x{", r"\u", r"\U"].iter().any(|e| re2.contains(e));
+        if beyond_ascii && ignores_case(re2) {
+            return Err(Fault::Pattern("(?i) needs an ASCII pattern".to_owned()));
+        }
+        let built = PikeVM::builder()
+            .syntax(syntax::Config::new().nest_limit(MAX_NESTING).octal(true))
+            .thompson(
+                thompson::Config::new()
+                    .nfa_size_limit(Some(MAX_COMPILED_BYTES))
+                    .which_captures(WhichCaptures::Implicit),
+            )
+            .build(&translate(re2));
+        match built {
+            Ok(machine) => budget.spend(machine.get_nfa().states().len() * STEPS_PER_STATE).map(|()| Self(machine)),
+            Err(error) => {
+                budget.spend(STEPS_PER_FAILURE)?;
+                // A syntax error's earlier lines draw the translated pattern, which the user never wrote.
+                let words = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+                Err(Fault::Pattern(words.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()))
+            }
+        }
+    }
+
+    /// The leftmost match that starts at or after `start`.
+    pub fn find(&self, text: &str, start: usize, budget: &mut Budget) -> Result<Option<Range<usize>>, Fault> {
+        let Some(remaining) = text.len().checked_sub(start) else { return Ok(None) };
+        budget.spend_bytes(self.0.get_nfa().states().len().saturating_mul(remaining + 1))?;
+        Ok(self.0.find(&mut self.0.create_cache(), Input::new(text).range(start..)).map(|found| found.range()))
+    }
+}
+
+fn ignores_case(re2: &str) -> bool {
+    re2.split("(?").skip(1).any(|rest| rest.trim_start_matches(['m', 's', 'U', 'R', 'u', 'x']).starts_with('i'))
+}
+
+/// Respells what RE2 and the Rust syntax read differently. Above all, RE2's `\d`, `\s`, `\w` and `\b` are ASCII.
+fn translate(re2: &str) -> String {
+    let mut rust = String::with_capacity(re2.len());
+    let mut rest = re2;
+    let mut in_class = false;
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\\' if rest.starts_with(r"\Q") => rest.find(r"\E").map_or(rest.len(), |end| end + 2),
+            '\\' if [r"\p{", r"\P{", r"\x{"].iter().any(|open| rest.starts_with(open)) => {
+                rest.find('}').map_or(rest.len(), |end| end + 1)
+            }
+            '\\' => rest.ceil_char_boundary(2),
+            '[' if in_class && rest.starts_with("[:") => rest.find(":]").map_or(1, |end| end + 2),
+            // A bracket that comes first in a class does not close it.
+            '[' if !in_class => ["[^]", "[]"].iter().find(|open| rest.starts_with(*open)).map_or(1, |open| open.len()),
+            _ => first.len_utf8(),
+        };
+        let (piece, after) = rest.split_at(length);
+        match piece {
+            r"\d" => rust.push_str("[0-9]"),
+            r"\D" => rust.push_str("[^0-9]"),
+            r"\s" => rust.push_str(r"[\t\n\f\r ]"),
+            r"\S" => rust.push_str(r"[^\t\n\f\r ]"),
+            r"\w" => rust.push_str("[0-9A-Za-z_]"),
+            r"\W" => rust.push_str("[^0-9A-Za-z_]"),
+            r"\b" | r"\B" => rust.extend(["(?-u:", piece, ")"]),
+            r"\<" | r"\>" => rust.push_str(piece.trim_start_matches('\\')),
+            "[" | "&" | "~" if in_class => rust.extend([r"\", piece]),
+            "-" if in_class && rust.ends_with('-') => rust.push_str(r"\-"),
+            "{" if !after.starts_with(|c: char| c.is_ascii_digit()) => rust.push_str(r"\{"),
+            _ => match piece.strip_prefix(r"\Q") {
+                Some(quoted) => {
+                    rust.extend(quoted.trim_end_matches(r"\E").chars().map(|c| c.escape_unicode().to_string()))
+                }
+                None => rust.push_str(piece),
+            },
+        }
+        in_class = if in_class { piece != "]" } else { first == '[' };
+        rest = after;
+    }
+    rust
+}
