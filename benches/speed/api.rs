@@ -1,0 +1,118 @@
+//! Calls to Berth, through the generated clients: `berth::client` would retry, and so hide failures.
+
+use std::sync::Arc;
+
+use berth::{
+    messages::{self as pb, object, place_request::Workload, watch_decisions_response::Type},
+    services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient},
+};
+use tonic::{Streaming, transport::Channel};
+
+use crate::Result;
+
+const OBJECTS_PER_APPLY: usize = 2_000;
+
+/// Some connections, to one replica or several. Calls use the first.
+#[derive(Clone)]
+pub struct Api {
+    channels: Arc<[Channel]>,
+    first: usize,
+}
+
+impl Api {
+    pub fn new(channels: Vec<Channel>) -> Self {
+        Self { channels: channels.into(), first: 0 }
+    }
+
+    /// Deals calls out over the connections.
+    pub fn nth(&self, call: usize) -> Self {
+        Self { channels: self.channels.clone(), first: call % self.channels.len() }
+    }
+
+    pub fn scheduler(&self) -> SchedulerServiceClient<Channel> {
+        SchedulerServiceClient::new(self.channels[self.first].clone())
+    }
+
+    pub fn fleet(&self) -> FleetServiceClient<Channel> {
+        FleetServiceClient::new(self.channels[self.first].clone())
+    }
+
+    pub async fn apply(&self, objects: Vec<object::Kind>) -> Result<pb::ApplyResponse> {
+        let objects = objects.into_iter().map(|kind| pb::Object { kind: Some(kind), ..Default::default() }).collect();
+        Ok(self.fleet().apply(pb::ApplyRequest { objects, ..Default::default() }).await?.into_inner())
+    }
+
+    /// Creates the objects numbered from 0 to `count`.
+    pub async fn create(&self, count: usize, object: impl Fn(usize) -> object::Kind) -> Result<()> {
+        for start in (0..count).step_by(OBJECTS_PER_APPLY) {
+            let numbers = start..count.min(start + OBJECTS_PER_APPLY);
+            let created = self.apply(numbers.clone().map(&object).collect()).await?.created;
+            ensure!(created as usize == numbers.len(), "Apply created {created} of {} objects", numbers.len());
+        }
+        Ok(())
+    }
+
+    pub async fn place(&self, workload: Workload, dry_run: bool) -> Result<pb::Decision> {
+        let request = pb::PlaceRequest { workload: Some(workload), dry_run, ..Default::default() };
+        Ok(self.scheduler().place(request).await?.into_inner().decision.ok_or("Place gave no decision")?)
+    }
+
+    pub async fn decision(&self, name: String) -> Result<pb::Decision> {
+        let request = pb::GetDecisionRequest { name, ..Default::default() };
+        Ok(self.scheduler().get_decision(request).await?.into_inner().decision.ok_or("GetDecision gave none")?)
+    }
+
+    /// Every decision, or with a target those that have it.
+    pub async fn decisions(&self, target: &str) -> Result<Vec<pb::Decision>> {
+        let mut request = pb::ListDecisionsRequest { target: target.into(), ..Default::default() };
+        let mut decisions = Vec::new();
+        loop {
+            let page = self.scheduler().list_decisions(request.clone()).await?.into_inner();
+            decisions.extend(page.decisions);
+            if page.next_page_token.is_empty() {
+                return Ok(decisions);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    pub async fn taint(&self, clusters: Vec<String>, taint: pb::Taint) -> Result<()> {
+        let (kind, count) = (pb::object_ref::Kind::ManagedCluster.into(), clusters.len());
+        let request = pb::AddTaintRequest { kind, names: clusters, taint: Some(taint), ..Default::default() };
+        let changed = self.fleet().add_taint(request).await?.into_inner().changed.len();
+        ensure!(changed == count, "AddTaint changed {changed} of {count} clusters");
+        Ok(())
+    }
+
+    pub async fn untaint(&self, cluster: String, key: &str) -> Result<()> {
+        let kind = pb::object_ref::Kind::ManagedCluster.into();
+        let request = pb::RemoveTaintRequest { kind, names: vec![cluster], key: key.into(), ..Default::default() };
+        let changed = self.fleet().remove_taint(request).await?.into_inner().changed;
+        ensure!(changed.len() == 1, "RemoveTaint changed {changed:?}");
+        Ok(())
+    }
+
+    /// Opens a watch and reads past its snapshot.
+    pub async fn watch(&self, request: pb::WatchDecisionsRequest) -> Result<Watcher> {
+        let mut watcher = Watcher(self.scheduler().watch_decisions(request).await?.into_inner());
+        watcher.next(Type::Synced).await?;
+        Ok(watcher)
+    }
+}
+
+pub struct Watcher(Streaming<pb::WatchDecisionsResponse>);
+
+impl Watcher {
+    pub async fn change(&mut self) -> Result<pb::WatchDecisionsResponse> {
+        self.next(Type::Changed).await
+    }
+
+    async fn next(&mut self, wanted: Type) -> Result<pb::WatchDecisionsResponse> {
+        loop {
+            let event = self.0.message().await?.ok_or("the watch ended")?;
+            if event.r#type() == wanted {
+                return Ok(event);
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The pod workload, on Berth and on kube-scheduler.
+
+use crate::{
+    Result,
+    bench::Bench,
+    load::{CALLERS, Samples, flood},
+    peer::{self, Scoring},
+    report::{Row, Target, Unit, thousands},
+    workload::nodes,
+};
+
+pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
+    let (node_count, pods) = (bench.scaled(5_000), bench.scaled(10_000));
+    let (mut rates, mut peaks, mut postgres) = (Samples::default(), Samples::default(), Samples::default());
+    for _ in bench.rounds() {
+        let mut berth = bench.berth().await?;
+        nodes::create(&berth.api, node_count, 0).await?;
+        let api = berth.api.clone();
+        rates.push(flood(0..pods, move |j| nodes::place(api.nth(j), j)).await?);
+        peaks.push(berth.process.pid.peak_bytes()?);
+        postgres.push(bench.postgres.memory_bytes().await?);
+
+        // Asked of a new process, so that only what was committed counts.
+        berth.process.kill().await?;
+        nodes::check_all(&berth.replica().await?.api, pods).await?;
+    }
+
+    let measure = format!("Place {} pods on {} nodes, {CALLERS} callers", thousands(pods), thousands(node_count));
+    let mut speed = Row::new("pods", measure, rates.median(), Unit::PerSecond);
+    let mut sampled = None;
+    let mut memory = Row::new("pods/memory", "Berth's peak memory", peaks.median(), Unit::Bytes);
+    if !bench.options.no_peer {
+        let every = peer::run(&bench.options, node_count, pods, Scoring::EveryNode).await?;
+        let sample = peer::run(&bench.options, node_count, pods, Scoring::DefaultSample).await?;
+        let name =
+            |run: &peer::Run, how| format!("kube-scheduler {}, {how}, {} pods", run.version, thousands(run.bound));
+        speed = speed.against(name(&every, "every node"), every.pods_per_second);
+        sampled = Some(
+            Row::new("pods/sampled", "The same, against default sampling", rates.median(), Unit::PerSecond)
+                .against(name(&sample, "sampling"), sample.pods_per_second),
+        );
+        memory = memory.against("kube-scheduler, API server and etcd", every.peak_bytes());
+    }
+
+    let mut rows = vec![speed.target(Target::AtLeast(50.0))];
+    rows.extend(sampled);
+    rows.push(memory.target(Target::AtMost(0.1)));
+    rows.push(Row::new("pods/postgres", "Postgres's memory after the last pod", postgres.median(), Unit::Bytes));
+    Ok(rows)
+}

@@ -1,0 +1,27 @@
+//! The objects that the measures use, made from their numbers, and what a right answer about them is.
+
+pub mod clusters;
+pub mod nodes;
+
+use std::collections::BTreeMap;
+
+use berth::messages as pb;
+
+use crate::Result;
+
+pub fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+pub fn metadata<const N: usize>(name: impl Into<String>, labels: [(&str, &str); N]) -> Option<pb::ObjectMeta> {
+    Some(pb::ObjectMeta { name: name.into(), labels: map(labels), ..Default::default() })
+}
+
+pub fn taint(key: &str, value: &str, effect: pb::taint::Effect) -> pb::Taint {
+    pb::Taint { key: key.into(), value: value.into(), effect: effect.into(), ..Default::default() }
+}
+
+/// The number that an object was made from.
+pub fn number(name: &str) -> Result<usize> {
+    Ok(name.rsplit_once('-').ok_or_else(|| format!("{name} has no number"))?.1.parse()?)
+}
