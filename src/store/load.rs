@@ -1,0 +1,101 @@
+//! Reading the whole fleet back from its tables.
+
+use std::collections::HashMap;
+
+use prost::Message;
+
+use super::{Error, Head, Heard, Store, connection::Connection};
+use crate::{
+    fleet::{Fleet, Restore, Stored},
+    messages::{object_ref::Kind, stored},
+    model::{Decision, Name, Object, Revision, TargetKind, Time, WorkloadKey},
+};
+
+const OBJECTS: &str = "
+    SELECT revision, created, object FROM objects
+    UNION ALL SELECT revision, created, object FROM clusters
+    UNION ALL SELECT revision, created, object FROM nodes
+    UNION ALL SELECT revision, created, object FROM placements
+    UNION ALL SELECT revision, created, object FROM pods";
+
+const TENURES: &str = "
+    SELECT namespace, placement, cluster, tenure FROM placement_decisions
+    UNION ALL SELECT namespace, pod, node, tenure FROM pod_decisions";
+
+/// The tables at one moment.
+struct Contents {
+    objects: Vec<(i64, i64, Vec<u8>)>,
+    decisions: HashMap<WorkloadKey, Decision>,
+    tasks: Vec<(String, String, Vec<u8>)>,
+    control: Vec<u8>,
+}
+
+impl Store {
+    /// The fleet as of one commit.
+    pub async fn load(&self) -> Result<(Head, Fleet), Error> {
+        let mut snapshot = self.pool.lease().await?.begin_snapshot().await?;
+        let head = self.read_head(&mut snapshot).await?;
+        let contents = Contents {
+            objects: snapshot.fetch(OBJECTS, &[]).await?,
+            decisions: decisions(&mut snapshot).await?,
+            tasks: snapshot.fetch("SELECT namespace, name, task FROM backlog", &[]).await?,
+            control: snapshot.fetch_one::<(Vec<u8>,)>("SELECT control FROM head", &[]).await?.0,
+        };
+        snapshot.end().await?;
+        let restored = tokio::task::spawn_blocking(move || contents.restore(head.position.revision));
+        Ok((head, restored.await.map_err(Error::corrupt)??))
+    }
+}
+
+impl Contents {
+    fn restore(self, revision: Revision) -> Result<Fleet, Error> {
+        let mut restore = Restore::default();
+        for (revision, created, bytes) in self.objects {
+            restore.object(Stored {
+                object: Object::decode(bytes.into()).map_err(Error::corrupt)?,
+                revision: Revision(revision.cast_unsigned()),
+                created: Revision(created.cast_unsigned()),
+            });
+        }
+        for (key, decision) in self.decisions {
+            restore.decision(key, decision);
+        }
+        for (namespace, name, task) in self.tasks {
+            restore.task(WorkloadKey::new(&namespace, &name), decode(&task)?);
+        }
+        restore.control(decode(&self.control)?);
+        Ok(restore.finish(revision))
+    }
+}
+
+async fn decisions(connection: &mut Connection) -> Result<HashMap<WorkloadKey, Decision>, Error> {
+    let mut decisions = HashMap::new();
+    let take_summary = |(namespace, name, summary): (String, String, Vec<u8>)| {
+        let decision = Decision { summary: decode(&summary)?, targets: Default::default() };
+        decisions.insert(WorkloadKey::new(&namespace, &name), decision);
+        Ok(())
+    };
+    connection.for_each("SELECT namespace, name, summary FROM decisions", &[], take_summary).await?;
+
+    let take_tenure = |(namespace, name, target, tenure): (String, String, String, Vec<u8>)| {
+        let key = WorkloadKey::new(&namespace, &name);
+        let decision = decisions.get_mut(&key).ok_or_else(|| Error::corrupt(format!("{key} has a target but no decision")))?;
+        decision.targets.insert(Name::new(target), decode::<stored::Tenure>(&tenure)?);
+        Ok(())
+    };
+    connection.for_each(TENURES, &[], take_tenure).await?;
+    Ok(decisions)
+}
+
+pub async fn heartbeats(connection: &mut Connection) -> Result<Vec<Heard>, Error> {
+    let rows: Vec<(String, String, Time)> = connection.fetch("SELECT kind, target, heard FROM heartbeats", &[]).await?;
+    let heard = rows.into_iter().map(|(kind, name, time)| match Kind::from_str_name(&kind).and_then(TargetKind::of) {
+        Some(kind) => Ok((kind, Name::new(name), time)),
+        None => Err(Error::corrupt(format!("a heartbeat from a {kind:?}"))),
+    });
+    heard.collect()
+}
+
+fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M, Error> {
+    M::decode(bytes).map_err(Error::corrupt)
+}

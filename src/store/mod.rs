@@ -1,0 +1,128 @@
+//! The durable state: the fleet's tables and the ordered log of how they came to be.
+//!
+//! Postgres and SQLite keep one contract and run the same SQL, but for what `postgres` and `sqlite` hold. Every call
+//! ends within a timeout and may be cancelled. Only [`Transaction::commit`] can fail and yet have taken effect.
+
+mod clock;
+mod connection;
+mod error;
+mod head;
+mod load;
+mod log;
+mod pool;
+mod postgres;
+mod rows;
+mod sqlite;
+mod tables;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod value;
+
+use std::{path::PathBuf, time::Instant};
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+
+pub use self::{
+    error::{Error, OpenError},
+    head::{Head, Position, Presence},
+    log::{Commit, Direction, Logged, Standing, Stretch},
+    transaction::{Draft, Transaction},
+};
+use self::{
+    clock::Clock,
+    connection::Connection,
+    head::HeadRow,
+    pool::{Database, Pool},
+};
+use crate::model::{Name, TargetKind, Time};
+
+/// Where the state is kept. It has no `Debug`, because a URL may hold a password.
+#[derive(Clone)]
+pub enum Location {
+    Postgres(String),
+    /// A folder.
+    Sqlite(PathBuf),
+}
+
+/// When a watched target was last heard.
+pub type Heard = (TargetKind, Name, Time);
+
+pub struct Store {
+    pool: Pool,
+    clock: Clock,
+}
+
+impl Store {
+    /// Connects and migrates. Any number of processes may do so at once on Postgres; SQLite admits one.
+    pub async fn open(location: &Location) -> Result<Store, OpenError> {
+        let database = match location {
+            Location::Postgres(url) => Database::Postgres(postgres::Server::open(url).await?),
+            Location::Sqlite(folder) => Database::Sqlite(sqlite::Folder::open(folder).await?),
+        };
+        let store = Store { pool: Pool::new(database), clock: Clock::default() };
+        store.head().await?;
+        Ok(store)
+    }
+
+    /// The database's clock, estimated from the latest readings of the head.
+    pub fn now(&self) -> Time {
+        self.clock.at(Instant::now())
+    }
+
+    /// The head as last committed. Takes no lock.
+    pub async fn head(&self) -> Result<Head, Error> {
+        let mut lease = self.pool.lease().await?;
+        let head = self.read_head(&mut lease).await?;
+        lease.release();
+        Ok(head)
+    }
+
+    async fn read_head(&self, connection: &mut Connection) -> Result<Head, Error> {
+        let asked = Instant::now();
+        let row = connection.fetch_one(connection.dialect().read_head, &[]).await?;
+        self.take_reading(row, asked)
+    }
+
+    fn take_reading(&self, row: HeadRow, asked: Instant) -> Result<Head, Error> {
+        let head = Head::from_row(row)?;
+        self.clock.correct(head.now, asked, Instant::now());
+        Ok(head)
+    }
+
+    /// Every watched target. Only [`Transaction::heartbeats`] is sure to miss no heartbeat.
+    pub async fn heartbeats(&self) -> Result<Vec<Heard>, Error> {
+        let mut lease = self.pool.lease().await?;
+        let heard = load::heartbeats(&mut lease).await?;
+        lease.release();
+        Ok(heard)
+    }
+
+    /// Whether any target has sent a heartbeat.
+    pub async fn watches_targets(&self) -> Result<bool, Error> {
+        let mut lease = self.pool.lease().await?;
+        let any: Vec<(Time,)> = lease.fetch("SELECT heard FROM heartbeats LIMIT 1", &[]).await?;
+        lease.release();
+        Ok(!any.is_empty())
+    }
+
+    /// Yields when another process may have committed. It can miss a commit, so poll as well.
+    pub fn hints(&self) -> BoxStream<'static, ()> {
+        match self.pool.database() {
+            Database::Postgres(server) => server.hints().boxed(),
+            Database::Sqlite(_) => stream::pending().boxed(),
+        }
+    }
+
+    /// Drops the idle connections. Call it after a failure: what broke one has probably broken the others.
+    pub fn reconnect(&self) {
+        self.pool.forget_idle();
+    }
+
+    /// Closes the idle connections, and lets another process open a SQLite folder.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}

@@ -1,0 +1,121 @@
+//! Idle connections.
+//!
+//! sqlx's pool takes back a connection whose call was cancelled or timed out, open transaction and all, and pays a round
+//! trip to test each one. Here a connection comes back only when its user says that all went well; otherwise it is
+//! dropped, which closes it and ends its transaction.
+
+use std::{
+    mem,
+    ops::{Deref, DerefMut},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{
+    Error,
+    connection::{Connection, in_time},
+    postgres, sqlite,
+};
+
+/// How many connections serve history and resuming watches. The runtime's own tasks never wait behind those.
+const SHARED_CONNECTIONS: usize = 4;
+
+pub enum Database {
+    Postgres(postgres::Server),
+    Sqlite(sqlite::Folder),
+}
+
+pub struct Pool {
+    database: Database,
+    idle: Mutex<Vec<Connection>>,
+    shared: Semaphore,
+}
+
+impl Pool {
+    pub fn new(database: Database) -> Pool {
+        Pool { database, idle: Mutex::default(), shared: Semaphore::new(SHARED_CONNECTIONS) }
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For a task of which there is a fixed number.
+    pub async fn lease(&self) -> Result<Lease<'_>, Error> {
+        let idle = self.idle().pop();
+        let connection = match (idle, &self.database) {
+            (Some(connection), _) => connection,
+            (None, Database::Postgres(server)) => Connection::Postgres(server.connect().await?),
+            (None, Database::Sqlite(folder)) => Connection::Sqlite(folder.connect().await?),
+        };
+        Ok(Lease { pool: self, connection, _turn: None })
+    }
+
+    /// For work on behalf of callers, of whom there may be any number.
+    pub async fn lease_shared(&self) -> Result<Lease<'_>, Error> {
+        let turn = in_time(async { self.shared.acquire().await.map_err(|_| sqlx::Error::PoolClosed) }).await?;
+        Ok(Lease { _turn: Some(turn), ..self.lease().await? })
+    }
+
+    pub fn forget_idle(&self) {
+        self.idle().clear();
+    }
+
+    pub async fn close(&self) {
+        self.shared.close();
+        let idle = mem::take(&mut *self.idle());
+        for closed in futures_util::future::join_all(idle.into_iter().map(Connection::close)).await {
+            if let Err(error) = closed {
+                tracing::debug!(%error, "a connection did not close cleanly");
+            }
+        }
+        if let Database::Sqlite(folder) = &self.database {
+            folder.unlock();
+        }
+    }
+}
+
+pub struct Lease<'a> {
+    pool: &'a Pool,
+    connection: Connection,
+    _turn: Option<SemaphorePermit<'a>>,
+}
+
+impl Lease<'_> {
+    /// Gives back a connection that is in no transaction and has answered every call.
+    pub fn release(self) {
+        self.pool.idle().push(self.connection);
+    }
+
+    pub async fn begin_snapshot(mut self) -> Result<Self, Error> {
+        let begin = self.dialect().begin_snapshot;
+        self.run(begin).await?;
+        Ok(self)
+    }
+
+    /// Ends a transaction that wrote nothing.
+    pub async fn end(mut self) -> Result<(), Error> {
+        self.run("ROLLBACK").await?;
+        self.release();
+        Ok(())
+    }
+}
+
+impl Deref for Lease<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Lease<'_> {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+}

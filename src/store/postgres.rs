@@ -1,0 +1,175 @@
+//! What is particular to Postgres.
+
+use std::{sync::LazyLock, time::Duration};
+
+use futures_util::Stream;
+use sqlx::{
+    Arguments, AssertSqlSafe, ConnectOptions, Connection, FromRow, PgConnection,
+    postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions},
+};
+
+use super::{
+    Error, OpenError,
+    connection::{Dialect, in_time},
+    head::HeadRow,
+    tables::{Chunk, statement},
+    value::add_array,
+};
+
+/// Naming `events_by_workload` makes a statement fail while a dump is half restored; the first migration says why.
+pub const DIALECT: Dialect = Dialect {
+    read_head: "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+                FROM head WHERE 'events_by_workload'::regclass IS NOT NULL",
+    begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 'events_by_workload'::regclass",
+};
+
+/// A prepared statement is planned once, often while the tables are empty and a scan looks cheapest, so the planner is
+/// held to the indexes. `synchronous_commit` is raised from off, but a stricter setting stands. The outer query of
+/// `lock_head` reads the clock only once the lock is held.
+const SET_UP_SESSION: &str = "
+    SET idle_in_transaction_session_timeout = '3s';
+    SET lock_timeout = '1s';
+    SET default_transaction_isolation = 'read committed';
+    SET plan_cache_mode = force_generic_plan;
+    SET enable_seqscan = off;
+    SET enable_hashjoin = off;
+    SET enable_mergejoin = off;
+    SET enable_bitmapscan = off;
+    SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    PREPARE lock_head AS
+        SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+        FROM (SELECT * FROM head WHERE 'events_by_workload'::regclass IS NOT NULL FOR UPDATE) AS locked";
+
+/// Postgres's own timeout misses a client that froze halfway through sending a statement or reading an answer.
+const OUST_FROZEN_HOLDER: &str = "
+    ROLLBACK;
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE backend_xid = (SELECT xmax FROM head) AND usename = current_user AND state = 'active'
+        AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '3s'";
+
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const CHANNEL: &str = "berth";
+/// Long, because it covers the wait for another replica's migration.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(300);
+const LISTENER_CHECK: Duration = Duration::from_secs(10);
+const LISTENER_RETRY: Duration = Duration::from_secs(1);
+
+/// Signs this process's notifications, so that it can ignore them.
+static SENDER: LazyLock<String> = LazyLock::new(|| rand::random::<u64>().to_string());
+
+pub struct Server(Box<PgConnectOptions>);
+
+impl Server {
+    pub async fn open(url: &str) -> Result<Server, OpenError> {
+        let options = parse(url)?;
+        let address = match options.get_socket() {
+            Some(socket) => socket.display().to_string(),
+            None => format!("{}:{}", options.get_host(), options.get_port()),
+        };
+        let connection = in_time(options.connect()).await.map_err(|fault| OpenError::Unreachable { address, fault })?;
+        match tokio::time::timeout(MIGRATION_TIMEOUT, migrate(connection)).await {
+            Ok(Ok(())) => Ok(Server(Box::new(options))),
+            Ok(Err(fault)) => Err(OpenError::Migration(fault.to_string())),
+            Err(_) => Err(OpenError::Migration(Error::TimedOut.to_string())),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<PgConnection, Error> {
+        in_time(async {
+            let mut connection = self.0.connect().await?;
+            sqlx::raw_sql(SET_UP_SESSION).execute(&mut connection).await?;
+            Ok(connection)
+        })
+        .await
+    }
+
+    pub fn hints(&self) -> impl Stream<Item = ()> + use<> {
+        let options = self.0.clone();
+        async_stream::stream! {
+            loop {
+                if let Ok(mut listener) = in_time(listen(&options)).await {
+                    yield;
+                    while next_hint(&mut listener).await.is_ok() {
+                        yield;
+                    }
+                }
+                tokio::time::sleep(LISTENER_RETRY).await;
+            }
+        }
+    }
+}
+
+fn parse(url: &str) -> Result<PgConnectOptions, OpenError> {
+    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+        return Err(OpenError::BadUrl("it must begin with postgres://".into()));
+    }
+    // sqlx would log the value of a parameter that it does not know.
+    if url.contains("sslpassword=") {
+        return Err(OpenError::BadUrl("sslpassword is not supported; give a key that is not encrypted".into()));
+    }
+    let options: PgConnectOptions = url.parse().map_err(|fault: sqlx::Error| OpenError::BadUrl(fault.to_string()))?;
+    let name = options.get_application_name().unwrap_or("berth").to_owned();
+    Ok(options.application_name(&name).disable_statement_logging())
+}
+
+/// The migrator holds an advisory lock, so replicas take turns.
+async fn migrate(mut connection: PgConnection) -> Result<(), sqlx::Error> {
+    sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
+    // Migrations only add, so those of a later release are harmless. The head's format says when they are not.
+    sqlx::migrate!("migrations/postgres").set_ignore_missing(true).run_direct(None, &mut connection, false).await?;
+    connection.close().await
+}
+
+async fn listen(options: &PgConnectOptions) -> Result<PgListener, sqlx::Error> {
+    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
+    let mut listener = PgListener::connect_with(&pool).await?;
+    listener.eager_reconnect(false);
+    listener.listen(CHANNEL).await?;
+    Ok(listener)
+}
+
+async fn next_hint(listener: &mut PgListener) -> Result<(), Error> {
+    loop {
+        match tokio::time::timeout(LISTENER_CHECK, listener.try_recv()).await {
+            Ok(received) => {
+                if received?.ok_or(sqlx::Error::PoolClosed)?.payload() != *SENDER {
+                    return Ok(());
+                }
+            }
+            // A connection into a black hole is silent too.
+            Err(_) => in_time(sqlx::raw_sql("SELECT 1").execute(&mut *listener)).await.map(drop)?,
+        }
+    }
+}
+
+/// Begins, locks and reads the clock in one round trip. `None` if the lock stayed taken.
+pub async fn lock(connection: &mut PgConnection) -> Result<Option<HeadRow>, Error> {
+    match in_time(sqlx::raw_sql("BEGIN; EXECUTE lock_head").fetch_one(&mut *connection)).await {
+        Ok(row) => Ok(Some(HeadRow::from_row(&row)?)),
+        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(LOCK_NOT_AVAILABLE) => {
+            in_time(sqlx::raw_sql(OUST_FROZEN_HOLDER).execute(connection)).await?;
+            Ok(None)
+        }
+        Err(fault) => Err(fault),
+    }
+}
+
+/// Writes a chunk in one statement, with an array for each column. The statement names only the tables that change,
+/// since Postgres pays for each that it opens.
+pub async fn write(connection: &mut PgConnection, chunk: &Chunk, notify: bool) -> Result<(), Error> {
+    let mut arguments = PgArguments::default();
+    let mut steps = Vec::with_capacity(chunk.len());
+    for (&(table, verb), block) in chunk {
+        let mut arrays = Vec::with_capacity(block.width);
+        for column in 0..block.width {
+            add_array(&mut arguments, block.values.iter().skip(column).step_by(block.width))?;
+            arrays.push(format!("unnest(${})", arguments.len()));
+        }
+        let source = format!("SELECT {}", arrays.join(", "));
+        steps.push(format!("step{} AS ({})", steps.len(), statement(table, verb, &source)));
+    }
+    let notification = if notify { format!("pg_notify('{CHANNEL}', '{}')", *SENDER) } else { String::new() };
+    let sql = format!("WITH {} SELECT {notification}", steps.join(", "));
+    in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await.map(drop)
+}

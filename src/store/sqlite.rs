@@ -1,0 +1,99 @@
+//! What is particular to SQLite.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::Path,
+    time::Duration,
+};
+
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, FromRow, Sqlite, SqliteConnection,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+};
+
+use super::{
+    Error, OpenError,
+    connection::{Dialect, in_time},
+    head::HeadRow,
+    tables::{Chunk, statement},
+    value::arguments,
+};
+
+macro_rules! read_head {
+    () => {
+        "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed,
+            CAST(round(unixepoch('subsec') * 1000) AS integer) * 1000 FROM head"
+    };
+}
+
+pub const DIALECT: Dialect = Dialect { read_head: read_head!(), begin_snapshot: "BEGIN" };
+
+const BUSY: &str = "5";
+/// Few enough that the prepared statements, one for each number of rows, stay small.
+const ROWS_PER_STATEMENT: usize = 128;
+
+pub struct Folder {
+    options: Box<SqliteConnectOptions>,
+    /// Keeps other processes out, and is freed by the system however this one ends.
+    lock: File,
+}
+
+impl Folder {
+    pub async fn open(folder: &Path) -> Result<Folder, OpenError> {
+        let unusable = |fault| OpenError::Folder { folder: folder.to_owned(), fault };
+        fs::create_dir_all(folder).map_err(unusable)?;
+        let lock = File::create(folder.join("lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|fault| match fault {
+            TryLockError::WouldBlock => OpenError::InUse(folder.to_owned()),
+            TryLockError::Error(fault) => unusable(fault),
+        })?;
+
+        let options = SqliteConnectOptions::new()
+            .filename(folder.join("berth.db"))
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("fullfsync", "on")
+            .busy_timeout(Duration::from_secs(1))
+            .disable_statement_logging();
+        migrate(&options).await.map_err(|fault| OpenError::Migration(fault.to_string()))?;
+        Ok(Folder { options: Box::new(options), lock })
+    }
+
+    pub async fn connect(&self) -> Result<SqliteConnection, Error> {
+        in_time(self.options.connect()).await
+    }
+
+    pub fn unlock(&self) {
+        if let Err(error) = self.lock.unlock() {
+            tracing::warn!(%error, "the data folder stays locked until this process ends");
+        }
+    }
+}
+
+async fn migrate(options: &SqliteConnectOptions) -> Result<(), sqlx::Error> {
+    let mut connection = options.connect().await?;
+    sqlx::migrate!("migrations/sqlite").set_ignore_missing(true).run_direct(None, &mut connection, false).await?;
+    connection.close().await
+}
+
+/// `None` if the lock stayed taken.
+pub async fn lock(connection: &mut SqliteConnection) -> Result<Option<HeadRow>, Error> {
+    match in_time(sqlx::raw_sql(concat!("BEGIN IMMEDIATE; ", read_head!())).fetch_all(connection)).await {
+        Ok(rows) => Ok(Some(HeadRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?)?)),
+        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(BUSY) => Ok(None),
+        Err(fault) => Err(fault),
+    }
+}
+
+pub async fn write(connection: &mut SqliteConnection, chunk: &Chunk) -> Result<(), Error> {
+    for (&(table, verb), block) in chunk {
+        let row = format!("({})", vec!["?"; block.width].join(", "));
+        for values in block.values.chunks(block.width * ROWS_PER_STATEMENT) {
+            let source = format!("VALUES {}", vec![row.as_str(); values.len() / block.width].join(", "));
+            let sql = AssertSqlSafe(statement(table, verb, &source));
+            in_time(sqlx::query_with(sql, arguments::<Sqlite>(values)?).execute(&mut *connection)).await?;
+        }
+    }
+    Ok(())
+}

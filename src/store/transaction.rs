@@ -1,0 +1,114 @@
+//! Writing: lock the head, decide, commit.
+
+use std::{collections::BTreeSet, pin::pin, time::{Duration, Instant}};
+
+use prost::Message;
+
+use super::{
+    Error, Head, Heard, Presence, Store,
+    connection::Connection,
+    load,
+    pool::Lease,
+    postgres, sqlite,
+    tables::{Rows, Table, Verb},
+};
+use crate::{
+    fleet::{Event, Fleet},
+    model::{Name, TargetKind},
+};
+
+/// How often a lock holder shows that it is alive. Postgres throws out one that is silent for three seconds.
+const KEEPALIVE: Duration = Duration::from_millis(500);
+
+/// Holds the lock that orders all writers. Dropping it rolls back.
+pub struct Transaction<'a> {
+    lease: Lease<'a>,
+    head: Head,
+}
+
+/// A commit, ready to send. Drawing one up takes time in proportion to its events, and needs no connection.
+pub struct Draft {
+    /// The head once this is committed.
+    pub head: Head,
+    rows: Rows,
+}
+
+impl Draft {
+    /// `events` lead from `before`, which is the fleet at the locked `head`, to `after`. The `heard` targets are
+    /// stamped with the head's `now`.
+    pub fn new(
+        mut head: Head,
+        presence: Presence,
+        (before, after): (&Fleet, &Fleet),
+        events: &[Event],
+        heard: &BTreeSet<(TargetKind, Name)>,
+    ) -> Draft {
+        let mut rows = Rows::default();
+        head.presence = presence;
+        rows.log(&mut head, events);
+        rows.change(before, after, events, heard, head.now);
+        rows.push(Table::Head, Verb::Upsert, head.to_row(after.control().encode_to_vec().into()));
+        Draft { head, rows }
+    }
+}
+
+impl Store {
+    /// Waits about a second for the lock, and then fails with [`Error::Busy`]. Once it is held, every earlier
+    /// transaction has either committed or never will.
+    pub async fn lock(&self) -> Result<Transaction<'_>, Error> {
+        let mut lease = self.pool.lease().await?;
+        let asked = Instant::now();
+        let row = match &mut *lease {
+            Connection::Postgres(connection) => postgres::lock(connection).await?,
+            Connection::Sqlite(connection) => sqlite::lock(connection).await?,
+        };
+        let Some(row) = row else {
+            lease.release();
+            return Err(Error::Busy);
+        };
+        Ok(Transaction { head: self.take_reading(row, asked)?, lease })
+    }
+}
+
+impl Transaction<'_> {
+    /// The head, with `now` read after the lock was taken.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    pub async fn heartbeats(&mut self) -> Result<Vec<Heard>, Error> {
+        load::heartbeats(&mut self.lease).await
+    }
+
+    /// Waits for work of any length, without being taken for a frozen process.
+    pub async fn keep_alive<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
+        let mut work = pin!(work);
+        loop {
+            match tokio::time::timeout(KEEPALIVE, &mut work).await {
+                Ok(done) => return Ok(done),
+                Err(_) => self.lease.run("SELECT 1").await?,
+            }
+        }
+    }
+
+    /// On success the draft is durable. On failure it may be: lock again, and ask [`Store::standing`] about its head.
+    pub async fn commit(mut self, draft: &Draft) -> Result<(), Error> {
+        let has_events = draft.head.position != self.head.position;
+        for chunk in &draft.rows.chunks {
+            match &mut *self.lease {
+                Connection::Postgres(connection) => postgres::write(connection, chunk, has_events).await?,
+                Connection::Sqlite(connection) => sqlite::write(connection, chunk).await?,
+            }
+        }
+        self.lease.run("COMMIT").await?;
+        self.lease.release();
+        Ok(())
+    }
+
+    /// Lets go of the lock, having written nothing.
+    pub async fn unlock(self) {
+        if let Err(error) = self.lease.end().await {
+            tracing::debug!(%error, "the lock was given up by closing its connection");
+        }
+    }
+}
