@@ -6,13 +6,22 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use x509_parser::prelude::{GeneralName, parse_x509_certificate};
 
+const TOKEN_PREFIX: &str = "berth_";
 const HASH_PREFIX: &str = "sha256:";
 
 /// A new bearer token, and its hash for the access file.
 pub fn new_token() -> (String, String) {
-    let token = format!("berth_{}", hex::encode(rand::random::<[u8; 32]>()));
+    let token = format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
     let hash = format!("{HASH_PREFIX}{}", hex::encode(TokenHash::of(token.as_bytes()).0));
     (token, hash)
+}
+
+/// The text, with the secret part of each token in it left out.
+pub(super) fn without_tokens(text: &str) -> String {
+    let mut parts = text.split(TOKEN_PREFIX);
+    let before = parts.next();
+    let after = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_hexdigit()));
+    before.into_iter().chain(after).collect::<Vec<_>>().join(&format!("{TOKEN_PREFIX}..."))
 }
 
 /// All that is kept of a token. A token is 256 random bits, so a slow or salted hash would add nothing.

@@ -35,21 +35,15 @@ impl Principal {
     }
 
     pub fn check_write(&self, command: &Command) -> Result<(), Refusal> {
-        let may_write = |key: &ObjectKey| match self.role {
-            Role::Admin => true,
-            Role::Scheduler => key.kind.is_workload() || key.kind == Kind::PlacementDecision,
-            // An add-on score lives in the namespace that is named after its cluster.
-            Role::Agent if key.kind == Kind::AddOnPlacementScore => self.clusters.contains(&key.namespace),
-            Role::Agent => TargetKind::of(key.kind).is_some_and(|kind| self.speaks_for(kind, &key.name)),
-            Role::Viewer => false,
+        let barred = match self.role {
+            Role::Admin => None,
+            Role::Scheduler => {
+                command.keys().into_iter().find(|key| !key.kind.is_workload() && key.kind != Kind::PlacementDecision)
+            }
+            Role::Agent => command.keys().into_iter().find(|key| !self.reports(key)),
+            Role::Viewer => return Err(self.may_not("write")),
         };
-        if self.role == Role::Admin {
-            return Ok(());
-        }
-        match command.keys().iter().find(|key| !may_write(key)) {
-            Some(key) => Err(self.may_not(&format!("change {key}"))),
-            None => Ok(()),
-        }
+        barred.map_or(Ok(()), |key| Err(self.may_not(&format!("change {key}"))))
     }
 
     pub fn check_heartbeat(&self, kind: TargetKind, name: &str) -> Result<(), Refusal> {
@@ -69,6 +63,14 @@ impl Principal {
 
     pub(super) fn may_not(&self, act: &str) -> Refusal {
         Refusal::forbidden(format!("the {} {:?} may not {act}", self.role, self.name))
+    }
+
+    fn reports(&self, key: &ObjectKey) -> bool {
+        match TargetKind::of(key.kind) {
+            Some(kind) => self.speaks_for(kind, &key.name),
+            // An add-on score lives in the namespace that is named after its cluster.
+            None => key.kind == Kind::AddOnPlacementScore && self.speaks_for(TargetKind::Cluster, &key.namespace),
+        }
     }
 
     fn speaks_for(&self, kind: TargetKind, name: &str) -> bool {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Credentials, Principal, Role, credentials::TokenHash};
+use super::{Credentials, Principal, Role, credentials::{TokenHash, without_tokens}};
 use crate::{
     api::Scope,
     model::{Name, ObjectKey, Refusal},
@@ -52,7 +52,7 @@ impl Roster {
     /// Errors reach the log, so none quotes a line of the file: a token may have been pasted in place of its hash.
     pub(super) fn parse(text: &str, certificates_are_verified: bool) -> Result<Self, Refusal> {
         let document: Document =
-            serde_saphyr::from_str(text).map_err(|error| Refusal::invalid(error.without_snippet().to_string()))?;
+            serde_saphyr::from_str(text).map_err(|error| Refusal::invalid(without_tokens(&error.without_snippet().to_string())))?;
         let mut roster = Self::default();
         for (index, entry) in document.callers.iter().enumerate() {
             let added = roster.add(entry, certificates_are_verified);

@@ -24,20 +24,45 @@ const OTHER_METHOD: &str = "_OTHER";
 
 pub async fn call(request: Request, next: impl Stack) -> Result<Response, Infallible> {
     let method = Method::of(&request).ok();
-    let mut record = Record::begin(method.map_or(OTHER_METHOD, |method| &method.name), request.headers());
+    let name = method.map_or(OTHER_METHOD, |method| &method.name);
+    // Probes and reflection would bury the traces that matter.
+    let standard = method.is_some_and(|method| method.input.is_none());
+    let span = if standard { Span::none() } else { span(name, request.headers()) };
+    let mut record = Record { method: name, span, began: Instant::now(), code: Code::Cancelled };
 
     // A handler shares nothing that it could leave half changed: it reads a snapshot and queues commands.
     let outcome = AssertUnwindSafe(next.oneshot(request)).catch_unwind().instrument(record.span.clone()).await;
     let response = outcome.unwrap_or_else(|_| Err(Error::Internal.into())).unwrap_or_else(Status::into_http);
 
     record.code = match code(response.headers()) {
-        Some(code) => code,
+        Some(code) => {
+            let why = response.extensions().get().map(Status::message);
+            record.span.in_scope(|| match code {
+                Code::Internal => tracing::error!(method = name, "a call failed"),
+                _ => tracing::debug!(method = name, code = telemetry::code_name(code), why, "refused a call"),
+            });
+            code
+        }
         None if method.is_some_and(|method| method.streams) => {
             return Ok(response.map(|body| Body::new(Recorded { body, record })));
         }
         None => Code::Ok,
     };
     Ok(response)
+}
+
+fn span(method: &'static str, headers: &HeaderMap) -> Span {
+    let span = tracing::info_span!(
+        "rpc",
+        otel.name = method,
+        otel.kind = "server",
+        otel.status_code = Empty,
+        rpc.system.name = "grpc",
+        rpc.method = method,
+        rpc.response.status_code = Empty,
+    );
+    telemetry::continue_trace(&span, headers);
+    span
 }
 
 fn code(headers: &HeaderMap) -> Option<Code> {
@@ -50,22 +75,6 @@ struct Record {
     span: Span,
     began: Instant,
     code: Code,
-}
-
-impl Record {
-    fn begin(method: &'static str, headers: &HeaderMap) -> Self {
-        let span = tracing::info_span!(
-            "rpc",
-            otel.name = method,
-            otel.kind = "server",
-            otel.status_code = Empty,
-            rpc.system.name = "grpc",
-            rpc.method = method,
-            rpc.response.status_code = Empty,
-        );
-        telemetry::continue_trace(&span, headers);
-        Self { method, span, began: Instant::now(), code: Code::Cancelled }
-    }
 }
 
 impl Drop for Record {
