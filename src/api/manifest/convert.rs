@@ -1,0 +1,117 @@
+//! A tree to a message, by the message's descriptor.
+
+use prost::Message;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind as Type, MapKey, MessageDescriptor, Value};
+
+use super::{field::Field, gaps, scalar, upstream, warnings::Warner, wording::resembles};
+use crate::{
+    messages::{self as pb, object_ref::Kind},
+    model::Refusal,
+};
+
+/// The text fields that hold quantities.
+const QUANTITIES: [&str; 7] = ["requests", "limits", "overhead", "podFixed", "capacity", "allocatable", "nominalQuota"];
+
+/// Where in an object a message is, which decides what becomes of the fields that it lacks.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Top,
+    Declared,
+    /// Written by controllers, which may be newer than Berth.
+    Status,
+}
+
+pub fn object(kind: Kind, root: &Field, warner: &mut Warner) -> Result<pb::Object, Refusal> {
+    let unreadable = || root.invalid(format!("cannot be read as a {kind}"));
+    let envelope = pb::pool().get_message_by_name("berth.v1.Object").ok_or_else(unreadable)?;
+    // The members of Object are numbered as the kinds are.
+    let member = envelope.get_field(i32::from(kind).unsigned_abs()).ok_or_else(unreadable)?;
+    let Type::Message(descriptor) = member.kind() else { return Err(unreadable()) };
+
+    let mut object = DynamicMessage::new(envelope);
+    object.set_field(&member, Value::Message(message(root, &descriptor, Part::Top, warner)?));
+    gaps::review(kind, root, warner)?;
+    object.transcode_to().map_err(|_| unreadable())
+}
+
+fn message(
+    source: &Field,
+    descriptor: &MessageDescriptor,
+    part: Part,
+    warner: &mut Warner,
+) -> Result<DynamicMessage, Refusal> {
+    let mut message = DynamicMessage::new(descriptor.clone());
+    let is_envelope = |name: &str| part == Part::Top && matches!(name, "apiVersion" | "kind" | "status");
+    let mut has_others = false;
+    for (name, field) in source.fields()? {
+        let Some(member) = descriptor.get_field_by_json_name(name) else {
+            if part == Part::Status {
+                warn_if_misspelt(name, &field, descriptor, warner);
+            } else {
+                has_others |= !is_envelope(name);
+            }
+            continue;
+        };
+        if !field.is_null() {
+            let part = match part {
+                Part::Top if name == "status" => Part::Status,
+                Part::Top | Part::Declared => Part::Declared,
+                Part::Status => Part::Status,
+            };
+            message.set_field(&member, value(&field, &member, part, warner)?);
+        }
+    }
+    if has_others {
+        upstream::check(source, descriptor, &|name| {
+            is_envelope(name) || descriptor.get_field_by_json_name(name).is_some()
+        })?;
+    }
+    Ok(message)
+}
+
+/// People write statuses too, and a node whose `allocatable` is misspelt has no limit.
+fn warn_if_misspelt(name: &str, field: &Field, descriptor: &MessageDescriptor, warner: &mut Warner) {
+    if let Some(meant) = descriptor.fields().find(|member| resembles(name, member.json_name())) {
+        warner.warn(field, &format!("is not read; did you mean \"{}\"?", meant.json_name()));
+    }
+}
+
+fn value(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Value, Refusal> {
+    if member.is_map() {
+        // Every map in an object is from text to text.
+        let entry = |(key, value): (&str, Field)| Ok((MapKey::String(key.to_owned()), text(&value, member)?));
+        field.entries()?.map(entry).collect::<Result<_, _>>().map(Value::Map)
+    } else if member.is_list() {
+        field.items()?.map(|item| single(&item, member, part, warner)).collect::<Result<_, _>>().map(Value::List)
+    } else {
+        single(field, member, part, warner)
+    }
+}
+
+fn single(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Value, Refusal> {
+    match member.kind() {
+        Type::String => text(field, member),
+        Type::Bool => scalar::boolean(field).map(Value::Bool),
+        Type::Int32 => scalar::integer(field).map(Value::I32),
+        Type::Int64 => scalar::integer(field).map(Value::I64),
+        Type::Enum(choices) => scalar::choice(field, &choices).map(Value::EnumNumber),
+        Type::Message(descriptor) => match descriptor.full_name() {
+            "google.protobuf.Timestamp" => well_known(field, descriptor, &scalar::time(field)?),
+            "google.protobuf.Value" => well_known(field, descriptor, &scalar::integer_or_text(field)?),
+            // A stray dash would otherwise be an empty predicate, which every cluster passes.
+            _ if field.is_null() => Err(field.is_not("a mapping")),
+            _ => message(field, &descriptor, part, warner).map(Value::Message),
+        },
+        _ => Err(field.invalid("cannot be given in a manifest")),
+    }
+}
+
+fn text(field: &Field, member: &FieldDescriptor) -> Result<Value, Refusal> {
+    let text = if QUANTITIES.contains(&member.json_name()) { scalar::number(field)? } else { field.text()? };
+    Ok(Value::String(text.to_owned()))
+}
+
+fn well_known(field: &Field, descriptor: MessageDescriptor, value: &impl Message) -> Result<Value, Refusal> {
+    let message = DynamicMessage::decode(descriptor, value.encode_to_vec().as_slice());
+    message.map(Value::Message).map_err(|error| field.invalid(error.to_string()))
+}

@@ -1,0 +1,124 @@
+//! Which documents are Berth's, going by `kind` and `apiVersion`.
+
+use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core};
+
+use super::{
+    kubernetes::{self, Check},
+    wording::{quoted, resembles, shown},
+};
+use crate::{messages::object_ref::Kind, model::Refusal};
+
+const OCM: &str = "cluster.open-cluster-management.io";
+const KUEUE: &str = "kueue.x-k8s.io";
+const BERTH: &str = "berth";
+
+pub enum Identity {
+    Berth(Kind),
+    /// Foreign to Apply, but a question may be asked about its pods.
+    Template(&'static PodOwner),
+    /// The name to count it under.
+    Foreign(String),
+}
+
+/// A kind that makes pods from a template.
+pub struct PodOwner {
+    pub kind: &'static str,
+    groups: &'static [&'static str],
+    pub template: &'static str,
+    pub check_spec: Check,
+}
+
+static POD_OWNERS: [PodOwner; 7] = {
+    const fn owner(kind: &'static str, groups: &'static [&'static str], check_spec: Check) -> PodOwner {
+        PodOwner { kind, groups, template: "spec.template", check_spec }
+    }
+    [
+        owner("Deployment", &["apps", "extensions"], kubernetes::check::<apps::DeploymentSpec>),
+        owner("ReplicaSet", &["apps", "extensions"], kubernetes::check::<apps::ReplicaSetSpec>),
+        owner("DaemonSet", &["apps", "extensions"], kubernetes::check::<apps::DaemonSetSpec>),
+        owner("StatefulSet", &["apps"], kubernetes::check::<apps::StatefulSetSpec>),
+        owner("ReplicationController", &[""], kubernetes::check::<core::ReplicationControllerSpec>),
+        owner("Job", &["batch"], kubernetes::check::<batch::JobSpec>),
+        PodOwner {
+            template: "spec.jobTemplate.spec.template",
+            ..owner("CronJob", &["batch"], kubernetes::check::<batch::CronJobSpec>)
+        },
+    ]
+};
+
+struct Api {
+    group: &'static str,
+    /// The version that Berth writes.
+    version: &'static str,
+    /// Older versions of the same shape.
+    also_reads: &'static [&'static str],
+}
+
+fn api(kind: Kind) -> Api {
+    let (group, version, also_reads): (_, _, &[&str]) = match kind {
+        Kind::Settings | Kind::Unspecified => (BERTH, "v1", &[]),
+        Kind::Namespace | Kind::Node | Kind::Pod => ("", "v1", &[]),
+        Kind::RuntimeClass => ("node.k8s.io", "v1", &["v1beta1"]),
+        Kind::PriorityClass => ("scheduling.k8s.io", "v1", &["v1beta1", "v1alpha1"]),
+        Kind::WorkloadPriorityClass | Kind::ResourceFlavor | Kind::ClusterQueue | Kind::LocalQueue => {
+            (KUEUE, "v1beta2", &["v1beta1"])
+        }
+        Kind::ManagedCluster => (OCM, "v1", &[]),
+        Kind::ManagedClusterSet | Kind::ManagedClusterSetBinding => (OCM, "v1beta2", &["v1beta1", "v1alpha1"]),
+        Kind::Placement | Kind::PlacementDecision => (OCM, "v1beta1", &["v1alpha1"]),
+        Kind::AddOnPlacementScore => (OCM, "v1alpha1", &[]),
+    };
+    Api { group, version, also_reads }
+}
+
+pub fn api_version(kind: Kind) -> String {
+    match api(kind) {
+        Api { group: "", version, .. } => version.to_owned(),
+        Api { group, version, .. } => format!("{group}/{version}"),
+    }
+}
+
+/// The kind of Berth's that has this name, whatever the group.
+pub fn named(name: &str) -> Option<Kind> {
+    Kind::from_str_name(name).filter(|kind| *kind != Kind::Unspecified)
+}
+
+/// Refuses what was meant to be Berth's but is misspelt, since skipping it would lose an object in silence.
+pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusal> {
+    if name.is_empty() {
+        return Err(Refusal::invalid("is missing").within("kind"));
+    }
+    let (group, version) = stated_api_version.split_once('/').unwrap_or(("", stated_api_version));
+    if let Some(kind) = named(name) {
+        let api = api(kind);
+        if group == api.group && (version == api.version || api.also_reads.contains(&version)) {
+            return Ok(Identity::Berth(kind));
+        }
+        if !could_mean(group, api.group) {
+            return Ok(Identity::Foreign(format!("{name}.{}", shown(group))));
+        }
+        let fault = match stated_api_version {
+            "" => "is missing".to_owned(),
+            stated => format!("{} is not known", quoted(stated)),
+        };
+        return Err(Refusal::invalid(format!("{fault}; {name} has \"{}\"", api_version(kind))).within("apiVersion"));
+    }
+    if let Some(owner) = POD_OWNERS.iter().find(|owner| owner.kind == name && owner.groups.contains(&group)) {
+        return Ok(Identity::Template(owner));
+    }
+    let meant =
+        Kind::ALL.into_iter().find(|kind| resembles(name, kind.as_str_name()) && could_mean(group, api(*kind).group));
+    match meant.or((group == BERTH).then_some(Kind::Settings)) {
+        Some(kind) => {
+            Err(Refusal::invalid(format!("{} is not known; did you mean \"{kind}\"?", quoted(name))).within("kind"))
+        }
+        None => Ok(Identity::Foreign(shown(name))),
+    }
+}
+
+/// Whether `stated` is `group` or a mistake for it, and not somebody else's, as `longhorn.io` is with its own `Node`.
+fn could_mean(stated: &str, group: &str) -> bool {
+    let same_domain = stated.rsplit('.').take(2).eq(group.rsplit('.').take(2));
+    // A custom resource's group must have a dot.
+    !stated.contains('.') || same_domain || resembles(stated, group) || stated.split('.').next() == Some(BERTH)
+}

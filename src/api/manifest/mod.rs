@@ -1,0 +1,85 @@
+//! Manifests in YAML or JSON, as Kubernetes, Open Cluster Management and Kueue write them, to messages and back.
+//!
+//! The messages have the shape of the manifests, so one reader driven by their descriptors serves every kind. A field
+//! that a message lacks is either upstream's (`upstream`), and then perhaps a constraint that Berth cannot honour
+//! (`gaps`), or a mistake. Whether a value is valid is for the model to say.
+
+mod convert;
+mod field;
+mod gaps;
+mod items;
+mod kinds;
+mod kubernetes;
+mod patch;
+mod print;
+mod scalar;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod upstream;
+mod warnings;
+mod wording;
+mod workload;
+
+use std::collections::BTreeMap;
+
+pub use patch::patched;
+pub use print::{to_manifest, to_yaml};
+pub use workload::{Workload, read_workload};
+
+use self::{kinds::Identity, syntax::Budget, warnings::Warnings};
+use crate::{messages as pb, model::Refusal};
+
+/// Further foreign kinds are counted together, so that the count fits any answer.
+const MAX_SKIPPED_KINDS: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Manifest {
+    pub documents: Vec<Document>,
+    /// The documents that are not Berth's, counted by kind.
+    pub skipped: BTreeMap<String, u32>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Document {
+    /// Its namespace is as stated, so perhaps empty.
+    pub object: pb::Object,
+    /// Where it was, such as "fleet.yaml, document 2".
+    pub origin: String,
+}
+
+/// Reads every object of Berth's kinds, in order. The limits apply to all the files together.
+pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
+    let mut budget = Budget::for_bytes(files.iter().map(|file| file.text.len()).sum())?;
+    let mut documents = Vec::new();
+    let mut skipped = BTreeMap::new();
+    let mut warnings = Warnings::default();
+    for file in files {
+        items::for_each(&file.name, &file.text, &mut budget, &mut |item| {
+            match item.identity {
+                Identity::Berth(kind) => {
+                    let object = convert::object(kind, &item.root(), &mut warnings.about(&item.origin))?;
+                    documents.push(Document { object, origin: item.origin });
+                }
+                Identity::Template(owner) => count(&mut skipped, owner.kind),
+                Identity::Foreign(kind) => count(&mut skipped, &kind),
+            }
+            Ok(())
+        })?;
+    }
+    Ok(Manifest { documents, skipped, warnings: warnings.into_lines() })
+}
+
+fn count(skipped: &mut BTreeMap<String, u32>, kind: &str) {
+    let has_room = skipped.len() < MAX_SKIPPED_KINDS || skipped.contains_key(kind);
+    *skipped.entry(if has_room { kind } else { "other" }.to_owned()).or_default() += 1;
+}
+
+/// A file's bytes as text: UTF-8, or UTF-16 with a byte-order mark.
+pub fn text(bytes: &[u8]) -> Result<String, Refusal> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(Refusal::invalid(format!("is not valid {}; save it as UTF-8", encoding.name()))),
+    }
+}
