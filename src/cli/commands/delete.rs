@@ -1,0 +1,100 @@
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::api::manifest;
+use crate::cli::connection::Common;
+use crate::cli::input::Files;
+use crate::cli::output::{self, Page};
+use crate::cli::{Error, kinds, show};
+use crate::messages::{self as pb, object_ref::Kind};
+use crate::model::Refusal;
+
+const EXAMPLES: &str = "Examples:
+  berth delete pod train-1                       end a workload, and free what it held
+  berth delete cluster frankfurt --dry-run       see what would move
+  berth delete -f examples/fleet";
+
+/// Delete objects, all or nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Delete {
+    /// A kind, as kubectl names it
+    #[arg(required_unless_present = "paths", conflicts_with = "paths")]
+    kind: Option<String>,
+    /// The objects to delete
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    files: Files,
+    /// Succeed even if an object is already gone
+    #[arg(long)]
+    ignore_not_found: bool,
+    /// Store nothing, and print what would happen
+    #[arg(long)]
+    dry_run: bool,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Delete {
+    pub async fn run(self) -> Result<(), Error> {
+        let objects = match &self.kind {
+            Some(kind) => self.named(kind)?,
+            None => self.in_files()?,
+        };
+        let deletion = |object: &pb::ObjectRef| pb::Deletion { object: Some(object.clone()), expected_revision: None };
+        let request = pb::DeleteRequest {
+            deletions: objects.iter().map(deletion).collect(),
+            reason: self.reason.unwrap_or_default(),
+            dry_run: self.dry_run,
+        };
+        let answer = self.common.client()?.delete(request).await?;
+        self.common.output.print(&answer, || {
+            let mut page = Page::default();
+            for object in &answer.deleted {
+                page.line(show::outcome(object, "deleted", self.dry_run));
+            }
+            show::changes::forecast(&mut page, answer.forecast.as_ref(), Timestamp::now());
+            page
+        })?;
+
+        let deleted: BTreeSet<_> = answer.deleted.iter().map(show::object).collect();
+        let missing: Vec<_> = objects.iter().map(show::object).filter(|object| !deleted.contains(object)).collect();
+        if missing.is_empty() || self.ignore_not_found {
+            return Ok(());
+        }
+        Err(Refusal::not_found(format!("there is no {}", show::some(&missing))).into())
+    }
+
+    fn named(&self, kind: &str) -> Result<Vec<pb::ObjectRef>, Refusal> {
+        match kinds::parse_with_names(kind, &self.names)? {
+            (Kind::PlacementDecision, _) => {
+                Err(Refusal::invalid("a decision ends with its workload: delete the placement or the pod"))
+            }
+            (kind, names) if names.is_empty() => {
+                Err(Refusal::invalid(format!("name the {} to delete", kinds::name(kind))))
+            }
+            (kind, names) => {
+                Ok(names.iter().map(|name| kinds::reference(kind, &self.common.namespace(), name)).collect())
+            }
+        }
+    }
+
+    fn in_files(&self) -> Result<Vec<pb::ObjectRef>, Error> {
+        let manifest = manifest::read(&self.files.read()?)?;
+        output::skipped(&manifest.skipped);
+        let unstated = self.common.namespace();
+        let stored =
+            manifest.documents.into_iter().map(|it| it.object).filter(|it| it.kind() != Kind::PlacementDecision);
+        let reference = |object: pb::Object| {
+            let metadata = object.metadata().cloned().unwrap_or_default();
+            let namespace = if metadata.namespace.is_empty() { &unstated } else { &metadata.namespace };
+            kinds::reference(object.kind(), namespace, &metadata.name)
+        };
+        Ok(stored.map(reference).collect())
+    }
+}

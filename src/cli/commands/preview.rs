@@ -1,0 +1,54 @@
+use jiff::Timestamp;
+
+use crate::cli::connection::Common;
+use crate::cli::input::Files;
+use crate::cli::output::{self, Page};
+use crate::cli::source::Snapshot;
+use crate::cli::{Error, show, time};
+use crate::messages as pb;
+
+const EXAMPLES: &str = "Examples:
+  berth preview                                  what the deadlines that are already set will do
+  berth preview -f changes.yaml --at 1h          what these changes would do within the hour
+  berth preview -f changes.yaml --fleet hub.yaml
+
+To preview a taint or a deletion, give that command --dry-run.";
+
+/// Show what some changes, and the passing of time, would do. Stores nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Preview {
+    #[command(flatten)]
+    changes: Files,
+    /// How far to run the clock: RFC 3339, or a span from now such as 10m [default: to the last deadline]
+    #[arg(long, value_name = "TIME", value_parser = time::ahead)]
+    at: Option<Timestamp>,
+    #[command(flatten)]
+    snapshot: Snapshot,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Preview {
+    pub async fn run(self) -> Result<(), Error> {
+        let files = self.changes.read()?;
+        let apply = (!files.is_empty()).then(|| pb::ApplyRequest {
+            files,
+            namespace: self.common.namespace(),
+            ..Default::default()
+        });
+        let request = pb::PreviewRequest { apply, at: self.at.map(time::to_message), ..Default::default() };
+        let answer = self.snapshot.or_server(&self.common, Timestamp::now())?.preview(request).await?;
+        output::warnings(&answer.warnings);
+        output::staleness(answer.stale);
+        self.common.output.print(&answer, || {
+            let mut page = Page::default();
+            show::changes::forecast(
+                &mut page,
+                answer.forecast.as_ref(),
+                answer.time.map_or_else(Timestamp::now, time::of),
+            );
+            page
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! What people call the kinds: kubectl's singulars, plurals and short names.
+
+use crate::messages::{self as pb, object_ref::Kind};
+use crate::model::{Refusal, nearest};
+
+/// The first name of each is the one that Berth prints. Plurals go unlisted.
+const NAMES: [(Kind, &[&str]); 16] = [
+    (Kind::ManagedCluster, &["cluster", "managedcluster", "mcl"]),
+    (Kind::ManagedClusterSet, &["clusterset", "managedclusterset", "mclset"]),
+    (Kind::ManagedClusterSetBinding, &["clustersetbinding", "managedclustersetbinding", "mclsetbinding"]),
+    (Kind::AddOnPlacementScore, &["addonplacementscore"]),
+    (Kind::Placement, &["placement"]),
+    (Kind::PlacementDecision, &["decision", "placementdecision"]),
+    (Kind::Node, &["node", "no"]),
+    (Kind::Pod, &["pod", "po"]),
+    (Kind::Namespace, &["namespace", "ns"]),
+    (Kind::RuntimeClass, &["runtimeclass"]),
+    (Kind::PriorityClass, &["priorityclass", "pc"]),
+    (Kind::WorkloadPriorityClass, &["workloadpriorityclass"]),
+    (Kind::ResourceFlavor, &["resourceflavor", "flavor", "rf"]),
+    (Kind::ClusterQueue, &["clusterqueue", "cq"]),
+    (Kind::LocalQueue, &["localqueue", "queue", "lq"]),
+    (Kind::Settings, &["settings", "setting"]),
+];
+
+/// Takes any case, and ignores an API group, as in `placements.cluster.open-cluster-management.io`.
+pub fn parse(text: &str) -> Result<Kind, Refusal> {
+    let word = text.split('.').next().unwrap_or(text).to_ascii_lowercase();
+    let called = |name: &&str| {
+        word.strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || rest == if name.ends_with('s') { "es" } else { "s" })
+    };
+    let found = NAMES.iter().find(|(_, names)| names.iter().any(called));
+    found.map(|(kind, _)| *kind).ok_or_else(|| {
+        let hint = match nearest(&word, NAMES.iter().flat_map(|(_, names)| names.iter().copied())) {
+            Some(near) => format!("did you mean {near}?"),
+            None => format!("the kinds are {}", NAMES.map(|(kind, _)| name(kind)).join(", ")),
+        };
+        Refusal::invalid(format!("{text:?} is not a kind; {hint}"))
+    })
+}
+
+/// Reads `KIND [NAME...]`, or `KIND/NAME`.
+pub fn parse_with_names(kind: &str, names: &[String]) -> Result<(Kind, Vec<String>), Refusal> {
+    match kind.split_once('/') {
+        None => Ok((parse(kind)?, names.to_vec())),
+        Some((kind, name)) if names.is_empty() => Ok((parse(kind)?, vec![name.to_owned()])),
+        Some(_) => Err(Refusal::invalid("give KIND NAME..., or one KIND/NAME")),
+    }
+}
+
+/// A cluster or a node.
+pub fn parse_target(text: &str) -> Result<Kind, Refusal> {
+    let kind = parse(text).ok().filter(|kind| matches!(kind, Kind::ManagedCluster | Kind::Node));
+    kind.ok_or_else(|| Refusal::invalid(format!("the kind must be cluster or node, not {text:?}")))
+}
+
+pub fn name(kind: Kind) -> &'static str {
+    NAMES.iter().find(|(known, _)| *known == kind).and_then(|(_, names)| names.first()).unwrap_or(&"object")
+}
+
+/// What a workload of this kind is placed on.
+pub fn target_name(workload: Kind) -> &'static str {
+    name(if workload == Kind::Pod { Kind::Node } else { Kind::ManagedCluster })
+}
+
+pub fn reference(kind: Kind, namespace: &str, name: &str) -> pb::ObjectRef {
+    let namespace = if kind.is_namespaced() { namespace } else { "" };
+    pb::ObjectRef { kind: kind.into(), namespace: namespace.to_owned(), name: name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_goes_by_its_own_name_and_by_the_printed_one() {
+        for kind in Kind::ALL {
+            assert_eq!(parse(&kind.to_string()).ok(), Some(kind));
+            assert_eq!(parse(name(kind)).ok(), Some(kind));
+        }
+    }
+
+    #[test]
+    fn plurals_short_names_and_groups_are_understood() {
+        for (text, kind) in [
+            ("clusters", Some(Kind::ManagedCluster)),
+            ("clustersets", Some(Kind::ManagedClusterSet)),
+            ("runtimeclasses", Some(Kind::RuntimeClass)),
+            ("ns", Some(Kind::Namespace)),
+            ("localqueues.kueue.x-k8s.io", Some(Kind::LocalQueue)),
+            ("podes", None),
+            ("", None),
+        ] {
+            assert_eq!(parse(text).ok(), kind, "{text}");
+        }
+    }
+}

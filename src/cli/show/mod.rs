@@ -1,0 +1,49 @@
+//! Answers in words and tables, for people.
+
+pub mod changes;
+pub mod decisions;
+pub mod explanation;
+pub mod objects;
+
+use std::collections::BTreeMap;
+
+use super::kinds;
+use crate::messages as pb;
+
+/// How many names a cell or a sentence lists before it counts the rest.
+const FEW: usize = 4;
+
+/// "a, b, c, d and 3496 more".
+pub fn some(items: &[impl AsRef<str>]) -> String {
+    let listed: Vec<_> = items.iter().take(FEW).map(AsRef::as_ref).collect();
+    match items.len() - listed.len() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "cluster/paris", or "pod/web in shop" outside the default namespace.
+pub fn object(reference: &pb::ObjectRef) -> String {
+    let (kind, name) = (kinds::name(reference.kind()), &reference.name);
+    match reference.namespace.as_str() {
+        "" | "default" => format!("{kind}/{name}"),
+        namespace => format!("{kind}/{name} in {namespace}"),
+    }
+}
+
+/// What a write did to an object, as kubectl words it.
+pub fn outcome(reference: &pb::ObjectRef, verb: &str, dry_run: bool) -> String {
+    format!("{} {verb}{}", object(reference), if dry_run { " (dry run)" } else { "" })
+}
+
+pub fn reasons(reasons: &[pb::Rejection]) -> String {
+    reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join("; ")
+}
+
+fn pairs(map: &BTreeMap<String, String>) -> String {
+    map.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}

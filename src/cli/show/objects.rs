@@ -1,0 +1,221 @@
+//! The table of each kind of object.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{decisions, pairs, some};
+use crate::cli::output::Page;
+use crate::cli::time;
+use crate::messages::cluster_queue::{QueueingStrategy, StopPolicy};
+use crate::messages::managed_cluster_set::cluster_selector::SelectorType;
+use crate::messages::{self as pb, object::Kind};
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+
+/// Cells with their column's heading. Every row of a kind has the same columns.
+type Row = Vec<(&'static str, String)>;
+
+pub struct Listing<'a> {
+    /// Those of the listed workloads.
+    pub decisions: &'a [pb::Decision],
+    pub all_namespaces: bool,
+    pub labels: bool,
+    pub now: Timestamp,
+}
+
+impl Listing<'_> {
+    pub fn table(&self, objects: &[pb::Object]) -> Page {
+        let decisions: BTreeMap<_, _> = self.decisions.iter().map(|it| ((&it.namespace, &it.name), it)).collect();
+        let mut rows = Vec::new();
+        for object in objects {
+            let (Some(kind), Some(metadata)) = (&object.kind, object.metadata()) else { continue };
+            let decision = decisions.get(&(&metadata.namespace, &metadata.name)).copied();
+            for (index, cells) in self.rows(kind, decision).into_iter().enumerate() {
+                let once = |shown: bool, text: &str| if shown && index == 0 { text.to_owned() } else { String::new() };
+                let mut row = vec![
+                    ("NAMESPACE", once(self.all_namespaces, &metadata.namespace)),
+                    ("NAME", once(true, &metadata.name)),
+                ];
+                row.extend(cells);
+                row.push(("LABELS", once(self.labels, &pairs(&metadata.labels))));
+                rows.push(row);
+            }
+        }
+        let header: Vec<_> = rows.first().into_iter().flatten().map(|(heading, _)| *heading).collect();
+        let mut page = Page::default();
+        page.table(&header, rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect::<Vec<_>>()));
+        page
+    }
+
+    fn rows(&self, kind: &Kind, decision: Option<&pb::Decision>) -> Vec<Row> {
+        let row = match kind.clone() {
+            Kind::ManagedCluster(it) => {
+                self.target(&it.status.unwrap_or_default().allocatable, &it.spec.unwrap_or_default().taints)
+            }
+            Kind::Node(it) => {
+                let spec = it.spec.unwrap_or_default();
+                let mut row = vec![("UNSCHEDULABLE", yes(spec.unschedulable))];
+                row.extend(self.target(&it.status.unwrap_or_default().allocatable, &spec.taints));
+                row
+            }
+            Kind::Placement(it) => {
+                let wants =
+                    it.spec.and_then(|spec| spec.number_of_clusters).map_or("all".into(), |count| count.to_string());
+                [vec![("WANTS", wants)], self.workload("CLUSTERS", decision)].concat()
+            }
+            Kind::Pod(it) => {
+                let queue = it.metadata.unwrap_or_default().labels.remove(QUEUE_LABEL).unwrap_or_default();
+                let phase = it
+                    .status
+                    .map(|status| status.phase())
+                    .filter(|phase| *phase != pb::pod::status::Phase::Unspecified);
+                let phase = phase.map_or("", |phase| phase.as_str_name());
+                [vec![("QUEUE", queue), ("PHASE", phase.into())], self.workload("NODE", decision)].concat()
+            }
+            Kind::ManagedClusterSet(it) => vec![("MEMBERS", members(it))],
+            Kind::ManagedClusterSetBinding(it) => vec![("SET", it.spec.unwrap_or_default().cluster_set)],
+            Kind::AddOnPlacementScore(it) => {
+                let status = it.status.unwrap_or_default();
+                let scores: Vec<_> =
+                    status.scores.iter().map(|score| format!("{}={}", score.name, score.value)).collect();
+                vec![
+                    ("SCORES", some(&scores)),
+                    ("EXPIRY", status.valid_until.map(|at| self.when(at)).unwrap_or_default()),
+                ]
+            }
+            Kind::RuntimeClass(it) => vec![
+                ("HANDLER", it.handler),
+                ("OVERHEAD", pairs(&it.overhead.unwrap_or_default().pod_fixed)),
+                ("NODE-SELECTOR", pairs(&it.scheduling.unwrap_or_default().node_selector)),
+            ],
+            Kind::PriorityClass(it) => {
+                vec![("VALUE", it.value.to_string()), ("GLOBAL-DEFAULT", yes(it.global_default))]
+            }
+            Kind::WorkloadPriorityClass(it) => vec![("VALUE", it.value.to_string())],
+            Kind::ResourceFlavor(it) => {
+                let spec = it.spec.unwrap_or_default();
+                vec![("NODE-LABELS", pairs(&spec.node_labels)), ("NODE-TAINTS", self.taints(&spec.node_taints))]
+            }
+            Kind::LocalQueue(it) => {
+                let spec = it.spec.unwrap_or_default();
+                vec![("CLUSTERQUEUE", spec.cluster_queue.clone()), ("STOPPED", stopped(spec.stop_policy()))]
+            }
+            Kind::ClusterQueue(it) => return cluster_queue(it),
+            Kind::Settings(it) => settings(it.spec.unwrap_or_default()),
+            Kind::Namespace(_) | Kind::PlacementDecision(_) => Vec::new(),
+        };
+        vec![row]
+    }
+
+    fn target(&self, allocatable: &BTreeMap<String, String>, taints: &[pb::Taint]) -> Row {
+        let amount = |resource| allocatable.get(resource).cloned().unwrap_or_default();
+        vec![("CPU", amount("cpu")), ("MEMORY", amount("memory")), ("TAINTS", self.taints(taints))]
+    }
+
+    fn workload(&self, targets: &'static str, decision: Option<&pb::Decision>) -> Row {
+        let cell = |word: &dyn Fn(&pb::Decision) -> String| decision.map(word).unwrap_or_default();
+        vec![
+            ("STATE", cell(&|it| it.state().as_str_name().to_owned())),
+            (targets, cell(&|it| decisions::targets(it, self.now))),
+            ("MESSAGE", cell(&decisions::shortfall)),
+        ]
+    }
+
+    fn taints(&self, taints: &[pb::Taint]) -> String {
+        let word = |taint: &pb::Taint| {
+            let starts =
+                taint.time_added.filter(|at| time::of(*at) > self.now).map(|at| format!("starts {}", self.when(at)));
+            let plan: Vec<_> =
+                starts.into_iter().chain(taint.until.map(|at| format!("ends {}", self.when(at)))).collect();
+            let plan = if plan.is_empty() { String::new() } else { format!(" ({})", plan.join(", ")) };
+            let equals = if taint.value.is_empty() { "" } else { "=" };
+            format!("{}{equals}{}:{}{plan}", taint.key, taint.value, taint.effect().as_str_name())
+        };
+        some(&taints.iter().map(word).collect::<Vec<_>>())
+    }
+
+    fn when(&self, at: prost_types::Timestamp) -> String {
+        time::relative(time::of(at), self.now)
+    }
+}
+
+/// A row for each flavor's resource.
+fn cluster_queue(queue: pb::ClusterQueue) -> Vec<Row> {
+    let (spec, status) = (queue.spec.unwrap_or_default(), queue.status.unwrap_or_default());
+    let used = |flavor: &str, resource: &str| {
+        let usage = status.flavors_usage.iter().filter(|it| it.name == flavor).flat_map(|it| &it.resources);
+        usage.into_iter().find(|it| it.name == resource).map_or("0".to_owned(), |it| it.total.clone())
+    };
+    let mut quotas = Vec::new();
+    for flavor in spec.resource_groups.iter().flat_map(|group| &group.flavors) {
+        for quota in &flavor.resources {
+            quotas.push([
+                flavor.name.clone(),
+                quota.name.clone(),
+                used(&flavor.name, &quota.name),
+                quota.nominal_quota.clone(),
+            ]);
+        }
+    }
+    if quotas.is_empty() {
+        quotas.push(Default::default());
+    }
+    let strategy = match spec.queueing_strategy() {
+        QueueingStrategy::Unspecified => QueueingStrategy::BestEffortFifo,
+        stated => stated,
+    };
+    let mut totals = [
+        strategy.as_str_name().to_owned(),
+        stopped(spec.stop_policy()),
+        status.admitted_workloads.to_string(),
+        status.pending_workloads.to_string(),
+    ];
+    let headings = ["STRATEGY", "STOPPED", "ADMITTED", "WAITING", "FLAVOR", "RESOURCE", "USED", "NOMINAL"];
+    let row = |quota| headings.into_iter().zip(std::mem::take(&mut totals).into_iter().chain(quota)).collect();
+    quotas.into_iter().map(row).collect()
+}
+
+fn settings(spec: pb::settings::Spec) -> Row {
+    fn stated(value: Option<impl ToString>, unit: &str) -> String {
+        value.map(|value| value.to_string() + unit).unwrap_or_default()
+    }
+    let heartbeats = spec.heartbeats.unwrap_or_default();
+    vec![
+        ("DEFAULT-TOLERATION", stated(spec.default_toleration_seconds, "s")),
+        ("GRACE", stated(heartbeats.grace_seconds, "s")),
+        ("MAX-SILENT", stated(heartbeats.max_silent_percent, "%")),
+        ("EVICTIONS", stated(spec.evictions.unwrap_or_default().max_per_minute, "/min")),
+        ("QUEUES-ALL-PODS", yes(spec.queueing.unwrap_or_default().manage_jobs_without_queue_name)),
+    ]
+}
+
+fn members(set: pb::ManagedClusterSet) -> String {
+    let selector = set.spec.unwrap_or_default().cluster_selector.unwrap_or_default();
+    match (selector.selector_type(), selector.label_selector) {
+        (SelectorType::LabelSelector, None) => "none".to_owned(),
+        (SelectorType::LabelSelector, Some(pb::LabelSelector { match_labels, match_expressions })) => {
+            let labels = match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+            let tests = match_expressions.iter().map(|it| {
+                let values = if it.values.is_empty() { String::new() } else { format!(" ({})", it.values.join(",")) };
+                format!("{} {}{values}", it.key, it.operator().as_str_name())
+            });
+            let terms: Vec<_> = labels.chain(tests).collect();
+            if terms.is_empty() { "all".to_owned() } else { some(&terms) }
+        }
+        (SelectorType::Unspecified | SelectorType::ExclusiveClusterSetLabel, _) => {
+            format!("cluster.open-cluster-management.io/clusterset={}", set.metadata.unwrap_or_default().name)
+        }
+    }
+}
+
+fn stopped(policy: StopPolicy) -> String {
+    match policy {
+        StopPolicy::Unspecified | StopPolicy::None => String::new(),
+        StopPolicy::Hold | StopPolicy::HoldAndDrain => policy.as_str_name().to_owned(),
+    }
+}
+
+fn yes(flag: bool) -> String {
+    if flag { "yes" } else { "" }.to_owned()
+}
