@@ -7,10 +7,11 @@ FROM ${BUILDER_IMAGE} AS build
 ARG CARGO_PROFILE=release
 WORKDIR /src
 COPY . .
-# The caches outlive the build, so the next one compiles only what changed.
+# The caches outlive the build, so the next one compiles only Berth. Cargo goes by file times, and COPY keeps old ones.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/cache \
-    cargo install --locked --path . --profile "$CARGO_PROFILE" --target-dir /cache --root /tmp/installed \
+    touch build.rs src/*.rs \
+    && cargo install --locked --path . --profile "$CARGO_PROFILE" --target-dir /cache --root /tmp/installed \
     && mkdir -p /out/data \
     && mv /tmp/installed/bin/berth /out/
 
