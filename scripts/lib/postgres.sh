@@ -22,8 +22,12 @@ find_postgres() {
 
 # with_postgres COMMAND...: runs the command with DATABASE_URL naming a new server, and then removes the server.
 # POSTGRES_OPTIONS may hold more settings for it, such as "-c fsync=off".
-with_postgres() (
-  set -e
+with_postgres() {
+  # In a subshell, which has traps of its own.
+  (run_with_postgres "$@")
+}
+
+run_with_postgres() {
   need_postgres
   folder=$(mktemp -d)
   trap remove_postgres EXIT
@@ -44,7 +48,7 @@ with_postgres() (
   done
   cat "$folder/log" >&2
   exit 1
-)
+}
 
 remove_postgres() {
   if [[ -f $folder/data/postmaster.pid ]]; then as_owner pg_ctl stop -s -D data -m immediate; fi

@@ -78,10 +78,9 @@ impl OwnPostgres {
         self.run("pg_dump", &["--clean", "--if-exists", &self.url()], "").await
     }
 
-    /// Puts a backup in place of the tables, in one transaction.
-    pub async fn restore(&self, dump: &str) {
-        self.run("psql", &["-Xq", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-", &self.url()], dump)
-            .await;
+    /// Puts a backup in place of the tables, as `docs/operations.md` says to. Gives the rows that it selects.
+    pub async fn restore(&self, dump: &str) -> String {
+        self.run("psql", &["-XqAt", "--set=ON_ERROR_STOP=1", &self.url()], dump).await
     }
 
     async fn run(&self, program: &str, args: &[&str], stdin: &str) -> String {

@@ -3,7 +3,10 @@
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use tokio::{
@@ -27,7 +30,7 @@ pub struct Proxy {
 struct Switches {
     black_hole: watch::Sender<bool>,
     cut: Notify,
-    /// Taken by the next connection that commits a write.
+    /// Taken by the next connection that commits an event.
     commit_trap: Mutex<Option<oneshot::Sender<()>>>,
 }
 
@@ -58,7 +61,7 @@ impl Proxy {
         self.switches.cut.notify_waiters();
     }
 
-    /// Lets Postgres have the next `COMMIT` of a write, and closes that connection in place of the answer.
+    /// Lets Postgres have the next `COMMIT` of an event, and closes that connection in place of the answer.
     ///
     /// The trap is set at once. The future ends when it has sprung; dropping the future takes the trap away.
     pub fn cut_after_commit(&self) -> impl Future<Output = ()> + use<> {
@@ -88,17 +91,22 @@ async fn relay(mut client: TcpStream, upstream: String, switches: Arc<Switches>)
     server.set_nodelay(true)?;
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
 
-    // Postgres ends each answer with a tag that names the statement, so the answers tell the whole story.
-    let mut wrote = false;
+    // A transaction logs an event if the type of one is among its parameters, each of which follows its length.
+    let logs_event = AtomicBool::new(false);
+    let notes_event = |request: &[u8]| {
+        let types: [&[u8]; 3] = [b"\0\x03Put", b"\0\x07Deleted", b"\0\x07Decided"];
+        let is_set = switches.commit_trap.lock().unwrap().is_some();
+        logs_event.fetch_or(is_set && types.iter().any(|text| contains(request, text)), Relaxed);
+        false
+    };
     let springs_trap = |answer: &[u8]| {
-        let has = |tag: &[u8]| answer.windows(tag.len()).any(|window| window == tag);
-        wrote |= has(b"INSERT 0 ");
-        let committed = wrote && has(b"COMMIT\0");
-        wrote &= !committed && !has(b"ROLLBACK\0");
-        committed && switches.commit_trap.lock().unwrap().take().is_some_and(|trap| trap.send(()).is_ok())
+        logs_event.load(Relaxed)
+            && contains(answer, b"COMMIT\0")
+            && logs_event.swap(false, Relaxed)
+            && switches.commit_trap.lock().unwrap().take().is_some_and(|trap| trap.send(()).is_ok())
     };
     tokio::select! {
-        ended = pump(from_client, to_server, &switches, |_| false) => ended,
+        ended = pump(from_client, to_server, &switches, notes_event) => ended,
         ended = pump(from_server, to_client, &switches, springs_trap) => ended,
         () = cut => Ok(()),
     }
@@ -120,6 +128,10 @@ async fn pump(
         }
         to.write_all(bytes).await?;
     }
+}
+
+fn contains(bytes: &[u8], text: &[u8]) -> bool {
+    bytes.windows(text.len()).any(|window| window == text)
 }
 
 impl Switches {

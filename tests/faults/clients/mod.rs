@@ -1,0 +1,157 @@
+//! The clients that load the replicas and record what they see.
+
+mod caller;
+mod heartbeats;
+mod readers;
+mod watchers;
+mod writers;
+
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use berth::services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient};
+use rand::{RngExt, rngs::StdRng};
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
+
+use self::{caller::Caller, watchers::Cursor};
+use crate::{
+    fleet,
+    history::{History, Time, now},
+    site::{REPLICAS, Site},
+    support::{Store, patiently},
+};
+
+/// A debug build is some ten times slower, and shares its machine with other tests.
+const CHURNERS: usize = if cfg!(debug_assertions) { 6 } else { 48 };
+const FUSES: usize = if cfg!(debug_assertions) { 3 } else { 12 };
+
+pub struct Crowd {
+    shared: Arc<Shared>,
+    /// They end by themselves once `Shared::closing` is cancelled.
+    callers: JoinSet<()>,
+    /// Watchers and heartbeats, which must go on until the fleet is quiet and `Shared::closed` is cancelled.
+    bystanders: JoinSet<()>,
+}
+
+struct Shared {
+    urls: Vec<String>,
+    channels: Vec<Channel>,
+    history: Mutex<History>,
+    /// For each replica, when the newest of its acknowledged attempts was sent.
+    wrote: watch::Sender<[Time; REPLICAS]>,
+    /// That of every change which a watcher has seen, less those that came late.
+    cursors: watch::Sender<Vec<Cursor>>,
+    /// One from before the last dump, which outlives its restore.
+    safe_cursor: Mutex<Option<Cursor>>,
+    silence: heartbeats::Silence,
+    closing: CancellationToken,
+    closed: CancellationToken,
+}
+
+impl Shared {
+    fn record(&self, note: impl FnOnce(&mut History)) {
+        note(&mut self.history.lock().unwrap());
+    }
+
+    fn scheduler(&self, replica: usize) -> SchedulerServiceClient<Channel> {
+        SchedulerServiceClient::new(self.channels[replica % REPLICAS].clone())
+    }
+
+    fn fleet(&self, replica: usize) -> FleetServiceClient<Channel> {
+        FleetServiceClient::new(self.channels[replica % REPLICAS].clone())
+    }
+}
+
+impl Crowd {
+    pub async fn gather(site: &Site, rng: &mut StdRng) -> Self {
+        let shared = Arc::new(Shared {
+            urls: site.urls(),
+            channels: site.replicas.iter().map(|replica| replica.berth.channel()).collect(),
+            history: Mutex::default(),
+            wrote: watch::Sender::new([UNIX_EPOCH; REPLICAS]),
+            cursors: watch::Sender::default(),
+            safe_cursor: Mutex::default(),
+            silence: heartbeats::Silence::default(),
+            closing: CancellationToken::new(),
+            closed: CancellationToken::new(),
+        });
+        let (mut callers, mut bystanders) = (JoinSet::new(), JoinSet::new());
+
+        for replica in 0..REPLICAS {
+            bystanders.spawn(watchers::witness(shared.clone(), replica).await);
+        }
+        site.replicas[0].berth.apply(fleet::initial()).await;
+        for replica in 0..REPLICAS {
+            bystanders.spawn(heartbeats::beat(shared.clone(), replica));
+        }
+
+        let mut numbers = 0..;
+        let mut caller = || Caller::new(shared.clone(), numbers.next().unwrap(), rng.random());
+        for _ in 0..CHURNERS {
+            callers.spawn(writers::churn(caller()));
+        }
+        for _ in 0..FUSES {
+            callers.spawn(writers::light_fuses(caller()));
+        }
+        callers.spawn(writers::race_for_the_last_unit([(); REPLICAS].map(|()| caller())));
+        callers.spawn(writers::taint(caller()));
+        callers.spawn(readers::audit(caller()));
+        callers.spawn(readers::hop(caller()));
+        callers.spawn(heartbeats::fall_silent(caller()));
+        Self { shared, callers, bystanders }
+    }
+
+    pub fn record(&self, note: impl FnOnce(&mut History)) {
+        self.shared.record(note);
+    }
+
+    /// Waits until each of these replicas has acknowledged a write that was sent from now on.
+    pub async fn await_writes(&self, replicas: impl Iterator<Item = usize> + Clone, after: &str) {
+        let (since, mut wrote) = (now(), self.shared.wrote.subscribe());
+        let all_wrote = wrote.wait_for(|sent| replicas.clone().all(|replica| sent[replica] > since));
+        patiently(&format!("the replicas to write again after {after}"), all_wrote).await.unwrap();
+    }
+
+    pub fn note_safe_cursor(&self) {
+        *self.shared.safe_cursor.lock().unwrap() = self.shared.cursors.borrow().last().cloned();
+    }
+
+    /// The cursor of a change that was committed after `time`.
+    pub async fn await_cursor_after(&self, time: Time) -> Cursor {
+        let mut cursors = self.shared.cursors.subscribe();
+        let newer = cursors.wait_for(|cursors| cursors.last().is_some_and(|cursor| cursor.mark.time > time));
+        patiently("a change on a watch", newer).await.unwrap().last().unwrap().clone()
+    }
+
+    pub async fn resume_everywhere(&self, cursor: &Cursor) {
+        for replica in 0..REPLICAS {
+            patiently("a watch to resume or fail", watchers::resume_once(&self.shared, replica, cursor)).await;
+        }
+    }
+
+    pub async fn stall_a_watcher(&mut self, replica: usize, length: Duration) {
+        self.callers.spawn(watchers::stall(self.shared.clone(), replica, length).await);
+    }
+
+    pub fn resume_at_the_edge(&mut self, replica: usize, store: Store) {
+        self.callers.spawn(watchers::resume_at_the_edge(self.shared.clone(), replica, store));
+    }
+
+    /// Lets the fleet come to rest, and completes the history with how it stands.
+    pub async fn disperse(self, site: &Site) -> History {
+        let Self { shared, callers, bystanders } = self;
+        patiently("the loner to be evicted and the flock to be spared", shared.silence.rehearsed.cancelled()).await;
+        shared.closing.cancel();
+        patiently("the callers to finish", callers.join_all()).await;
+
+        let (memories, stored) = readers::final_contents(site).await;
+        shared.closed.cancel();
+        patiently("the watchers to catch up", bystanders.join_all()).await;
+        History { memories, stored, ..mem::take(&mut shared.history.lock().unwrap()) }
+    }
+}

@@ -1,0 +1,111 @@
+//! The fleet under test. It is small, so that everybody fights over the same room.
+//!
+//! A workload's labels say what it asks for and which write made it. Decisions carry those labels, which lets the
+//! checkers judge a stream of decisions without trusting anything else that Berth says.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+
+use crate::support::objects::{
+    Manifest, cluster, cluster_queue, flavor, local_queue, manifest, node, placement, pod, settings,
+};
+
+/// How long every workload tolerates any evicting taint.
+pub const TOLERATION: Duration = Duration::from_secs(1);
+pub const GRACE: Duration = Duration::from_secs(2);
+/// The least time between evictions.
+pub const PACE: Duration = Duration::from_millis(5);
+
+/// For the pods that use no queue.
+pub const NODES: [&str; 4] = ["node-a", "node-b", "node-c", "node-d"];
+pub const NODE_CPU: u32 = 6;
+/// For queued pods. They have no limit, so only quota keeps such a pod waiting.
+pub const BATCH_NODES: [&str; 2] = ["batch-a", "batch-b"];
+pub const CLUSTERS: [&str; 4] = ["cluster-a", "cluster-b", "cluster-c", "cluster-d"];
+
+pub const TEAM_QUEUE: &str = "team";
+/// Has one unit, for which the replicas race.
+pub const NARROW_QUEUE: &str = "narrow";
+pub const QUOTAS: [(&str, u32); 2] = [(TEAM_QUEUE, 8), (NARROW_QUEUE, 1)];
+
+/// The clusters that send heartbeats, each with a placement of the same name. The loner falls silent alone, and must
+/// be evicted. The flock falls silent together, which must trip the brake.
+pub const LONER: &str = "loner";
+pub const FLOCK: [&str; 4] = ["flock-a", "flock-b", "flock-c", "flock-d"];
+
+/// Begins the names of the placements that hold a cluster until it has a replacement.
+pub const HOLDER: &str = "holder";
+/// The object that writers swap by `expected_revision`.
+pub const REGISTER: &str = "register";
+
+pub const WRITE_LABEL: &str = "write";
+pub const CPU_LABEL: &str = "cpu";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+
+/// What is there from the start. Its workloads live long enough to meet their deadlines.
+pub fn initial() -> Vec<Manifest> {
+    let mut objects = vec![
+        settings(json!({
+            "heartbeats": {"graceSeconds": GRACE.as_secs()},
+            "evictions": {"maxPerMinute": 60_000 / PACE.as_millis() as u64},
+        })),
+        manifest("v1", "Namespace", REGISTER),
+        flavor("plain"),
+    ];
+    objects.extend(NODES.map(|name| node(name).label("pool", "nodes").allocatable("cpu", &NODE_CPU.to_string())));
+    objects.extend(BATCH_NODES.map(|name| node(name).label("pool", "batch")));
+    objects.extend(CLUSTERS.map(|name| cluster(name).label("pool", "clusters")));
+    for (queue, quota) in QUOTAS {
+        objects.extend([cluster_queue(queue, &[("plain", &quota.to_string())]), local_queue(queue, queue)]);
+    }
+    for name in FLOCK.into_iter().chain([LONER]) {
+        objects.extend([cluster(name).label("pool", name), steady_placement(name, name)]);
+    }
+    for count in 1..=4 {
+        let holder = pool_placement(&format!("{HOLDER}-{count}"), count);
+        objects.extend([
+            holder.set("spec.failover.holdWhenNoReplacement", true),
+            pool_placement(&format!("resident-placement-{count}"), count),
+            plain_pod(&format!("resident-pod-{count}"), 1),
+            queued_pod(&format!("resident-job-{count}"), TEAM_QUEUE, 1),
+        ]);
+    }
+    objects
+}
+
+pub fn plain_pod(name: &str, cpu: u32) -> Manifest {
+    sized_pod(name, cpu).select("pool", "nodes")
+}
+
+pub fn queued_pod(name: &str, queue: &str, cpu: u32) -> Manifest {
+    sized_pod(name, cpu).select("pool", "batch").queue(queue)
+}
+
+pub fn pool_placement(name: &str, count: i32) -> Manifest {
+    steady_placement(name, "clusters").count(count)
+}
+
+/// A tainted cluster and a placement of the same name that can go nowhere else: one deadline, and nothing to hide it.
+pub fn fuse(name: &str, lit: SystemTime) -> [Manifest; 2] {
+    [cluster(name).label("pool", name).taint_added("fuse:NoSelect", lit), steady_placement(name, name)]
+}
+
+/// The names of the two runtime classes that one write creates.
+pub fn twins(write: &str) -> [String; 2] {
+    ["a", "b"].map(|twin| format!("{write}-{twin}"))
+}
+
+fn sized_pod(name: &str, cpu: u32) -> Manifest {
+    let cpu = cpu.to_string();
+    pod(name).request("cpu", &cpu).label(CPU_LABEL, &cpu).tolerate_for("", TOLERATION.as_secs() as i64)
+}
+
+/// Scored by `Steady` alone, so that it never gives up a cluster of its own accord.
+fn steady_placement(name: &str, pool: &str) -> Manifest {
+    let steady = json!({"scoreCoordinate": {"builtIn": "Steady"}, "weight": 1});
+    placement(name)
+        .select("pool", pool)
+        .tolerate_for("", TOLERATION.as_secs() as i64)
+        .set("spec.prioritizerPolicy", json!({"mode": "Exact", "configurations": [steady]}))
+}
