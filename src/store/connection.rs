@@ -8,7 +8,10 @@ use sqlx::{
 };
 
 use super::{
-    Error, postgres, sqlite,
+    Error,
+    head::HeadRow,
+    postgres, sqlite,
+    tables::Chunk,
     value::{Value, arguments},
 };
 
@@ -17,14 +20,6 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn in_time<T>(call: impl Future<Output = Result<T, sqlx::Error>>) -> Result<T, Error> {
     Ok(tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Error::TimedOut)??)
-}
-
-/// The reads that the two databases spell differently.
-pub struct Dialect {
-    /// Gives a [`super::head::HeadRow`].
-    pub read_head: &'static str,
-    /// Begins a transaction whose reads all see one moment.
-    pub begin_snapshot: &'static str,
 }
 
 pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
@@ -37,10 +32,36 @@ pub enum Connection {
 }
 
 impl Connection {
-    pub fn dialect(&self) -> &'static Dialect {
+    pub async fn read_head(&mut self) -> Result<HeadRow, Error> {
         match self {
-            Connection::Postgres(_) => &postgres::DIALECT,
-            Connection::Sqlite(_) => &sqlite::DIALECT,
+            Connection::Postgres(_) => self.fetch_one(postgres::READ_HEAD, &[]).await,
+            Connection::Sqlite(_) => self.fetch_one(sqlite::READ_HEAD, &[sqlite::clock().into()]).await,
+        }
+    }
+
+    /// Begins a transaction whose reads all see one moment.
+    pub async fn begin_snapshot(&mut self) -> Result<(), Error> {
+        match self {
+            Connection::Postgres(_) => self.run(postgres::BEGIN_SNAPSHOT).await,
+            Connection::Sqlite(_) => self.run("BEGIN").await,
+        }
+    }
+
+    /// Begins a transaction that holds the head's lock. `None`, and no transaction, if the lock stayed taken.
+    pub async fn lock(&mut self) -> Result<Option<HeadRow>, Error> {
+        match self {
+            Connection::Postgres(connection) => postgres::lock(connection).await,
+            Connection::Sqlite(connection) => match sqlite::lock(connection).await? {
+                true => self.read_head().await.map(Some),
+                false => Ok(None),
+            },
+        }
+    }
+
+    pub async fn write(&mut self, chunk: &Chunk, notify: bool) -> Result<(), Error> {
+        match self {
+            Connection::Postgres(connection) => postgres::write(connection, chunk, notify).await,
+            Connection::Sqlite(connection) => sqlite::write(connection, chunk).await,
         }
     }
 

@@ -33,7 +33,8 @@ struct Contents {
 impl Store {
     /// The fleet as of one commit.
     pub async fn load(&self) -> Result<(Head, Fleet), Error> {
-        let mut snapshot = self.pool.lease().await?.begin_snapshot().await?;
+        let mut snapshot = self.pool.lease().await?;
+        snapshot.begin_snapshot().await?;
         let head = self.read_head(&mut snapshot).await?;
         let contents = Contents {
             objects: snapshot.fetch(OBJECTS, &[]).await?,

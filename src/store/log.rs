@@ -67,9 +67,24 @@ pub enum Direction {
 
 type EventRow = (i64, i64, Time, Vec<u8>);
 
-macro_rules! events {
-    ($($rest:literal),*) => {
-        concat!("SELECT revision, commit_id, time, event FROM events WHERE revision > $1 AND revision <= $2", $($rest),*)
+const EVENTS: &str = "
+    SELECT revision, commit_id, time, event FROM events WHERE revision >= $1 AND revision <= $2 ORDER BY revision";
+
+macro_rules! changes {
+    (of all, $order:literal) => {
+        concat!(
+            "SELECT revision, commit_id, time, event FROM events
+            WHERE type = 'Decided' AND revision > $1 AND revision <= $2 ORDER BY revision ", $order, " LIMIT $3"
+        )
+    };
+    // Put this way, no planner can prefer the primary key to `events_by_workload`.
+    (of one, $order:literal) => {
+        concat!(
+            "SELECT revision, commit_id, time, event FROM events
+            WHERE type = 'Decided'
+                AND (name, namespace, revision) > ($4, $5, $1) AND (name, namespace, revision) <= ($4, $5, $2)
+            ORDER BY name ", $order, ", namespace ", $order, ", revision ", $order, " LIMIT $3"
+        )
     };
 }
 
@@ -86,8 +101,7 @@ impl Store {
         while read != through && commits.len() < 2 {
             // Each page begins with the last row of the one before, which shows that the two belong to one history.
             let end = through.revision.min(Revision(read.revision.0 + PAGE));
-            let bounds = [(read.revision.0.cast_signed() - 1).into(), end.into()];
-            let mut rows = lease.fetch::<EventRow>(events!(" ORDER BY revision"), &bounds).await?.into_iter();
+            let mut rows = lease.fetch::<EventRow>(EVENTS, &[read.revision.into(), end.into()]).await?.into_iter();
             if rows.next().map(|row| position(after, &row)) != Some(read) || rows.len() == 0 {
                 return Err(Error::NotInLog);
             }
@@ -111,7 +125,7 @@ impl Store {
     }
 
     pub async fn standing(&self, position: Position) -> Result<Standing, Error> {
-        let mut snapshot = self.pool.lease_shared().await?.begin_snapshot().await?;
+        let mut snapshot = self.pool.shared_snapshot().await?;
         let (standing, _) = standing(&mut snapshot, position).await?;
         snapshot.end().await?;
         Ok(standing)
@@ -119,7 +133,7 @@ impl Store {
 
     /// Takes a page of changes off one end of a stretch. A page may be empty although the stretch goes on.
     pub async fn changes(&self, stretch: &mut Stretch, direction: Direction) -> Result<Vec<Logged>, Error> {
-        let mut snapshot = self.pool.lease_shared().await?.begin_snapshot().await?;
+        let mut snapshot = self.pool.shared_snapshot().await?;
         let (standing, anchor) = standing(&mut snapshot, stretch.within).await?;
         if standing != Standing::Retained || stretch.after < anchor {
             snapshot.end().await?;
@@ -156,7 +170,7 @@ impl Store {
     /// holds the anchor.
     pub async fn position_at(&self, time: Time, within: Position) -> Result<Result<Position, Position>, Error> {
         const AT: &str = "SELECT commit_id, time FROM events WHERE revision = $1";
-        let mut snapshot = self.pool.lease_shared().await?.begin_snapshot().await?;
+        let mut snapshot = self.pool.shared_snapshot().await?;
         let (Standing::Retained, anchor) = standing(&mut snapshot, within).await? else { return Err(Error::NotInLog) };
 
         // A binary search spares every write an index on time.
@@ -226,16 +240,12 @@ fn page_query(stretch: &Stretch, direction: Direction) -> (&'static str, Vec<Val
         Direction::Backward => (after.max(Revision(through.0.saturating_sub(span))), through),
     };
     let mut values = vec![after.into(), through.into(), PAGE.cast_signed().into()];
-    values.extend(stretch.workload.iter().flat_map(|key| [(&key.namespace).into(), (&key.name).into()]));
+    values.extend(stretch.workload.iter().flat_map(|key| [(&key.name).into(), (&key.namespace).into()]));
     let sql = match (direction, stretch.workload.is_some()) {
-        (Direction::Forward, false) => events!(" AND type = 'Decided' ORDER BY revision LIMIT $3"),
-        (Direction::Backward, false) => events!(" AND type = 'Decided' ORDER BY revision DESC LIMIT $3"),
-        (Direction::Forward, true) => {
-            events!(" AND type = 'Decided' AND namespace = $4 AND name = $5", " ORDER BY revision LIMIT $3")
-        }
-        (Direction::Backward, true) => {
-            events!(" AND type = 'Decided' AND namespace = $4 AND name = $5", " ORDER BY revision DESC LIMIT $3")
-        }
+        (Direction::Forward, false) => changes!(of all, "ASC"),
+        (Direction::Backward, false) => changes!(of all, "DESC"),
+        (Direction::Forward, true) => changes!(of one, "ASC"),
+        (Direction::Backward, true) => changes!(of one, "DESC"),
     };
     (sql, values, if direction == Direction::Forward { through } else { after })
 }

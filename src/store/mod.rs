@@ -29,7 +29,7 @@ pub use self::{
     error::{Error, OpenError},
     head::{Head, Position, Presence},
     log::{Commit, Direction, Logged, Standing, Stretch},
-    transaction::{Draft, Transaction},
+    transaction::{CommitError, Draft, Transaction},
 };
 use self::{
     clock::Clock,
@@ -82,7 +82,7 @@ impl Store {
 
     async fn read_head(&self, connection: &mut Connection) -> Result<Head, Error> {
         let asked = Instant::now();
-        let row = connection.fetch_one(connection.dialect().read_head, &[]).await?;
+        let row = connection.read_head().await?;
         self.take_reading(row, asked)
     }
 

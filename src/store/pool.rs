@@ -56,10 +56,12 @@ impl Pool {
         Ok(Lease { pool: self, connection, _turn: None })
     }
 
-    /// For work on behalf of callers, of whom there may be any number.
-    pub async fn lease_shared(&self) -> Result<Lease<'_>, Error> {
+    /// A snapshot for work on behalf of callers, of whom there may be any number.
+    pub async fn shared_snapshot(&self) -> Result<Lease<'_>, Error> {
         let turn = in_time(async { self.shared.acquire().await.map_err(|_| sqlx::Error::PoolClosed) }).await?;
-        Ok(Lease { _turn: Some(turn), ..self.lease().await? })
+        let mut lease = Lease { _turn: Some(turn), ..self.lease().await? };
+        lease.begin_snapshot().await?;
+        Ok(lease)
     }
 
     pub fn forget_idle(&self) {
@@ -90,12 +92,6 @@ impl Lease<'_> {
     /// Gives back a connection that is in no transaction and has answered every call.
     pub fn release(self) {
         self.pool.idle().push(self.connection);
-    }
-
-    pub async fn begin_snapshot(mut self) -> Result<Self, Error> {
-        let begin = self.dialect().begin_snapshot;
-        self.run(begin).await?;
-        Ok(self)
     }
 
     /// Ends a transaction that wrote nothing.

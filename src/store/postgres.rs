@@ -10,18 +10,18 @@ use sqlx::{
 
 use super::{
     Error, OpenError,
-    connection::{Dialect, in_time},
+    connection::in_time,
     head::HeadRow,
     tables::{Chunk, statement},
     value::add_array,
 };
 
-/// Naming `events_by_workload` makes a statement fail while a dump is half restored; the first migration says why.
-pub const DIALECT: Dialect = Dialect {
-    read_head: "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
-                FROM head WHERE 'events_by_workload'::regclass IS NOT NULL",
-    begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 'events_by_workload'::regclass",
-};
+// Naming `events_by_workload` makes a statement fail while a dump is half restored; the first migration says why.
+pub const READ_HEAD: &str = "
+    SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+    FROM head WHERE 'events_by_workload'::regclass IS NOT NULL";
+pub const BEGIN_SNAPSHOT: &str =
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 'events_by_workload'::regclass";
 
 /// A prepared statement is planned once, often while the tables are empty and a scan looks cheapest, so the planner is
 /// held to the indexes. `synchronous_commit` is raised from off, but a stricter setting stands. The outer query of
@@ -143,7 +143,7 @@ async fn next_hint(listener: &mut PgListener) -> Result<(), Error> {
     }
 }
 
-/// Begins, locks and reads the clock in one round trip. `None` if the lock stayed taken.
+/// Begins, locks and reads the clock in one round trip.
 pub async fn lock(connection: &mut PgConnection) -> Result<Option<HeadRow>, Error> {
     match in_time(sqlx::raw_sql("BEGIN; EXECUTE lock_head").fetch_one(&mut *connection)).await {
         Ok(row) => Ok(Some(HeadRow::from_row(&row)?)),

@@ -7,26 +7,21 @@ use std::{
 };
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, FromRow, Sqlite, SqliteConnection,
+    AssertSqlSafe, ConnectOptions, Connection, Sqlite, SqliteConnection,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 
 use super::{
     Error, OpenError,
-    connection::{Dialect, in_time},
-    head::HeadRow,
+    connection::in_time,
     tables::{Chunk, statement},
     value::arguments,
 };
+use crate::model::Time;
 
-macro_rules! read_head {
-    () => {
-        "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed,
-            CAST(round(unixepoch('subsec') * 1000) AS integer) * 1000 FROM head"
-    };
-}
-
-pub const DIALECT: Dialect = Dialect { read_head: read_head!(), begin_snapshot: "BEGIN" };
+/// Takes the [`clock`] as an argument, because SQLite's own stops at milliseconds.
+pub const READ_HEAD: &str =
+    "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, $1 FROM head";
 
 const BUSY: &str = "5";
 /// Few enough that the prepared statements, one for each number of rows, stay small.
@@ -77,11 +72,15 @@ async fn migrate(options: &SqliteConnectOptions) -> Result<(), sqlx::Error> {
     connection.close().await
 }
 
-/// `None` if the lock stayed taken.
-pub async fn lock(connection: &mut SqliteConnection) -> Result<Option<HeadRow>, Error> {
-    match in_time(sqlx::raw_sql(concat!("BEGIN IMMEDIATE; ", read_head!())).fetch_all(connection)).await {
-        Ok(rows) => Ok(Some(HeadRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?)?)),
-        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(BUSY) => Ok(None),
+pub fn clock() -> Time {
+    Time::from_micros(jiff::Timestamp::now().as_microsecond())
+}
+
+/// False if the lock stayed taken.
+pub async fn lock(connection: &mut SqliteConnection) -> Result<bool, Error> {
+    match in_time(sqlx::raw_sql("BEGIN IMMEDIATE").execute(connection)).await {
+        Ok(_) => Ok(true),
+        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(BUSY) => Ok(false),
         Err(fault) => Err(fault),
     }
 }

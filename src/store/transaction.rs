@@ -6,10 +6,8 @@ use prost::Message;
 
 use super::{
     Error, Head, Heard, Presence, Store,
-    connection::Connection,
     load,
     pool::Lease,
-    postgres, sqlite,
     tables::{Rows, Table, Verb},
 };
 use crate::{
@@ -24,6 +22,16 @@ const KEEPALIVE: Duration = Duration::from_millis(500);
 pub struct Transaction<'a> {
     lease: Lease<'a>,
     head: Head,
+    /// Why a keepalive failed.
+    broken: Option<Error>,
+}
+
+#[derive(Debug)]
+pub enum CommitError {
+    /// Nothing was stored.
+    Lost(Error),
+    /// To learn whether the draft was stored, take the lock once more and then ask [`Store::standing`] about its head.
+    InDoubt(Error),
 }
 
 /// A commit, ready to send. Drawing one up takes time in proportion to its events, and needs no connection.
@@ -58,15 +66,11 @@ impl Store {
     pub async fn lock(&self) -> Result<Transaction<'_>, Error> {
         let mut lease = self.pool.lease().await?;
         let asked = Instant::now();
-        let row = match &mut *lease {
-            Connection::Postgres(connection) => postgres::lock(connection).await?,
-            Connection::Sqlite(connection) => sqlite::lock(connection).await?,
-        };
-        let Some(row) = row else {
+        let Some(row) = lease.lock().await? else {
             lease.release();
             return Err(Error::Busy);
         };
-        Ok(Transaction { head: self.take_reading(row, asked)?, lease })
+        Ok(Transaction { head: self.take_reading(row, asked)?, lease, broken: None })
     }
 }
 
@@ -81,33 +85,35 @@ impl Transaction<'_> {
     }
 
     /// Waits for work of any length, without being taken for a frozen process.
-    pub async fn keep_alive<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
+    pub async fn keep_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
-        loop {
+        while self.broken.is_none() {
             match tokio::time::timeout(KEEPALIVE, &mut work).await {
-                Ok(done) => return Ok(done),
-                Err(_) => self.lease.run("SELECT 1").await?,
+                Ok(done) => return done,
+                Err(_) => self.broken = self.lease.run("SELECT 1").await.err(),
             }
         }
+        work.await
     }
 
-    /// On success the draft is durable. On failure it may be: lock again, and ask [`Store::standing`] about its head.
-    pub async fn commit(mut self, draft: &Draft) -> Result<(), Error> {
+    /// On success the draft is durable.
+    pub async fn commit(mut self, draft: &Draft) -> Result<(), CommitError> {
+        if let Some(error) = self.broken {
+            return Err(CommitError::Lost(error));
+        }
         let has_events = draft.head.position != self.head.position;
         for chunk in &draft.rows.chunks {
-            match &mut *self.lease {
-                Connection::Postgres(connection) => postgres::write(connection, chunk, has_events).await?,
-                Connection::Sqlite(connection) => sqlite::write(connection, chunk).await?,
-            }
+            self.lease.write(chunk, has_events).await.map_err(CommitError::Lost)?;
         }
-        self.lease.run("COMMIT").await?;
+        self.lease.run("COMMIT").await.map_err(CommitError::InDoubt)?;
         self.lease.release();
         Ok(())
     }
 
     /// Lets go of the lock, having written nothing.
     pub async fn unlock(self) {
-        if let Err(error) = self.lease.end().await {
+        if self.broken.is_none()
+            && let Err(error) = self.lease.end().await {
             tracing::debug!(%error, "the lock was given up by closing its connection");
         }
     }
