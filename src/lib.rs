@@ -8,3 +8,8 @@ pub mod services;
 
 pub mod client;
 mod telemetry;
+
+mod model;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,74 @@
+//! Node affinity.
+
+use super::{
+    Refusal, Requirement, Selector, Target, Test, Within, check_subdomain, limits,
+    refusal::{each, ensure},
+    syntax::check_value,
+};
+use crate::messages::{self as pb, node_affinity::Preferred};
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// Every part must hold, but a term with no parts matches nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Term {
+    pub labels: Selector,
+    /// Tests of the node's name.
+    pub fields: Vec<Requirement>,
+}
+
+#[derive(Debug)]
+pub struct Preference {
+    pub weight: i32,
+    pub term: Term,
+}
+
+/// The terms of which one is required, if there are any, and the preferences.
+pub(super) fn parse(message: &pb::NodeAffinity) -> Result<(Vec<Term>, Vec<Preference>), Refusal> {
+    let pb::NodeAffinity {
+        required_during_scheduling_ignored_during_execution: required,
+        preferred_during_scheduling_ignored_during_execution: preferred,
+    } = message;
+    let terms = required.as_ref().map(|required| required.node_selector_terms.as_slice());
+    ensure(terms.is_none_or(|terms| !terms.is_empty()), REQUIRED, "needs at least one term")?;
+    let preference = |Preferred { weight, preference }: &Preferred| {
+        let weight = weight.unwrap_or(0);
+        ensure((1..=100).contains(&weight), "weight", "must be from 1 to 100")?;
+        let term = preference.as_ref().map(Term::parse).transpose().within("preference")?;
+        Ok(Preference { weight, term: term.unwrap_or_default() })
+    };
+    Ok((
+        each(terms.unwrap_or_default(), limits::TERMS, Term::parse).within(REQUIRED)?,
+        each(preferred, limits::TERMS, preference).within(PREFERRED)?,
+    ))
+}
+
+impl Term {
+    fn parse(pb::NodeSelectorTerm { match_expressions, match_fields }: &pb::NodeSelectorTerm) -> Result<Self, Refusal> {
+        let label = |message| Requirement::parse(message, check_value);
+        let field = |message: &pb::Requirement| {
+            ensure(message.key == "metadata.name", "key", "must be metadata.name")?;
+            let requirement = Requirement::parse(message, check_subdomain)?;
+            ensure(matches!(requirement.test, Test::In(_) | Test::NotIn(_)), "operator", "must be In or NotIn")?;
+            ensure(message.values.len() == 1, "values", "must have exactly one name")?;
+            Ok(requirement)
+        };
+        Ok(Self {
+            labels: Selector(each(match_expressions, limits::TERMS, label).within("matchExpressions")?),
+            fields: each(match_fields, limits::TERMS, field).within("matchFields")?,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.labels.0.is_empty() && self.fields.is_empty()
+    }
+
+    pub fn matches(&self, node: &Target) -> bool {
+        !self.is_empty() && self.labels.matches(&node.labels) && self.unmet_fields(node).next().is_none()
+    }
+
+    pub fn unmet_fields<'a>(&'a self, node: &'a Target) -> impl Iterator<Item = &'a Requirement> {
+        self.fields.iter().filter(|field| !field.accepts(Some(&node.name)))
+    }
+}

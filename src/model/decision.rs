@@ -1,0 +1,142 @@
+//! The stored answer for one workload, and the differences that the log records.
+
+use imbl::OrdMap;
+
+use super::{Kind, Name, Revision, Time, WorkloadKey};
+use crate::messages::{
+    self as pb,
+    stored::{Delta, Summary, TargetDelta, Tenure},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    pub summary: Summary,
+    /// Shares structure with earlier versions, so that changing one of thousands costs little.
+    pub targets: OrdMap<Name, Tenure>,
+}
+
+impl Decision {
+    /// `None` if the workload ended.
+    pub fn after(before: Option<&Self>, delta: &Delta) -> Option<Self> {
+        Some(Self::moved(before, delta.after.as_ref()?, delta, |target| target.after))
+    }
+
+    /// `None` if the decision was new.
+    pub fn before(after: Option<&Self>, delta: &Delta) -> Option<Self> {
+        Some(Self::moved(after, delta.before.as_ref()?, delta, |target| target.before))
+    }
+
+    fn moved(from: Option<&Self>, summary: &Summary, delta: &Delta, side: fn(&TargetDelta) -> Option<Tenure>) -> Self {
+        let mut targets = from.map(|decision| decision.targets.clone()).unwrap_or_default();
+        for target in &delta.targets {
+            match side(target) {
+                Some(tenure) => targets.insert(Name::from(&target.name), tenure),
+                None => targets.remove(target.name.as_str()),
+            };
+        }
+        Self { summary: summary.clone(), targets }
+    }
+
+    /// A pod's node.
+    pub fn node(&self) -> Option<&Name> {
+        self.targets.get_min().map(|(name, _)| name)
+    }
+
+    pub fn to_message(&self, key: &WorkloadKey) -> pb::Decision {
+        pb::Decision {
+            targets: self.targets.iter().map(|(name, tenure)| tenure.to_message(name)).collect(),
+            groups: if self.summary.kind() == Kind::Placement { self.groups() } else { vec![] },
+            ..self.summary.to_message(&key.namespace, &key.name)
+        }
+    }
+
+    fn groups(&self) -> Vec<pb::decision::Group> {
+        let Summary { lots: names, group_size, .. } = &self.summary;
+        let mut lots = vec![Vec::new(); names.len() + 1];
+        for (cluster, tenure) in &self.targets {
+            lots[names.len().min(tenure.lot as usize)].push(cluster);
+        }
+        let size = if *group_size == 0 { usize::MAX } else { *group_size as usize };
+        let names = names.iter().map(String::as_str).chain([""]);
+        let cuts = names.zip(&lots).flat_map(|(name, lot)| lot.chunks(size).map(move |cut| (name, cut)));
+        let group = |((name, cut), index): ((&str, &[&Name]), i32)| {
+            pb::decision::Group { name: name.into(), index, targets: cut.iter().map(|name| name.to_string()).collect() }
+        };
+        let groups: Vec<_> = cuts.zip(0..).map(group).collect();
+        // As in OCM, a decision with no clusters has one empty group.
+        if groups.is_empty() { vec![pb::decision::Group::default()] } else { groups }
+    }
+}
+
+impl Summary {
+    /// Without targets and groups.
+    pub fn to_message(&self, namespace: &str, name: &str) -> pb::Decision {
+        let Self { kind, state, satisfied, reason, message, version, labels, lots: _, group_size: _, grant } = self;
+        pb::Decision {
+            namespace: namespace.into(),
+            name: name.into(),
+            kind: *kind,
+            state: *state,
+            targets: vec![],
+            groups: vec![],
+            satisfied: *satisfied,
+            reason: reason.clone(),
+            message: message.clone(),
+            version: *version,
+            labels: labels.clone(),
+            admission: grant
+                .as_ref()
+                .map(|grant| pb::Admission { cluster_queue: grant.cluster_queue.clone(), flavors: grant.flavors.clone() }),
+        }
+    }
+}
+
+impl Tenure {
+    pub fn deadline(&self) -> Option<Time> {
+        self.expires_at.map(Time::from_micros)
+    }
+
+    fn to_message(self, name: &str) -> pb::decision::Target {
+        pb::decision::Target { name: name.into(), expires_at: self.deadline().map(Time::to_message), held: self.held }
+    }
+}
+
+impl Delta {
+    pub fn key(&self) -> WorkloadKey {
+        WorkloadKey::new(&self.namespace, &self.name)
+    }
+
+    pub fn added(&self) -> Vec<String> {
+        self.targets.iter().filter(|target| target.before.is_none()).map(|target| target.name.clone()).collect()
+    }
+
+    pub fn removed(&self) -> Vec<String> {
+        self.removals().map(|target| target.name.clone()).collect()
+    }
+
+    fn removals(&self) -> impl Iterator<Item = &TargetDelta> {
+        self.targets.iter().filter(|target| target.after.is_none())
+    }
+
+    /// The decision without its groups, and with only the targets that came or whose terms changed.
+    pub fn to_brief_message(&self) -> pb::Decision {
+        let summary = self.after.as_ref().or(self.before.as_ref());
+        pb::Decision {
+            targets: self.targets.iter().filter_map(|target| Some(target.after?.to_message(&target.name))).collect(),
+            ..summary.map(|summary| summary.to_message(&self.namespace, &self.name)).unwrap_or_default()
+        }
+    }
+
+    pub fn to_change(&self, revision: Revision, time: Time) -> pb::Change {
+        let removal = |target: &TargetDelta| pb::change::Removal { target: target.name.clone(), why: target.why.clone() };
+        pb::Change {
+            revision: revision.0,
+            time: Some(time.to_message()),
+            decision: Some(self.to_brief_message()),
+            added: self.added(),
+            removed: self.removals().map(removal).collect(),
+            cause: self.cause.clone(),
+            ended: self.after.is_none(),
+        }
+    }
+}

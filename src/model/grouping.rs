@@ -1,0 +1,80 @@
+//! How a placement's decision is cut into groups.
+//!
+//! Each named group of the spec takes a *lot* of the chosen clusters, and the rest form a last lot with no name. Lots
+//! are then cut to size. Only the lot is stored with a cluster, so that one cluster's leaving changes one row.
+
+use prost_types::value::Kind as Value;
+
+use super::{
+    Name, Predicate, Refusal, Target, Within, limits,
+    refusal::{each, ensure},
+    syntax::check_value,
+};
+use crate::messages::decision_strategy::{DecisionGroup, GroupStrategy};
+
+#[derive(Debug, Default)]
+pub struct Grouping {
+    lots: Vec<(Name, Predicate)>,
+    size: Size,
+}
+
+#[derive(Debug, Default)]
+enum Size {
+    #[default]
+    Unlimited,
+    Clusters(u32),
+    Percent(f64),
+}
+
+impl Grouping {
+    pub(super) fn parse(message: Option<&GroupStrategy>) -> Result<Self, Refusal> {
+        let Some(GroupStrategy { decision_groups, clusters_per_decision_group }) = message else {
+            return Ok(Self::default());
+        };
+        let lot = |DecisionGroup { group_name, group_cluster_selector }: &DecisionGroup| {
+            check_value(group_name).within("groupName")?;
+            let selector = Predicate::parse(group_cluster_selector.as_ref()).within("groupClusterSelector")?;
+            ensure(selector.programs.is_empty(), "groupClusterSelector.celSelector", "only a predicate can have one")?;
+            Ok((group_name.into(), selector))
+        };
+        let size = clusters_per_decision_group.as_ref().and_then(|value| value.kind.as_ref());
+        let unreadable = || Refusal::invalid("must be a whole number, or a percentage such as \"25%\"");
+        Ok(Self {
+            lots: each(decision_groups, limits::TERMS, lot).within("decisionGroups")?,
+            size: Size::parse(size).ok_or_else(unreadable).within("clustersPerDecisionGroup")?,
+        })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.lots.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    pub fn lot_of(&self, cluster: &Target) -> u32 {
+        let takes = |selector: &Predicate| selector.labels.matches(&cluster.labels) && selector.claims.matches(&cluster.claims);
+        self.lots.iter().take_while(|(_, selector)| !takes(selector)).count() as u32
+    }
+
+    /// The most clusters in a group, or 0 for no limit.
+    pub fn size(&self, chosen: usize) -> u32 {
+        match self.size {
+            Size::Unlimited => 0,
+            Size::Clusters(count) => count,
+            // In OCM's order of operations, by which 7% of 100 is 8.
+            Size::Percent(percent) => (percent / 100.0 * chosen as f64).ceil() as u32,
+        }
+    }
+}
+
+impl Size {
+    fn parse(value: Option<&Value>) -> Option<Self> {
+        match value {
+            None | Some(Value::NullValue(_)) => Some(Self::Unlimited),
+            Some(Value::NumberValue(count)) => (count.fract() == 0.0).then_some(Self::Clusters(*count as u32)),
+            Some(Value::StringValue(text)) if text.is_empty() => Some(Self::Unlimited),
+            Some(Value::StringValue(text)) => {
+                text.strip_suffix('%')?.parse().ok().filter(|percent: &f64| percent.is_finite()).map(Self::Percent)
+            }
+            Some(Value::BoolValue(_) | Value::StructValue(_) | Value::ListValue(_)) => None,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What objects and workloads are known by.
+
+use std::fmt;
+
+use super::{
+    Name, Refusal, Within,
+    refusal::known,
+    syntax::{check_namespace, check_subdomain},
+};
+use crate::messages as pb;
+pub use crate::messages::object_ref::Kind;
+
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+impl Kind {
+    pub(crate) const ALL: [Self; 16] = [
+        Self::Settings,
+        Self::Namespace,
+        Self::RuntimeClass,
+        Self::PriorityClass,
+        Self::WorkloadPriorityClass,
+        Self::ResourceFlavor,
+        Self::ClusterQueue,
+        Self::LocalQueue,
+        Self::ManagedClusterSet,
+        Self::ManagedClusterSetBinding,
+        Self::ManagedCluster,
+        Self::AddOnPlacementScore,
+        Self::Node,
+        Self::Placement,
+        Self::PlacementDecision,
+        Self::Pod,
+    ];
+
+    pub(crate) fn parse(number: i32) -> Result<Self, Refusal> {
+        Some(known(number)?).filter(|kind| *kind != Self::Unspecified).ok_or_else(Refusal::required)
+    }
+
+    pub(crate) fn is_namespaced(self) -> bool {
+        self.is_workload()
+            || matches!(
+                self,
+                Self::LocalQueue | Self::ManagedClusterSetBinding | Self::AddOnPlacementScore | Self::PlacementDecision
+            )
+    }
+
+    pub(crate) fn is_workload(self) -> bool {
+        matches!(self, Self::Placement | Self::Pod)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str_name())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TargetKind {
+    Cluster,
+    Node,
+}
+
+impl TargetKind {
+    pub const ALL: [Self; 2] = [Self::Cluster, Self::Node];
+
+    pub fn of(kind: Kind) -> Option<Self> {
+        Self::ALL.into_iter().find(|target| target.kind() == kind)
+    }
+
+    /// What a workload of this kind runs on.
+    pub fn hosting(workload: Kind) -> Self {
+        if workload == Kind::Pod { Self::Node } else { Self::Cluster }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Cluster => Kind::ManagedCluster,
+            Self::Node => Kind::Node,
+        }
+    }
+}
+
+impl fmt::Display for TargetKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cluster => "cluster",
+            Self::Node => "node",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    pub kind: Kind,
+    /// Empty for the kinds that have none.
+    pub namespace: Name,
+    pub name: Name,
+}
+
+impl ObjectKey {
+    pub fn new(kind: Kind, namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { kind, namespace: namespace.into(), name: name.into() }
+    }
+
+    /// For the kinds that have no namespace.
+    pub fn global(kind: Kind, name: impl Into<Name>) -> Self {
+        Self::new(kind, "", name)
+    }
+
+    pub fn parse(reference: &pb::ObjectRef) -> Result<Self, Refusal> {
+        let pb::ObjectRef { kind, namespace, name } = reference;
+        Self::checked(Kind::parse(*kind).within("kind")?, namespace, name)
+    }
+
+    pub fn checked(kind: Kind, namespace: &str, name: &str) -> Result<Self, Refusal> {
+        let check_name = if kind == Kind::Namespace { check_namespace } else { check_subdomain };
+        check_name(name).within("name")?;
+        Ok(Self::new(kind, Self::namespace_of(kind, namespace).within("namespace")?, name))
+    }
+
+    /// As in kubectl, a kind that has no namespace ignores one.
+    pub fn namespace_of(kind: Kind, stated: &str) -> Result<&str, Refusal> {
+        match (kind, stated) {
+            _ if !kind.is_namespaced() => Ok(""),
+            (_, "") => Ok(DEFAULT_NAMESPACE),
+            // This namespace is a cluster's name.
+            (Kind::AddOnPlacementScore, _) => check_subdomain(stated).map(|()| stated),
+            _ => check_namespace(stated).map(|()| stated),
+        }
+    }
+
+    pub fn to_message(&self) -> pb::ObjectRef {
+        pb::ObjectRef { kind: self.kind.into(), namespace: self.namespace.to_string(), name: self.name.to_string() }
+    }
+
+    pub fn workload(&self) -> WorkloadKey {
+        WorkloadKey { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// A placement or a pod. The two share one space of names.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadKey {
+    pub namespace: Name,
+    pub name: Name,
+}
+
+impl WorkloadKey {
+    pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn parse(namespace: &str, name: &str) -> Result<Self, Refusal> {
+        ObjectKey::checked(Kind::Pod, namespace, name).map(|key| key.workload())
+    }
+
+    pub fn object(&self, kind: Kind) -> ObjectKey {
+        ObjectKey::new(kind, self.namespace.clone(), self.name.clone())
+    }
+}
+
+impl fmt::Display for WorkloadKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,27 @@
+//! The sizes past which input is refused. `docs/limits.md` lists them for users.
+
+/// One encoded object. etcd allows 1.5 MiB, nearly all of it in fields that Berth does not keep.
+pub const OBJECT_BYTES: usize = 1 << 20;
+pub const OBJECTS_PER_WRITE: usize = 200_000;
+/// Labels on an object, claims on a cluster, and entries of a node selector.
+pub const LABELS: usize = 1024;
+pub const TAINTS: usize = 128;
+pub const TOLERATIONS: usize = 128;
+/// Predicates, affinity terms, decision groups, prioritizers, and the requirements or CEL expressions of each.
+pub const TERMS: usize = 128;
+/// The values of one requirement, and the sets that one placement names.
+pub const VALUES: usize = 10_000;
+pub const SPREAD_CONSTRAINTS: usize = 8;
+pub const CONTAINERS: usize = 256;
+/// The names in one list of resources, and the scores in one AddOnPlacementScore.
+pub const RESOURCES: usize = 256;
+pub const RESOURCE_GROUPS: usize = 16;
+pub const FLAVORS_PER_GROUP: usize = 64;
+/// A flavor's node labels, taints and tolerations, each.
+pub const FLAVOR_ENTRIES: usize = 8;
+/// A reason, a request id, a cluster taint's value, and other free text.
+pub const TEXT_BYTES: usize = 1024;
+pub const SELECTOR_TEXT_BYTES: usize = 64 << 10;
+pub const QUANTITY_CHARACTERS: usize = 128;
+/// A quantity's magnitude is below ten to this power.
+pub const QUANTITY_DIGITS: u32 = 27;

@@ -1,0 +1,62 @@
+//! Validated values. Each is parsed from its message once, so no rule meets a value that it must check.
+//!
+//! Stored objects are parsed again when they are loaded. A new refusal therefore belongs in `api`: here it would stop
+//! an old store from opening.
+
+mod affinity;
+pub mod cel;
+mod cluster_set;
+mod decision;
+mod demand;
+mod envelope;
+mod grouping;
+mod key;
+mod labels;
+pub mod limits;
+mod metadata;
+mod object;
+mod placement;
+mod pod;
+mod prioritizer;
+mod quantity;
+mod queue;
+mod refusal;
+mod resources;
+mod runtime_class;
+mod selector;
+mod selector_text;
+mod settings;
+mod spread;
+mod syntax;
+mod taint;
+mod target;
+mod time;
+mod toleration;
+
+pub use affinity::{Preference, Term};
+pub use cluster_set::{AddOnScores, ClusterSet};
+pub use decision::Decision;
+pub use demand::Demand;
+pub use grouping::Grouping;
+pub use key::{DEFAULT_NAMESPACE, Kind, ObjectKey, TargetKind, WorkloadKey};
+pub use labels::{Labels, Lookup};
+pub use object::{Body, Object};
+pub use placement::{Placement, Predicate};
+pub use pod::{Needs, Pod, kueue};
+pub use prioritizer::Prioritizer;
+pub use quantity::Quantity;
+pub use queue::{ClusterQueue, Flavor, FlavorQuota, LocalQueue, ResourceGroup, StopPolicy};
+pub use refusal::{Class, Refusal, Within};
+pub use resources::{Amount, CPU, MEMORY, PODS, Resources};
+pub use runtime_class::RuntimeClass;
+pub use selector::{Requirement, Selector, Test};
+pub use settings::Settings;
+pub use spread::Spread;
+pub use syntax::{check_subdomain, check_text, nearest};
+pub use taint::{Effect, Severity, Source, Taint, parse_taint_text};
+pub use target::Target;
+pub use time::{Revision, Time};
+pub use toleration::Toleration;
+
+/// A short string that is cheap to clone.
+pub type Name = smol_str::SmolStr;

@@ -1,0 +1,156 @@
+//! An object of any kind, in both its forms: the message that is stored, and the model that rules read.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::{
+    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Name, ObjectKey, Placement,
+    Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
+    refusal::{each, ensure},
+};
+use crate::messages::{self as pb, object::Kind as Stated};
+
+const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
+
+#[derive(Debug, Clone)]
+pub struct Object(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
+    key: ObjectKey,
+    bytes: Bytes,
+    body: Body,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Settings(Arc<Settings>),
+    Namespace(Labels),
+    RuntimeClass(Box<RuntimeClass>),
+    PriorityClass { value: i32, global_default: bool },
+    Flavor(Box<Flavor>),
+    ClusterQueue(Box<ClusterQueue>),
+    LocalQueue(LocalQueue),
+    ClusterSet(ClusterSet),
+    Binding,
+    Target(Arc<Target>),
+    Scores(Arc<AddOnScores>),
+    Placement(Arc<Placement>),
+    /// A decision that OCM made, or a part of one.
+    Adoption { placement: Name, clusters: Vec<Name> },
+    Pod(Arc<Pod>),
+}
+
+impl Object {
+    pub fn parse(mut message: pb::Object) -> Result<Self, Refusal> {
+        let kind = message.kind();
+        (message.expected_revision, message.revision) = (None, 0);
+        if let Some(metadata) = message.metadata_mut() {
+            metadata.namespace = ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?.into();
+        }
+        let size = message.encoded_len();
+        if size > limits::OBJECT_BYTES {
+            return Err(Refusal::too_large(format!("the object is {size} bytes, and the limit is {}", limits::OBJECT_BYTES)));
+        }
+        Self::of_forms(&message, message.encode_to_vec().into())
+    }
+
+    pub fn decode(bytes: Bytes) -> Result<Self, Refusal> {
+        let message = pb::Object::decode(&*bytes).map_err(|error| Refusal::invalid(error.to_string()))?;
+        // A copy, so that the object does not keep alive the buffer that a whole table was read into.
+        Self::of_forms(&message, Bytes::copy_from_slice(&bytes))
+    }
+
+    fn of_forms(message: &pb::Object, bytes: Bytes) -> Result<Self, Refusal> {
+        let stated = message.kind.as_ref().ok_or_else(|| Refusal::invalid("the object has no kind"))?;
+        let metadata = message.metadata().ok_or_else(Refusal::required).within("metadata.name")?;
+        let key = ObjectKey::checked(message.kind(), &metadata.namespace, &metadata.name).within("metadata")?;
+        if !key.kind.is_workload() {
+            metadata::check(key.kind, Some(metadata))?;
+        }
+        let body = Body::parse(&key.name, metadata, stated, &bytes)?;
+        Ok(Self(Arc::new(Parts { key, bytes, body })))
+    }
+
+    pub fn key(&self) -> &ObjectKey {
+        &self.0.key
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    pub fn body(&self) -> &Body {
+        &self.0.body
+    }
+
+    pub fn to_message(&self) -> pb::Object {
+        pb::Object::decode(&*self.0.bytes).expect("the bytes were encoded from a message, or decoded to one")
+    }
+
+    pub fn target(&self) -> Option<&Arc<Target>> {
+        if let Body::Target(target) = self.body() { Some(target) } else { None }
+    }
+
+    pub fn placement(&self) -> Option<&Arc<Placement>> {
+        if let Body::Placement(placement) = self.body() { Some(placement) } else { None }
+    }
+
+    pub fn pod(&self) -> Option<&Arc<Pod>> {
+        if let Body::Pod(pod) = self.body() { Some(pod) } else { None }
+    }
+
+    pub fn taints(&self) -> &[Taint] {
+        self.target().map_or(&[], |target| &target.taints)
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl Body {
+    fn parse(name: &Name, metadata: &pb::ObjectMeta, message: &Stated, bytes: &Bytes) -> Result<Self, Refusal> {
+        fn spec<S: Default, T>(spec: &Option<S>, parse: impl Fn(&S) -> Result<T, Refusal>) -> Result<T, Refusal> {
+            parse(spec.as_ref().unwrap_or(&S::default())).within("spec")
+        }
+        Ok(match message {
+            Stated::Settings(settings) => {
+                ensure(name == DEFAULT_NAMESPACE, "metadata.name", "must be \"default\": a fleet has one Settings")?;
+                Self::Settings(spec(&settings.spec, Settings::parse)?.into())
+            }
+            Stated::Namespace(_) => Self::Namespace(metadata::labels(Some(metadata))),
+            Stated::RuntimeClass(class) => Self::RuntimeClass(RuntimeClass::parse(class)?.into()),
+            Stated::PriorityClass(class) => Self::PriorityClass { value: class.value, global_default: class.global_default },
+            Stated::WorkloadPriorityClass(class) => Self::PriorityClass { value: class.value, global_default: false },
+            Stated::ResourceFlavor(flavor) => Self::Flavor(spec(&flavor.spec, Flavor::parse)?.into()),
+            Stated::ClusterQueue(queue) => Self::ClusterQueue(spec(&queue.spec, ClusterQueue::parse)?.into()),
+            Stated::LocalQueue(queue) => Self::LocalQueue(spec(&queue.spec, LocalQueue::parse)?),
+            Stated::ManagedClusterSet(set) => Self::ClusterSet(ClusterSet::parse(name, set).within("spec.clusterSelector")?),
+            Stated::ManagedClusterSetBinding(binding) => {
+                let set = binding.spec.as_ref().map_or("", |spec| &spec.cluster_set);
+                ensure(set == name, "spec.clusterSet", "must be the same as the binding's name")?;
+                Self::Binding
+            }
+            Stated::ManagedCluster(cluster) => Self::Target(Target::of_cluster(name.clone(), cluster, bytes.clone())?.into()),
+            Stated::Node(node) => Self::Target(Target::of_node(name.clone(), node, bytes.clone())?.into()),
+            Stated::AddOnPlacementScore(score) => Self::Scores(AddOnScores::parse(score.status.as_ref()).within("status")?.into()),
+            Stated::Placement(placement) => Self::Placement(Placement::parse(placement)?.into()),
+            Stated::PlacementDecision(decision) => Self::parse_adoption(metadata, decision)?,
+            Stated::Pod(pod) => Self::Pod(Pod::parse(pod)?.into()),
+        })
+    }
+
+    fn parse_adoption(metadata: &pb::ObjectMeta, decision: &pb::PlacementDecision) -> Result<Self, Refusal> {
+        let listed = decision.status.as_ref().map_or(&[][..], |status| &status.decisions);
+        let clusters = each(listed, limits::OBJECTS_PER_WRITE, |cluster| {
+            check_subdomain(&cluster.cluster_name).map(|()| Name::from(&cluster.cluster_name)).within("clusterName")
+        });
+        let placement = metadata.labels.get(PLACEMENT_LABEL).map(Name::from).unwrap_or_default();
+        Ok(Self::Adoption { placement, clusters: clusters.within("status.decisions")? })
+    }
+}

@@ -1,0 +1,92 @@
+//! A workload that wants clusters.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::{
+    Grouping, Kind, Labels, Name, Prioritizer, Refusal, Selector, Spread, TargetKind, Toleration, Within, cel,
+    check_subdomain, limits, metadata, refusal::each,
+};
+use crate::messages as pb;
+
+#[derive(Debug)]
+pub struct Placement {
+    pub labels: Labels,
+    /// Equal for placements with equal specs, which are many in a large fleet and all read a cluster alike.
+    pub encoded_spec: Bytes,
+    /// Empty means all that the namespace is bound to.
+    pub cluster_sets: Vec<Name>,
+    /// `None` means every feasible cluster.
+    pub count: Option<usize>,
+    pub predicates: Vec<Predicate>,
+    /// With their weights, none of which is zero.
+    pub prioritizers: Vec<(Prioritizer, i32)>,
+    pub spreads: Vec<Spread>,
+    pub tolerations: Vec<Toleration>,
+    pub grouping: Grouping,
+    pub hold_when_no_replacement: bool,
+}
+
+/// Every part must hold.
+#[derive(Debug, Default)]
+pub struct Predicate {
+    pub labels: Selector,
+    pub claims: Selector,
+    pub programs: Vec<cel::Program>,
+}
+
+impl Placement {
+    pub fn parse(message: &pb::Placement) -> Result<Self, Refusal> {
+        let pb::Placement { metadata, spec } = message;
+        metadata::check(Kind::Placement, metadata.as_ref())?;
+        Self::of_spec(metadata::labels(metadata.as_ref()), spec.as_ref().unwrap_or(&Default::default())).within("spec")
+    }
+
+    fn of_spec(labels: Labels, spec: &pb::placement::Spec) -> Result<Self, Refusal> {
+        let pb::placement::Spec {
+            cluster_sets,
+            number_of_clusters,
+            predicates,
+            prioritizer_policy,
+            spread_policy,
+            tolerations,
+            decision_strategy,
+            failover,
+        } = spec;
+        let count = number_of_clusters.map(usize::try_from).transpose();
+        let set_name = |name: &String| check_subdomain(name).map(|()| Name::from(name));
+        let predicate = |predicate: &pb::ClusterPredicate| {
+            Predicate::parse(predicate.required_cluster_selector.as_ref()).within("requiredClusterSelector")
+        };
+        let constraints = spread_policy.as_ref().map_or(&[][..], |policy| &policy.spread_constraints);
+        let strategy = decision_strategy.as_ref().and_then(|strategy| strategy.group_strategy.as_ref());
+        Ok(Self {
+            labels,
+            encoded_spec: spec.encode_to_vec().into(),
+            cluster_sets: each(cluster_sets, limits::VALUES, set_name).within("clusterSets")?,
+            count: count.map_err(|_| Refusal::invalid("must not be negative").within("numberOfClusters"))?,
+            predicates: each(predicates, limits::TERMS, predicate).within("predicates")?,
+            prioritizers: Prioritizer::parse_policy(prioritizer_policy.as_ref()).within("prioritizerPolicy")?,
+            spreads: each(constraints, limits::SPREAD_CONSTRAINTS, Spread::parse).within("spreadPolicy.spreadConstraints")?,
+            tolerations: Toleration::parse_all(tolerations, TargetKind::Cluster).within("tolerations")?,
+            grouping: Grouping::parse(strategy).within("decisionStrategy.groupStrategy")?,
+            hold_when_no_replacement: failover.is_some_and(|failover| failover.hold_when_no_replacement),
+        })
+    }
+}
+
+impl Predicate {
+    pub(super) fn parse(message: Option<&pb::ClusterSelector>) -> Result<Self, Refusal> {
+        let Some(pb::ClusterSelector { label_selector, claim_selector, cel_selector }) = message else {
+            return Ok(Self::default());
+        };
+        let claims = claim_selector.as_ref().map_or(&[][..], |selector| &selector.match_expressions);
+        let sources = cel_selector.as_ref().map_or(&[][..], |selector| &selector.cel_expressions);
+        let programs = each(sources, limits::TERMS, |source| cel::Program::compile(source));
+        Ok(Self {
+            labels: Selector::parse_optional(label_selector.as_ref()).within("labelSelector")?.unwrap_or_default(),
+            claims: Selector::of_expressions(claims).within("claimSelector.matchExpressions")?,
+            programs: programs.within("celSelector.celExpressions")?,
+        })
+    }
+}

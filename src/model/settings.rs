@@ -1,0 +1,64 @@
+//! The one object that tunes a fleet's answers.
+
+use std::time::Duration;
+
+use super::{Refusal, Requirement, Selector, Test, Within};
+use crate::messages::settings::{Evictions, Heartbeats, Queueing, Spec};
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub default_toleration_seconds: Option<i64>,
+    pub manage_pods_without_queue_name: bool,
+    pub managed_namespaces: Selector,
+    pub managed_pods: Selector,
+    pub grace: Duration,
+    pub max_silent_percent: usize,
+    /// The least time between two evictions.
+    pub eviction_interval: Option<Duration>,
+}
+
+impl Settings {
+    /// The label that every namespace has, whose value is its name.
+    pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+
+    pub(super) fn parse(spec: &Spec) -> Result<Self, Refusal> {
+        let Spec { default_toleration_seconds, queueing, heartbeats, evictions } = spec;
+        let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector } = queueing.clone().unwrap_or_default();
+        let Heartbeats { grace_seconds, max_silent_percent } = heartbeats.unwrap_or_default();
+        let Evictions { max_per_minute } = evictions.unwrap_or_default();
+        let defaults = Self::default();
+        let namespaces = Selector::parse_optional(namespace_selector.as_ref()).within("queueing.namespaceSelector")?;
+        let grace = between(1, 86_400, grace_seconds).within("heartbeats.graceSeconds")?;
+        let percent = between(0, 100, max_silent_percent).within("heartbeats.maxSilentPercent")?;
+        let rate = between(1, 1_000_000, max_per_minute).within("evictions.maxPerMinute")?;
+        Ok(Self {
+            default_toleration_seconds: *default_toleration_seconds,
+            manage_pods_without_queue_name: manage_jobs_without_queue_name,
+            managed_namespaces: namespaces.unwrap_or(defaults.managed_namespaces),
+            managed_pods: Selector::parse_optional(pod_selector.as_ref()).within("queueing.podSelector")?.unwrap_or_default(),
+            grace: grace.map_or(defaults.grace, |seconds| Duration::from_secs(seconds.into())),
+            max_silent_percent: percent.map_or(defaults.max_silent_percent, |percent| percent as usize),
+            eviction_interval: rate.map(|rate| Duration::from_micros(60_000_000_u64.div_ceil(rate.into()))),
+        })
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let test = Test::NotIn(vec!["kube-system".into(), "kueue-system".into()]);
+        Self {
+            default_toleration_seconds: None,
+            manage_pods_without_queue_name: false,
+            managed_namespaces: Selector(vec![Requirement { key: Self::NAMESPACE_LABEL.into(), test }]),
+            managed_pods: Selector::default(),
+            grace: Duration::from_secs(40),
+            max_silent_percent: 55,
+            eviction_interval: None,
+        }
+    }
+}
+
+fn between(least: u32, most: u32, stated: Option<i32>) -> Result<Option<u32>, Refusal> {
+    let check = |number| u32::try_from(number).ok().filter(|number| (least..=most).contains(number));
+    stated.map(|number| check(number).ok_or_else(|| Refusal::invalid(format!("must be from {least} to {most}")))).transpose()
+}

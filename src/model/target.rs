@@ -1,0 +1,89 @@
+//! A place to run: a cluster or a node.
+
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::{
+    CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits, metadata,
+    refusal::each,
+};
+use crate::messages as pb;
+
+#[derive(Debug)]
+pub struct Target {
+    pub kind: TargetKind,
+    pub name: Name,
+    pub labels: Labels,
+    pub claims: Labels,
+    pub taints: Vec<Taint>,
+    pub allocatable: Resources,
+    /// A cluster's allocatable cpu and memory, each only if it is also in its capacity, as OCM scores them.
+    pub scored: [Option<f64>; 2],
+    /// A cluster that is being deleted, or a node that is unschedulable.
+    pub closed: bool,
+    /// The encoded `pb::Object`. Few fleets use CEL, so its view of a cluster is built from this on first use.
+    encoded: Bytes,
+    subject: OnceLock<cel::Subject>,
+}
+
+impl Target {
+    pub(super) fn of_cluster(name: Name, message: &pb::ManagedCluster, encoded: Bytes) -> Result<Self, Refusal> {
+        let pb::ManagedCluster { metadata, spec, status } = message;
+        let taints = spec.as_ref().map_or(&[][..], |spec| &spec.taints);
+        let absent = pb::managed_cluster::Status::default();
+        let pb::managed_cluster::Status { capacity, allocatable, cluster_claims, version: _, conditions } =
+            status.as_ref().unwrap_or(&absent);
+        let capacity = Resources::parse(capacity).within("status.capacity")?;
+        let allocatable = Resources::parse(allocatable).within("status.allocatable")?;
+        let claims = each(cluster_claims, limits::LABELS, |claim| Ok((Name::from(&claim.name), Name::from(&claim.value))));
+        each(conditions, limits::LABELS, |condition| {
+            Time::parse_optional(condition.last_transition_time.as_ref()).within("lastTransitionTime")
+        })
+        .within("status.conditions")?;
+        Ok(Self {
+            kind: TargetKind::Cluster,
+            name,
+            labels: metadata::labels(metadata.as_ref()),
+            claims: claims.within("status.clusterClaims")?.into_iter().collect(),
+            taints: Taint::parse_all(taints, TargetKind::Cluster).within("spec.taints")?,
+            scored: [CPU, MEMORY].map(|name| capacity.get(name).and(allocatable.get(name)).map(|found| found.approximate())),
+            allocatable,
+            closed: metadata.as_ref().is_some_and(|metadata| metadata.deletion_timestamp.is_some()),
+            encoded,
+            subject: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn of_node(name: Name, message: &pb::Node, encoded: Bytes) -> Result<Self, Refusal> {
+        let pb::Node { metadata, spec, status } = message;
+        let (no_spec, no_status) = Default::default();
+        let pb::node::Spec { taints, unschedulable } = spec.as_ref().unwrap_or(&no_spec);
+        let pb::node::Status { capacity, allocatable } = status.as_ref().unwrap_or(&no_status);
+        Resources::parse(capacity).within("status.capacity")?;
+        Ok(Self {
+            kind: TargetKind::Node,
+            name,
+            labels: metadata::labels(metadata.as_ref()),
+            claims: Labels::default(),
+            taints: Taint::parse_all(taints, TargetKind::Node).within("spec.taints")?,
+            allocatable: Resources::parse(allocatable).within("status.allocatable")?,
+            scored: [None; 2],
+            closed: *unschedulable,
+            encoded,
+            subject: OnceLock::new(),
+        })
+    }
+
+    pub fn taints_that(&self, severity: Severity) -> impl Iterator<Item = &Taint> {
+        self.taints.iter().filter(move |taint| taint.severity() == severity)
+    }
+
+    pub fn subject(&self) -> &cel::Subject {
+        self.subject.get_or_init(|| match pb::Object::decode(self.encoded.clone()).ok().and_then(|object| object.kind) {
+            Some(pb::object::Kind::ManagedCluster(cluster)) => cel::Subject::new(&cluster),
+            _ => cel::Subject::new(&pb::ManagedCluster::default()),
+        })
+    }
+}
