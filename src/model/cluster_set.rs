@@ -33,7 +33,9 @@ impl ClusterSet {
         match name {
             "global" => Some(Self::everything()),
             // OCM's hub labels such clusters "default". Berth adds no label, and counts them in all the same.
-            DEFAULT_NAMESPACE => Some(Self(vec![Selector(vec![Requirement::equals(SET_LABEL, name)]), Selector(vec![unlabelled])])),
+            DEFAULT_NAMESPACE => {
+                Some(Self(vec![Selector(vec![Requirement::equals(SET_LABEL, name)]), Selector(vec![unlabelled])]))
+            }
             _ => None,
         }
     }
@@ -45,7 +47,6 @@ impl ClusterSet {
     pub fn holds(&self, cluster: &Target) -> bool {
         self.0.iter().any(|selector| selector.matches(&cluster.labels))
     }
-
 }
 
 #[derive(Debug, PartialEq)]

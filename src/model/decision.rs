@@ -59,8 +59,10 @@ impl Decision {
         let size = if *group_size == 0 { usize::MAX } else { *group_size as usize };
         let names = names.iter().map(String::as_str).chain([""]);
         let cuts = names.zip(&lots).flat_map(|(name, lot)| lot.chunks(size).map(move |cut| (name, cut)));
-        let group = |((name, cut), index): ((&str, &[&Name]), i32)| {
-            pb::decision::Group { name: name.into(), index, targets: cut.iter().map(|name| name.to_string()).collect() }
+        let group = |((name, cut), index): ((&str, &[&Name]), i32)| pb::decision::Group {
+            name: name.into(),
+            index,
+            targets: cut.iter().map(|name| name.to_string()).collect(),
         };
         let groups: Vec<_> = cuts.zip(0..).map(group).collect();
         // As in OCM, a decision with no clusters has one empty group.
@@ -84,9 +86,10 @@ impl Summary {
             message: message.clone(),
             version: *version,
             labels: labels.clone(),
-            admission: grant
-                .as_ref()
-                .map(|grant| pb::Admission { cluster_queue: grant.cluster_queue.clone(), flavors: grant.flavors.clone() }),
+            admission: grant.as_ref().map(|grant| pb::Admission {
+                cluster_queue: grant.cluster_queue.clone(),
+                flavors: grant.flavors.clone(),
+            }),
         }
     }
 }
@@ -128,7 +131,8 @@ impl Delta {
     }
 
     pub fn to_change(&self, revision: Revision, time: Time) -> pb::Change {
-        let removal = |target: &TargetDelta| pb::change::Removal { target: target.name.clone(), why: target.why.clone() };
+        let removal =
+            |target: &TargetDelta| pb::change::Removal { target: target.name.clone(), why: target.why.clone() };
         pb::Change {
             revision: revision.0,
             time: Some(time.to_message()),

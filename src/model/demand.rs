@@ -72,7 +72,9 @@ impl Container {
         let requests = Resources::parse_requested(requests).within("resources.requests")?;
         for (name, request) in requests.iter() {
             let (field, fault) = match limits.get(name) {
-                Some(limit) if request.millis() > limit.millis() => ("requests", format!("is above its limit of {limit}")),
+                Some(limit) if request.millis() > limit.millis() => {
+                    ("requests", format!("is above its limit of {limit}"))
+                }
                 Some(limit) if is_extended(name) && request.millis() != limit.millis() => {
                     ("requests", format!("must equal its limit of {limit}"))
                 }

@@ -50,7 +50,8 @@ impl Grouping {
     }
 
     pub fn lot_of(&self, cluster: &Target) -> u32 {
-        let takes = |selector: &Predicate| selector.labels.matches(&cluster.labels) && selector.claims.matches(&cluster.claims);
+        let takes =
+            |selector: &Predicate| selector.labels.matches(&cluster.labels) && selector.claims.matches(&cluster.claims);
         self.lots.iter().take_while(|(_, selector)| !takes(selector)).count() as u32
     }
 

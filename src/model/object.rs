@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Name, ObjectKey, Placement,
-    Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
+    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Name, ObjectKey,
+    Placement, Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
     refusal::{each, ensure},
 };
 use crate::messages::{self as pb, object::Kind as Stated};
@@ -29,7 +29,10 @@ pub enum Body {
     Settings(Arc<Settings>),
     Namespace(Labels),
     RuntimeClass(Box<RuntimeClass>),
-    PriorityClass { value: i32, global_default: bool },
+    PriorityClass {
+        value: i32,
+        global_default: bool,
+    },
     Flavor(Box<Flavor>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(LocalQueue),
@@ -39,7 +42,10 @@ pub enum Body {
     Scores(Arc<AddOnScores>),
     Placement(Arc<Placement>),
     /// A decision that OCM made, or a part of one.
-    Adoption { placement: Name, clusters: Vec<Name> },
+    Adoption {
+        placement: Name,
+        clusters: Vec<Name>,
+    },
     Pod(Arc<Pod>),
 }
 
@@ -48,11 +54,15 @@ impl Object {
         let kind = message.kind();
         (message.expected_revision, message.revision) = (None, 0);
         if let Some(metadata) = message.metadata_mut() {
-            metadata.namespace = ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?.into();
+            metadata.namespace =
+                ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?.into();
         }
         let size = message.encoded_len();
         if size > limits::OBJECT_BYTES {
-            return Err(Refusal::too_large(format!("the object is {size} bytes, and the limit is {}", limits::OBJECT_BYTES)));
+            return Err(Refusal::too_large(format!(
+                "the object is {size} bytes, and the limit is {}",
+                limits::OBJECT_BYTES
+            )));
         }
         Self::of_forms(&message, message.encode_to_vec().into())
     }
@@ -125,20 +135,28 @@ impl Body {
             }
             Stated::Namespace(_) => Self::Namespace(metadata::labels(Some(metadata))),
             Stated::RuntimeClass(class) => Self::RuntimeClass(RuntimeClass::parse(class)?.into()),
-            Stated::PriorityClass(class) => Self::PriorityClass { value: class.value, global_default: class.global_default },
+            Stated::PriorityClass(class) => {
+                Self::PriorityClass { value: class.value, global_default: class.global_default }
+            }
             Stated::WorkloadPriorityClass(class) => Self::PriorityClass { value: class.value, global_default: false },
             Stated::ResourceFlavor(flavor) => Self::Flavor(spec(&flavor.spec, Flavor::parse)?.into()),
             Stated::ClusterQueue(queue) => Self::ClusterQueue(spec(&queue.spec, ClusterQueue::parse)?.into()),
             Stated::LocalQueue(queue) => Self::LocalQueue(spec(&queue.spec, LocalQueue::parse)?),
-            Stated::ManagedClusterSet(set) => Self::ClusterSet(ClusterSet::parse(name, set).within("spec.clusterSelector")?),
+            Stated::ManagedClusterSet(set) => {
+                Self::ClusterSet(ClusterSet::parse(name, set).within("spec.clusterSelector")?)
+            }
             Stated::ManagedClusterSetBinding(binding) => {
                 let set = binding.spec.as_ref().map_or("", |spec| &spec.cluster_set);
                 ensure(set == name, "spec.clusterSet", "must be the same as the binding's name")?;
                 Self::Binding
             }
-            Stated::ManagedCluster(cluster) => Self::Target(Target::of_cluster(name.clone(), cluster, bytes.clone())?.into()),
+            Stated::ManagedCluster(cluster) => {
+                Self::Target(Target::of_cluster(name.clone(), cluster, bytes.clone())?.into())
+            }
             Stated::Node(node) => Self::Target(Target::of_node(name.clone(), node, bytes.clone())?.into()),
-            Stated::AddOnPlacementScore(score) => Self::Scores(AddOnScores::parse(score.status.as_ref()).within("status")?.into()),
+            Stated::AddOnPlacementScore(score) => {
+                Self::Scores(AddOnScores::parse(score.status.as_ref()).within("status")?.into())
+            }
             Stated::Placement(placement) => Self::Placement(Placement::parse(placement)?.into()),
             Stated::PlacementDecision(decision) => Self::parse_adoption(metadata, decision)?,
             Stated::Pod(pod) => Self::Pod(Pod::parse(pod)?.into()),

@@ -67,7 +67,8 @@ impl Placement {
             count: count.map_err(|_| Refusal::invalid("must not be negative").within("numberOfClusters"))?,
             predicates: each(predicates, limits::TERMS, predicate).within("predicates")?,
             prioritizers: Prioritizer::parse_policy(prioritizer_policy.as_ref()).within("prioritizerPolicy")?,
-            spreads: each(constraints, limits::SPREAD_CONSTRAINTS, Spread::parse).within("spreadPolicy.spreadConstraints")?,
+            spreads: each(constraints, limits::SPREAD_CONSTRAINTS, Spread::parse)
+                .within("spreadPolicy.spreadConstraints")?,
             tolerations: Toleration::parse_all(tolerations, TargetKind::Cluster).within("tolerations")?,
             grouping: Grouping::parse(strategy).within("decisionStrategy.groupStrategy")?,
             hold_when_no_replacement: failover.is_some_and(|failover| failover.hold_when_no_replacement),

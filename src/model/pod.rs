@@ -52,7 +52,8 @@ impl Pod {
         metadata::check(Kind::Pod, metadata.as_ref())?;
         metadata.as_ref().map(check_kueue_marks).transpose().within("metadata")?;
         let labels = metadata::labels(metadata.as_ref());
-        let created = Time::parse_optional(metadata.as_ref().and_then(|metadata| metadata.creation_timestamp.as_ref()))?;
+        let created =
+            Time::parse_optional(metadata.as_ref().and_then(|metadata| metadata.creation_timestamp.as_ref()))?;
         let phase = known(status.unwrap_or_default().phase).within("status.phase")?;
         Self::of_spec(labels, created, phase, spec.as_ref().unwrap_or(&Default::default())).within("spec")
     }
@@ -71,14 +72,19 @@ impl Pod {
             priority_class_name,
             priority,
         } = spec;
-        let name = |text: &str| (!text.is_empty()).then(|| check_subdomain(text).map(|()| Name::from(text))).transpose();
+        let name =
+            |text: &str| (!text.is_empty()).then(|| check_subdomain(text).map(|()| Name::from(text))).transpose();
         name(runtime_class_name).within("runtimeClassName")?;
         let node_name = name(node_name).within("nodeName")?;
         let affinity = affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
-        let (terms, preferences) = affinity.map(affinity::parse).transpose().within("affinity.nodeAffinity")?.unwrap_or_default();
-        let gate = |gate: &pb::pod::SchedulingGate| check_key(&gate.name).map(|()| Name::from(&gate.name)).within("name");
-        let (queue_gate, gates): (Vec<Name>, _) =
-            each(scheduling_gates, limits::TERMS, gate).within("schedulingGates")?.into_iter().partition(|gate| gate == kueue::GATE);
+        let (terms, preferences) =
+            affinity.map(affinity::parse).transpose().within("affinity.nodeAffinity")?.unwrap_or_default();
+        let gate =
+            |gate: &pb::pod::SchedulingGate| check_key(&gate.name).map(|()| Name::from(&gate.name)).within("name");
+        let (queue_gate, gates): (Vec<Name>, _) = each(scheduling_gates, limits::TERMS, gate)
+            .within("schedulingGates")?
+            .into_iter()
+            .partition(|gate| gate == kueue::GATE);
         let needs = Needs {
             demand: Demand::parse(spec)?,
             node_selector: Selector::of_labels(node_selector).within("nodeSelector")?,

@@ -24,10 +24,14 @@ impl Prioritizer {
     pub(super) fn parse_policy(policy: Option<&pb::PrioritizerPolicy>) -> Result<Vec<(Self, i32)>, Refusal> {
         let (mode, configurations) = policy.map_or((0, &[][..]), |policy| (policy.mode, &policy.configurations));
         let mut weights = match known(mode).within("mode")? {
-            Mode::Unspecified | Mode::Additive => vec![(Self::Balance, 1), (Self::Steady, 1), (Self::TaintToleration, 3)],
+            Mode::Unspecified | Mode::Additive => {
+                vec![(Self::Balance, 1), (Self::Steady, 1), (Self::TaintToleration, 3)]
+            }
             Mode::Exact => vec![],
         };
-        for (prioritizer, weight) in each(configurations, limits::TERMS, Self::parse_weighted).within("configurations")? {
+        for (prioritizer, weight) in
+            each(configurations, limits::TERMS, Self::parse_weighted).within("configurations")?
+        {
             // A built-in's weight replaces an earlier one, but a repeated add-on counts twice.
             let is_built_in = !matches!(prioritizer, Self::AddOn { .. });
             match weights.iter_mut().find(|(earlier, _)| is_built_in && *earlier == prioritizer) {
@@ -48,7 +52,8 @@ impl Prioritizer {
 
     fn parse(pb::ScoreCoordinate { r#type, built_in, add_on }: &pb::ScoreCoordinate) -> Result<Self, Refusal> {
         if known::<Type>(*r#type).within("type")? == Type::AddOn {
-            let AddOnScore { resource_name, score_name } = add_on.as_ref().ok_or_else(Refusal::required).within("addOn")?;
+            let AddOnScore { resource_name, score_name } =
+                add_on.as_ref().ok_or_else(Refusal::required).within("addOn")?;
             check_subdomain(resource_name).within("addOn.resourceName")?;
             ensure(!score_name.is_empty(), "addOn.scoreName", "is required")?;
             check_text(score_name).within("addOn.scoreName")?;

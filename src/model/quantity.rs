@@ -66,10 +66,13 @@ impl FromStr for Quantity {
         })?;
 
         let digits = whole.bytes().chain(fraction.bytes()).rev().map(|digit| u32::from(digit - b'0')).collect();
-        let magnitude = round_up((0..kibis).fold(digits, |digits, _| times_1024(digits)), tens + 9 - fraction.len() as i64);
+        let magnitude =
+            round_up((0..kibis).fold(digits, |digits, _| times_1024(digits)), tens + 9 - fraction.len() as i64);
         let magnitude = match style {
             Style::Binary => Some(magnitude.unwrap_or(i128::MAX).min(i128::from(i64::MAX) * NANOS_PER_UNIT)),
-            Style::Decimal | Style::Exponent => magnitude.filter(|nanos| *nanos < 10_i128.pow(limits::QUANTITY_DIGITS + 9)),
+            Style::Decimal | Style::Exponent => {
+                magnitude.filter(|nanos| *nanos < 10_i128.pow(limits::QUANTITY_DIGITS + 9))
+            }
         };
         let magnitude = magnitude.ok_or_else(|| refuse(&format!("the limit is 1e{}", limits::QUANTITY_DIGITS)))?;
         Ok(Self { nanos: if signed.starts_with('-') { -magnitude } else { magnitude }, style })
@@ -156,7 +159,11 @@ mod tests {
             (".", None),
             ("Ki", None),
         ] {
-            assert_eq!(text.parse::<Quantity>().ok().map(|quantity| quantity.to_string()).as_deref(), canonical, "{text}");
+            assert_eq!(
+                text.parse::<Quantity>().ok().map(|quantity| quantity.to_string()).as_deref(),
+                canonical,
+                "{text}"
+            );
         }
     }
 

@@ -50,7 +50,9 @@ pub struct LocalQueue {
 impl Flavor {
     pub(super) fn parse(spec: &pb::resource_flavor::Spec) -> Result<Self, Refusal> {
         let pb::resource_flavor::Spec { node_labels, node_taints, tolerations } = spec;
-        for (field, count) in [("nodeLabels", node_labels.len()), ("nodeTaints", node_taints.len()), ("tolerations", tolerations.len())] {
+        for (field, count) in
+            [("nodeLabels", node_labels.len()), ("nodeTaints", node_taints.len()), ("tolerations", tolerations.len())]
+        {
             Refusal::past_limit(count, limits::FLAVOR_ENTRIES).within(field)?;
         }
         Ok(Self {
@@ -100,9 +102,10 @@ impl ResourceGroup {
             ensure(flavors.insert(name), "name", format!("{name} appears twice in the queue"))?;
             let in_order = resources.iter().map(|resource| &resource.name).eq(covered);
             ensure(in_order, "resources", "must list exactly the group's coveredResources, in the same order")?;
-            let nominal = each(resources, limits::RESOURCES, |pb::cluster_queue::ResourceQuota { name, nominal_quota }| {
-                Ok(Quantity::not_negative(nominal_quota).within("nominalQuota")?.amount(name))
-            });
+            let nominal =
+                each(resources, limits::RESOURCES, |pb::cluster_queue::ResourceQuota { name, nominal_quota }| {
+                    Ok(Quantity::not_negative(nominal_quota).within("nominalQuota")?.amount(name))
+                });
             Ok(FlavorQuota { flavor: name.into(), nominal: nominal.within("resources")? })
         };
         Ok(Self {
@@ -113,7 +116,9 @@ impl ResourceGroup {
 }
 
 impl LocalQueue {
-    pub(super) fn parse(pb::local_queue::Spec { cluster_queue, stop_policy }: &pb::local_queue::Spec) -> Result<Self, Refusal> {
+    pub(super) fn parse(
+        pb::local_queue::Spec { cluster_queue, stop_policy }: &pb::local_queue::Spec,
+    ) -> Result<Self, Refusal> {
         check_subdomain(cluster_queue).within("clusterQueue")?;
         Ok(Self { cluster_queue: cluster_queue.into(), stop: known(*stop_policy).within("stopPolicy")? })
     }

@@ -71,7 +71,11 @@ impl Refusal {
     }
 
     pub fn past_limit(count: usize, limit: usize) -> Result<(), Self> {
-        if count > limit { Err(Self::too_large(format!("has {count} entries, and the limit is {limit}"))) } else { Ok(()) }
+        if count > limit {
+            Err(Self::too_large(format!("has {count} entries, and the limit is {limit}")))
+        } else {
+            Ok(())
+        }
     }
 }
 

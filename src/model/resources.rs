@@ -72,7 +72,8 @@ pub(super) fn is_extended(name: &str) -> bool {
 
 fn check_requested(name: &str, quantity: Quantity) -> Result<(), Refusal> {
     let standard = matches!(name, CPU | MEMORY | "ephemeral-storage") || name.starts_with("hugepages-");
-    let rule = "must be cpu, memory, ephemeral-storage, hugepages-SIZE, or an extended resource such as example.com/gpu";
+    let rule =
+        "must be cpu, memory, ephemeral-storage, hugepages-SIZE, or an extended resource such as example.com/gpu";
     ensure(standard || (name.contains('/') && !name.starts_with("requests.")), "", rule)?;
     ensure(!is_extended(name) || quantity.millis() % 1000 == 0, "", "an extended resource comes in whole numbers")
 }

@@ -32,7 +32,10 @@ impl Scheduling {
         let pb::runtime_class::Scheduling { node_selector, tolerations } = message;
         let tolerations = Toleration::parse_all(tolerations, TargetKind::Node).within("tolerations")?;
         for (index, later) in tolerations.iter().enumerate() {
-            if tolerations[..index].iter().any(|earlier| *later == Toleration { seconds: later.seconds, ..earlier.clone() }) {
+            if tolerations[..index]
+                .iter()
+                .any(|earlier| *later == Toleration { seconds: later.seconds, ..earlier.clone() })
+            {
                 let refusal = Refusal::invalid("must differ from the earlier tolerations in more than its seconds");
                 return Err(refusal.within(format_args!("tolerations[{index}]")));
             }

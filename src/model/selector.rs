@@ -51,7 +51,11 @@ impl Selector {
         let parse = |message| {
             let requirement = Requirement::parse(message, check_value)?;
             let compares = matches!(requirement.test, Test::Above(_) | Test::Below(_));
-            ensure(!compares, "operator", "must be In, NotIn, Exists or DoesNotExist; Gt and Lt are for node affinity")?;
+            ensure(
+                !compares,
+                "operator",
+                "must be In, NotIn, Exists or DoesNotExist; Gt and Lt are for node affinity",
+            )?;
             Ok(requirement)
         };
         each(expressions, limits::TERMS, parse).map(Self)
@@ -78,14 +82,16 @@ impl Requirement {
         let must = |holds, count| ensure(holds, "values", format!("{} takes {count}", operator.as_str_name()));
         let set = || {
             must(!values.is_empty(), "at least one value")?;
-            let mut set = each(values, limits::VALUES, |value| check(value).map(|()| Name::from(value))).within("values")?;
+            let mut set =
+                each(values, limits::VALUES, |value| check(value).map(|()| Name::from(value))).within("values")?;
             set.sort();
             Ok::<_, Refusal>(set)
         };
         let bound = || {
             must(values.len() == 1, "one value")?;
             let text = &set()?[0];
-            text.parse().map_err(|_| Refusal::invalid(format!("{} is not a whole number", quoted(text))).within("values[0]"))
+            text.parse()
+                .map_err(|_| Refusal::invalid(format!("{} is not a whole number", quoted(text))).within("values[0]"))
         };
         let test = match operator {
             Operator::Unspecified => return Err(Refusal::required().within("operator")),
@@ -100,7 +106,8 @@ impl Requirement {
     }
 
     pub fn accepts(&self, value: Option<&str>) -> bool {
-        let among = |set: &[Name]| value.is_some_and(|value| set.binary_search_by(|other| other.as_str().cmp(value)).is_ok());
+        let among =
+            |set: &[Name]| value.is_some_and(|value| set.binary_search_by(|other| other.as_str().cmp(value)).is_ok());
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match &self.test {
             Test::In(set) => among(set),

@@ -13,7 +13,10 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
         if text.len() > limits::SELECTOR_TEXT_BYTES {
-            return Err(Refusal::too_large(format!("is longer than the limit of {} bytes", limits::SELECTOR_TEXT_BYTES)));
+            return Err(Refusal::too_large(format!(
+                "is longer than the limit of {} bytes",
+                limits::SELECTOR_TEXT_BYTES
+            )));
         }
         if text.trim().is_empty() {
             return Ok(Self::default());
@@ -31,11 +34,12 @@ impl FromStr for Selector {
 
 fn parse_term(term: &str) -> Result<Requirement, Refusal> {
     let refuse = |why: &str| Refusal::invalid(format!("cannot read the term {}: {why}", quoted(term)));
-    let (key, operator, values) =
-        split_term(term).ok_or_else(|| refuse("write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"))?;
+    let (key, operator, values) = split_term(term)
+        .ok_or_else(|| refuse("write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"))?;
     let values = values.into_iter().map(|value| value.trim().to_owned()).collect();
     let message = pb::Requirement { key: key.trim().into(), operator: operator.into(), values };
-    Requirement::parse(&message, check_value).map_err(|refusal| refuse(&format!("{}: {}", refusal.field, refusal.message)))
+    Requirement::parse(&message, check_value)
+        .map_err(|refusal| refuse(&format!("{}: {}", refusal.field, refusal.message)))
 }
 
 fn split_term(term: &str) -> Option<(&str, Operator, Vec<&str>)> {
@@ -47,7 +51,8 @@ fn split_term(term: &str) -> Option<(&str, Operator, Vec<&str>)> {
         };
         return Some((key, operator, list.strip_suffix(')')?.split(',').collect()));
     }
-    let signs = [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
+    let signs =
+        [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
     let compared = signs.into_iter().find_map(|(sign, operator)| {
         let (key, value) = term.split_once(sign)?;
         Some((key, operator, vec![value]))
@@ -88,7 +93,9 @@ mod tests {
 
     #[test]
     fn a_slip_is_refused_rather_than_matching_something_else() {
-        for text in ["env=prod,", "env prod", "env In (a)", "env in (a", "env=a=b", "=prod", "env=prod region=eu", "n>x"] {
+        for text in
+            ["env=prod,", "env prod", "env In (a)", "env in (a", "env=a=b", "=prod", "env=prod region=eu", "n>x"]
+        {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }

@@ -23,7 +23,8 @@ impl Settings {
 
     pub(super) fn parse(spec: &Spec) -> Result<Self, Refusal> {
         let Spec { default_toleration_seconds, queueing, heartbeats, evictions } = spec;
-        let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector } = queueing.clone().unwrap_or_default();
+        let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector } =
+            queueing.clone().unwrap_or_default();
         let Heartbeats { grace_seconds, max_silent_percent } = heartbeats.unwrap_or_default();
         let Evictions { max_per_minute } = evictions.unwrap_or_default();
         let defaults = Self::default();
@@ -35,7 +36,9 @@ impl Settings {
             default_toleration_seconds: *default_toleration_seconds,
             manage_pods_without_queue_name: manage_jobs_without_queue_name,
             managed_namespaces: namespaces.unwrap_or(defaults.managed_namespaces),
-            managed_pods: Selector::parse_optional(pod_selector.as_ref()).within("queueing.podSelector")?.unwrap_or_default(),
+            managed_pods: Selector::parse_optional(pod_selector.as_ref())
+                .within("queueing.podSelector")?
+                .unwrap_or_default(),
             grace: grace.map_or(defaults.grace, |seconds| Duration::from_secs(seconds.into())),
             max_silent_percent: percent.map_or(defaults.max_silent_percent, |percent| percent as usize),
             eviction_interval: rate.map(|rate| Duration::from_micros(60_000_000_u64.div_ceil(rate.into()))),
@@ -60,5 +63,7 @@ impl Default for Settings {
 
 fn between(least: u32, most: u32, stated: Option<i32>) -> Result<Option<u32>, Refusal> {
     let check = |number| u32::try_from(number).ok().filter(|number| (least..=most).contains(number));
-    stated.map(|number| check(number).ok_or_else(|| Refusal::invalid(format!("must be from {least} to {most}")))).transpose()
+    stated
+        .map(|number| check(number).ok_or_else(|| Refusal::invalid(format!("must be from {least} to {most}"))))
+        .transpose()
 }

@@ -1,10 +1,6 @@
 //! A constraint on how a placement's clusters fall across domains, such as zones.
 
-use super::{
-    Lookup, Name, Refusal, Target, Within,
-    refusal::known,
-    syntax::check_key,
-};
+use super::{Lookup, Name, Refusal, Target, Within, refusal::known, syntax::check_key};
 use crate::messages::{
     self as pb,
     spread_constraint::{TopologyKeyType, WhenUnsatisfiable},
@@ -24,7 +20,9 @@ impl Spread {
         let pb::SpreadConstraint { topology_key, topology_key_type, max_skew, when_unsatisfiable } = message;
         check_key(topology_key).within("topologyKey")?;
         let by_claim = match known(*topology_key_type).within("topologyKeyType")? {
-            TopologyKeyType::Unspecified => return Err(Refusal::invalid("must be Label or Claim").within("topologyKeyType")),
+            TopologyKeyType::Unspecified => {
+                return Err(Refusal::invalid("must be Label or Claim").within("topologyKeyType"));
+            }
             TopologyKeyType::Label => false,
             TopologyKeyType::Claim => true,
         };

@@ -47,7 +47,10 @@ impl TargetKind {
             effect if self.effects().contains(&effect) => Ok(Some(effect)),
             effect => {
                 let [a, b, c] = self.effects().map(|effect| effect.as_str_name());
-                Err(Refusal::invalid(format!("{} is no effect for a {self}: use {a}, {b} or {c}", effect.as_str_name())))
+                Err(Refusal::invalid(format!(
+                    "{} is no effect for a {self}: use {a}, {b} or {c}",
+                    effect.as_str_name()
+                )))
             }
         }
     }
@@ -80,7 +83,8 @@ impl Taint {
         let pb::Taint { key, value, effect, time_added, until, origin } = message;
         check_key(key).within("key")?;
         kind.check_taint_value(value).within("value")?;
-        let effect = kind.parse_effect(*effect).and_then(|effect| effect.ok_or_else(Refusal::required)).within("effect")?;
+        let effect =
+            kind.parse_effect(*effect).and_then(|effect| effect.ok_or_else(Refusal::required)).within("effect")?;
         let time_added = Time::parse_optional(time_added.as_ref()).within("timeAdded")?.unwrap_or(Time::FIRST);
         let until = Time::parse_optional(until.as_ref()).within("until")?;
         ensure(until.is_none_or(|until| until > time_added), "until", "must be after the taint's timeAdded")?;
@@ -95,7 +99,8 @@ impl Taint {
         let repeats = |index: &usize| taints[..*index].iter().any(|earlier| earlier.rivals(&taints[*index]));
         match (0..taints.len()).find(repeats) {
             Some(index) if kind == TargetKind::Node => {
-                Err(Refusal::invalid("repeats the key and effect of an earlier taint").within(format_args!("[{index}]")))
+                Err(Refusal::invalid("repeats the key and effect of an earlier taint")
+                    .within(format_args!("[{index}]")))
             }
             Some(_) | None => Ok(taints),
         }
@@ -174,7 +179,8 @@ mod tests {
     #[test]
     fn a_node_effect_on_a_cluster_is_refused_with_the_right_ones() {
         let refusal = Taint::parse(&parse_taint_text("gpu:NoSchedule").unwrap(), TargetKind::Cluster).unwrap_err();
-        let expected = "Invalid: effect: NoSchedule is no effect for a cluster: use NoSelect, NoSelectIfNew or PreferNoSelect";
+        let expected =
+            "Invalid: effect: NoSchedule is no effect for a cluster: use NoSelect, NoSelectIfNew or PreferNoSelect";
         assert_eq!(refusal.to_string(), expected);
     }
 

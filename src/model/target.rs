@@ -37,7 +37,8 @@ impl Target {
             status.as_ref().unwrap_or(&absent);
         let capacity = Resources::parse(capacity).within("status.capacity")?;
         let allocatable = Resources::parse(allocatable).within("status.allocatable")?;
-        let claims = each(cluster_claims, limits::LABELS, |claim| Ok((Name::from(&claim.name), Name::from(&claim.value))));
+        let claims =
+            each(cluster_claims, limits::LABELS, |claim| Ok((Name::from(&claim.name), Name::from(&claim.value))));
         each(conditions, limits::LABELS, |condition| {
             Time::parse_optional(condition.last_transition_time.as_ref()).within("lastTransitionTime")
         })
@@ -48,7 +49,8 @@ impl Target {
             labels: metadata::labels(metadata.as_ref()),
             claims: claims.within("status.clusterClaims")?.into_iter().collect(),
             taints: Taint::parse_all(taints, TargetKind::Cluster).within("spec.taints")?,
-            scored: [CPU, MEMORY].map(|name| capacity.get(name).and(allocatable.get(name)).map(|found| found.approximate())),
+            scored: [CPU, MEMORY]
+                .map(|name| capacity.get(name).and(allocatable.get(name)).map(|found| found.approximate())),
             allocatable,
             closed: metadata.as_ref().is_some_and(|metadata| metadata.deletion_timestamp.is_some()),
             encoded,
@@ -81,9 +83,11 @@ impl Target {
     }
 
     pub fn subject(&self) -> &cel::Subject {
-        self.subject.get_or_init(|| match pb::Object::decode(self.encoded.clone()).ok().and_then(|object| object.kind) {
-            Some(pb::object::Kind::ManagedCluster(cluster)) => cel::Subject::new(&cluster),
-            _ => cel::Subject::new(&pb::ManagedCluster::default()),
+        self.subject.get_or_init(|| {
+            match pb::Object::decode(self.encoded.clone()).ok().and_then(|object| object.kind) {
+                Some(pb::object::Kind::ManagedCluster(cluster)) => cel::Subject::new(&cluster),
+                _ => cel::Subject::new(&pb::ManagedCluster::default()),
+            }
         })
     }
 }

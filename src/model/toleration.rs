@@ -33,7 +33,11 @@ impl Toleration {
         }
         let effect = kind.parse_effect(*effect).within("effect")?;
         let may_count = kind == TargetKind::Cluster || effect == Some(Effect::NoExecute);
-        ensure(toleration_seconds.is_none() || may_count, "effect", "must be NoExecute when there are tolerationSeconds")?;
+        ensure(
+            toleration_seconds.is_none() || may_count,
+            "effect",
+            "must be NoExecute when there are tolerationSeconds",
+        )?;
         Ok(Self { key: key.into(), operator, value: value.into(), effect, seconds: *toleration_seconds })
     }
 
