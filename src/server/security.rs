@@ -46,3 +46,27 @@ pub async fn transport(config: &Config) -> Result<Server, Error> {
 async fn read(path: &Path) -> Result<Vec<u8>, Error> {
     tokio::fs::read(path).await.map_err(|error| Error::Read(path.to_owned(), error))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_loopback_is_served_with_no_authentication_unless_asked() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "callers: []").unwrap();
+        let on = |address: &str| Config { listen: address.parse().unwrap(), ..Config::default() };
+        for (rule, config, allowed) in [
+            ("the default", Config::default(), true),
+            ("IPv6 loopback", on("[::1]:0"), true),
+            ("every address", on("0.0.0.0:0"), false),
+            ("every IPv6 address", on("[::]:0"), false),
+            ("TLS alone names no caller", Config { tls_cert: Some("cert.pem".into()), ..on("0.0.0.0:0") }, false),
+            ("--insecure", Config { insecure: true, ..on("0.0.0.0:0") }, true),
+            ("client certificates", Config { tls_client_ca: Some("ca.pem".into()), ..on("0.0.0.0:0") }, true),
+            ("an access file", Config { access_file: Some(file.path().into()), ..on("0.0.0.0:0") }, true),
+        ] {
+            assert_eq!(access(&config).await.is_ok(), allowed, "{rule}");
+        }
+    }
+}

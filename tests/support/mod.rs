@@ -11,6 +11,7 @@ mod proxy;
 mod questions;
 mod server;
 mod store;
+mod upload;
 mod watcher;
 
 use std::{
@@ -34,6 +35,7 @@ pub use server::Berth;
 pub use store::Store;
 pub(crate) use store::on_both_stores;
 use tokio::time::{Instant, sleep, timeout};
+pub use upload::Upload;
 pub use watcher::Watcher;
 
 /// How long a test waits for what should happen at once. Only a failing test waits this long.

@@ -7,7 +7,7 @@ use serde_json::json;
 use tonic::{Code, Status};
 
 use super::{AccessFile, admin, applying, caller, client, code, token};
-use crate::support::{Berth, Store, Watcher, cli, command, eventually, finish, objects::*};
+use crate::support::{Store, Watcher, cli, command, eventually, finish, objects::*};
 
 async fn read(client: &Client) -> Code {
     code(client.list_decisions(Default::default()).await)
@@ -96,10 +96,6 @@ async fn listening_beyond_loopback_needs_authentication_or_a_flag() {
     let [flag, folder] = store.args();
     let refusal = cli(&["serve", "--listen", "0.0.0.0:0", flag, folder], "").await.refusal();
     assert!(refusal.contains("--insecure"), "{refusal}");
-
-    let file = AccessFile::new(&[]);
-    Berth::with(&store, &["--listen", "0.0.0.0:0", "--access-file", &file.path()], &[]).await;
-    Berth::with(&store, &["--listen", "0.0.0.0:0", "--insecure"], &[]).await;
 }
 
 #[tokio::test]
