@@ -11,5 +11,7 @@ mod telemetry;
 
 mod model;
 
+mod api;
+
 #[cfg(test)]
 mod testing;

@@ -173,7 +173,7 @@ impl<'a> Documents<'a> {
                 budget.spend_values(1)?;
                 let size = Size { values: 1, bytes: value.len() + 1, depth: 0 };
                 match (tagging, style) {
-                    (Tagging::Typed, _) | (Tagging::None, ScalarStyle::Plain) => (Node::Plain(value), size),
+                    (Tagging::Typed, _) | (Tagging::None, ScalarStyle::Plain { .. }) => (Node::Plain(value), size),
                     _ => (Node::Quoted(value), size),
                 }
             }

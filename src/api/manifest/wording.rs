@@ -18,7 +18,7 @@ pub fn quoted(text: &str) -> String {
 
 /// A question to end a message with, or nothing if no candidate is near.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(&shown(word), candidates).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+    nearest(word, candidates).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
 }
 
 /// Whether `word` is `name` or a slip of the hand for it. Stricter than a suggestion, because it decides outcomes.

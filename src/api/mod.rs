@@ -1,0 +1,3 @@
+//! Requests to answers: the conversions between messages and the model.
+
+pub mod manifest;
