@@ -126,7 +126,8 @@ CREATE TABLE heartbeats (
     PRIMARY KEY (kind, target)
 ) STRICT, WITHOUT ROWID;
 
-INSERT INTO head SELECT 1, 1, random(), 0, random(), now, 0, now, now, x'' FROM (SELECT unixepoch() * 1000000 AS now);
+INSERT INTO head SELECT 1, 1, random(), 0, random(), now, 0, now, now, x''
+FROM (SELECT CAST(unixepoch('subsec') * 1000000 AS integer) AS now);
 
 -- Revision 0 has a row, so that a cursor from before the first write is checked like any other.
 INSERT INTO events SELECT revision, commit_id, time, logged_bytes, 'Created', '', '', '', x'' FROM head;

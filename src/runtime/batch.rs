@@ -93,9 +93,12 @@ type Unknown = Vec<(Reply<pb::HeartbeatResponse>, Vec<pb::ObjectRef>)>;
 fn sort_heartbeats(fleet: &Fleet, heartbeats: Vec<Heartbeat>) -> (BTreeSet<(TargetKind, Name)>, Unknown) {
     let mut heard = BTreeSet::new();
     let answers = heartbeats.into_iter().map(|Heartbeat { targets, reply }| {
-        let (known, unknown): (Vec<_>, Vec<_>) = targets.into_iter().partition(|(kind, name)| fleet.has_target(*kind, name));
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            targets.into_iter().partition(|(kind, name)| fleet.has_target(*kind, name));
         heard.extend(known);
-        let reference = |(kind, name): (TargetKind, Name)| ObjectKey { kind: kind.kind(), namespace: Name::default(), name }.to_message();
+        let reference = |(kind, name): (TargetKind, Name)| {
+            ObjectKey { kind: kind.kind(), namespace: Name::default(), name }.to_message()
+        };
         (reply, unknown.into_iter().map(reference).collect())
     });
     let answers = answers.collect();
@@ -122,7 +125,8 @@ impl Answers {
             let _ = reply.send(committed.clone().and(outcome));
         }
         for (reply, unknown) in self.heartbeats {
-            let _ = reply.send(committed.clone().map(|revision| pb::HeartbeatResponse { unknown, revision: revision.0 }));
+            let _ =
+                reply.send(committed.clone().map(|revision| pb::HeartbeatResponse { unknown, revision: revision.0 }));
         }
         for (_, reply) in self.chores {
             let _ = reply.send(committed.clone().map(drop));

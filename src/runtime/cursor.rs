@@ -40,7 +40,8 @@ mod tests {
         let mut random = StdRng::seed_from_u64(5);
         let strays = ['0', '7', 'a', 'f', 'g', ' ', '\0', '-', 'é', '😀'];
         for _ in 0..5000 {
-            let position = Position { database: random.random(), revision: Revision(random.random()), commit: random.random() };
+            let position =
+                Position { database: random.random(), revision: Revision(random.random()), commit: random.random() };
             let cursor = encode(position);
             assert_eq!(decode(&cursor).ok(), Some(position));
 

@@ -110,7 +110,8 @@ pub async fn list(
     let pb::ListHistoryRequest { namespace, name, target, page_size, min_revision, .. } = request;
     let filter = DecisionFilter::new(namespace, name, "", target, scope)?;
     let wanted = |delta: &stored::Delta| {
-        filter.covers(&delta.key()) && (target.is_empty() || delta.targets.iter().any(|changed| changed.name == *target))
+        filter.covers(&delta.key())
+            && (target.is_empty() || delta.targets.iter().any(|changed| changed.name == *target))
     };
     let (present, mut stretch) = bounds(replica, request, &filter, *min_revision).await?;
     let revision = present.position.revision.0;
@@ -173,5 +174,5 @@ async fn latest(replica: &Replica, min_revision: u64) -> Result<Arc<Published>, 
 }
 
 fn time(timestamp: &Option<Timestamp>, field: &str) -> Result<Option<Time>, Refusal> {
-    timestamp.as_ref().map(Time::parse).transpose().map_err(|refusal| refusal.within(field))
+    Time::parse_optional(timestamp.as_ref()).map_err(|refusal| refusal.within(field))
 }

@@ -24,10 +24,7 @@ use futures_util::stream::BoxStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{error::Error, replica::Published};
-use self::{
-    queue::Queue,
-    replica::Replica,
-};
+use self::{queue::Queue, replica::Replica};
 pub use crate::store::{Location, OpenError as StartError};
 use crate::{
     api::Scope,
@@ -120,7 +117,8 @@ impl Runtime {
         let mut outcome = self.0.queue.write(command).await?;
         if outcome.deferred {
             let settled = self.0.replica.settled(outcome.revision, began);
-            outcome.revision = self.0.stop.run_until_cancelled(settled).await.flatten().ok_or(Error::OutcomeUnknown)?;
+            let settled = self.0.stop.run_until_cancelled(settled).await.flatten().ok_or(Error::OutcomeUnknown)?;
+            outcome.catch_up(&settled.fleet);
         }
         Ok(outcome)
     }
@@ -141,11 +139,19 @@ impl Runtime {
         watch::open(self.0.replica.clone(), request, &scope).await
     }
 
-    pub async fn history(&self, request: &pb::ListHistoryRequest, scope: &Scope) -> Result<pb::ListHistoryResponse, Error> {
+    pub async fn history(
+        &self,
+        request: &pb::ListHistoryRequest,
+        scope: &Scope,
+    ) -> Result<pb::ListHistoryResponse, Error> {
         history::list(&self.0.replica, request, scope).await
     }
 
-    pub async fn decision_at(&self, request: &pb::GetDecisionRequest, scope: &Scope) -> Result<pb::GetDecisionResponse, Error> {
+    pub async fn decision_at(
+        &self,
+        request: &pb::GetDecisionRequest,
+        scope: &Scope,
+    ) -> Result<pb::GetDecisionResponse, Error> {
         history::decision_at(&self.0.replica, request, scope).await
     }
 

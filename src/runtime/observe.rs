@@ -42,7 +42,11 @@ pub fn evictions(events: &[Event], now: Time) {
                 Type::BrakeReleased => "brake_released",
                 Type::Deleted => "deleted",
                 // These remove a target by choice, unless a taint had already doomed it.
-                Type::Unspecified | Type::Applied | Type::TaintRemoved | Type::ScoreExpired | Type::HeartbeatResumed => {
+                Type::Unspecified
+                | Type::Applied
+                | Type::TaintRemoved
+                | Type::ScoreExpired
+                | Type::HeartbeatResumed => {
                     if tenure.held() == Hold::Unspecified {
                         continue;
                     }
@@ -51,8 +55,10 @@ pub fn evictions(events: &[Event], now: Time) {
             };
             telemetry::metrics().eviction(label);
             // A held target is late on purpose.
-            if let (Type::Deadline, Hold::Unspecified, Some(deadline)) = (cause.r#type(), tenure.held(), tenure.expires_at) {
-                telemetry::metrics().expiry_lateness(now.since(Time::from_micros(deadline)));
+            if let (Type::Deadline, Hold::Unspecified, Some(deadline)) =
+                (cause.r#type(), tenure.held(), tenure.deadline())
+            {
+                telemetry::metrics().expiry_lateness(now.since(deadline));
             }
         }
     }

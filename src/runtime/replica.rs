@@ -46,7 +46,8 @@ pub struct Replica {
 impl Replica {
     pub fn new(store: Store, head: Head, fleet: Fleet) -> (Replica, mpsc::UnboundedReceiver<CatchUp>) {
         let (follower, requests) = mpsc::unbounded_channel();
-        let published = Published { fleet, stale: false, position: head.position, time: head.time, fresh_since: store.now() };
+        let published =
+            Published { fleet, stale: false, position: head.position, time: head.time, fresh_since: store.now() };
         let replica = Replica {
             store,
             head_revision: AtomicU64::new(head.position.revision.0),
@@ -91,13 +92,14 @@ impl Replica {
         if published.position.revision < revision { Err(Error::AheadOfStore) } else { Ok(published) }
     }
 
-    /// The first revision seen at which no work put off by `revision` is left. `None` if the replica has been stale
+    /// The first state seen in which no work put off by `revision` is left. `None` if the replica has been stale
     /// after `fresh_since`, since it may then wait for ever, or in another history.
-    pub async fn settled(&self, revision: Revision, fresh_since: Time) -> Option<Revision> {
+    pub async fn settled(&self, revision: Revision, fresh_since: Time) -> Option<Arc<Published>> {
         let unbroken = |published: &Published| !published.stale && published.fresh_since == fresh_since;
         let mut updates = self.updates();
-        let published = updates.wait_for(|published| !unbroken(published) || published.fleet.settled(revision)).await.ok()?;
-        unbroken(&published).then_some(published.position.revision)
+        let published =
+            updates.wait_for(|published| !unbroken(published) || published.fleet.settled(revision)).await.ok()?;
+        unbroken(&published).then(|| published.clone())
     }
 
     /// Passes if the log can be read on from a position that a caller gave, and this replica has reached it.
@@ -139,7 +141,8 @@ impl Replica {
         self.published.send_if_modified(|published| {
             let is_news = published.stale != stale;
             if is_news {
-                *published = Arc::new(Published { stale, fresh_since: self.store.now(), ..Published::clone(published) });
+                *published =
+                    Arc::new(Published { stale, fresh_since: self.store.now(), ..Published::clone(published) });
             }
             is_news
         })

@@ -71,7 +71,13 @@ async fn lock(replica: &Replica, give_up: Instant) -> Result<Transaction<'_>, st
     }
 }
 
-async fn write_batch(replica: &Replica, queue: &Queue, mut transaction: Transaction<'_>, base: Arc<Published>, work: Work) {
+async fn write_batch(
+    replica: &Replica,
+    queue: &Queue,
+    mut transaction: Transaction<'_>,
+    base: Arc<Published>,
+    work: Work,
+) {
     let head = transaction.head();
     let heartbeats = match must_judge(&base.fleet, &work) {
         false => None,

@@ -81,7 +81,8 @@ impl Connection {
         mut take: impl FnMut(T) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut rows = pin!(match self {
-            Connection::Postgres(connection) => sqlx::query_as_with(sql, arguments::<Postgres>(values)?).fetch(connection),
+            Connection::Postgres(connection) =>
+                sqlx::query_as_with(sql, arguments::<Postgres>(values)?).fetch(connection),
             Connection::Sqlite(connection) => sqlx::query_as_with(sql, arguments::<Sqlite>(values)?).fetch(connection),
         });
         while let Some(row) = in_time(rows.try_next()).await? {

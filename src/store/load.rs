@@ -80,7 +80,8 @@ async fn decisions(connection: &mut Connection) -> Result<HashMap<WorkloadKey, D
 
     let take_tenure = |(namespace, name, target, tenure): (String, String, String, Vec<u8>)| {
         let key = WorkloadKey::new(&namespace, &name);
-        let decision = decisions.get_mut(&key).ok_or_else(|| Error::corrupt(format!("{key} has a target but no decision")))?;
+        let decision =
+            decisions.get_mut(&key).ok_or_else(|| Error::corrupt(format!("{key} has a target but no decision")))?;
         decision.targets.insert(Name::new(target), decode::<stored::Tenure>(&tenure)?);
         Ok(())
     };

@@ -74,7 +74,9 @@ macro_rules! changes {
     (of all, $order:literal) => {
         concat!(
             "SELECT revision, commit_id, time, event FROM events
-            WHERE type = 'Decided' AND revision > $1 AND revision <= $2 ORDER BY revision ", $order, " LIMIT $3"
+            WHERE type = 'Decided' AND revision > $1 AND revision <= $2 ORDER BY revision ",
+            $order,
+            " LIMIT $3"
         )
     };
     // Put this way, no planner can prefer the primary key to `events_by_workload`.
@@ -83,7 +85,13 @@ macro_rules! changes {
             "SELECT revision, commit_id, time, event FROM events
             WHERE type = 'Decided'
                 AND (name, namespace, revision) > ($4, $5, $1) AND (name, namespace, revision) <= ($4, $5, $2)
-            ORDER BY name ", $order, ", namespace ", $order, ", revision ", $order, " LIMIT $3"
+            ORDER BY name ",
+            $order,
+            ", namespace ",
+            $order,
+            ", revision ",
+            $order,
+            " LIMIT $3"
         )
     };
 }
@@ -220,7 +228,8 @@ async fn standing(snapshot: &mut Connection, position: Position) -> Result<(Stan
     const FACTS: &str = "
         SELECT database_id, (SELECT min(revision) FROM events), (SELECT commit_id FROM events WHERE revision = $1)
         FROM head";
-    let (database, anchor, commit): (i64, i64, Option<i64>) = snapshot.fetch_one(FACTS, &[position.revision.into()]).await?;
+    let (database, anchor, commit): (i64, i64, Option<i64>) =
+        snapshot.fetch_one(FACTS, &[position.revision.into()]).await?;
     let anchor = Revision(anchor.cast_unsigned());
     let standing = match database == position.database {
         true if commit == Some(position.commit) => Standing::Retained,

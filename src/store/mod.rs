@@ -25,17 +25,17 @@ use std::{path::PathBuf, time::Instant};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 
-pub use self::{
-    error::{Error, OpenError},
-    head::{Head, Position, Presence},
-    log::{Commit, Direction, Logged, Standing, Stretch},
-    transaction::{CommitError, Draft, Transaction},
-};
 use self::{
     clock::Clock,
     connection::Connection,
     head::HeadRow,
     pool::{Database, Pool},
+};
+pub use self::{
+    error::{Error, OpenError},
+    head::{Head, Position, Presence},
+    log::{Commit, Direction, Logged, Standing, Stretch},
+    transaction::{CommitError, Draft, Transaction},
 };
 use crate::model::{Name, TargetKind, Time};
 

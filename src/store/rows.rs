@@ -30,20 +30,36 @@ impl Rows {
             let encoded = event.encode();
             head.position.revision = Revision(head.position.revision.0 + 1);
             head.logged_bytes += EVENT_OVERHEAD + encoded.len() as i64;
-            let place =
-                [head.position.revision.into(), head.position.commit.into(), head.time.into(), head.logged_bytes.into()];
+            let place = [
+                head.position.revision.into(),
+                head.position.commit.into(),
+                head.time.into(),
+                head.logged_bytes.into(),
+            ];
             self.push(Table::Events, Verb::Insert, place.into_iter().chain(subject(event)).chain([encoded.into()]));
         }
     }
 
     /// Takes the tables from one fleet to another, given the events between them and the targets heard at `now`.
-    pub fn change(&mut self, before: &Fleet, after: &Fleet, events: &[Event], heard: &BTreeSet<(TargetKind, Name)>, now: Time) {
+    pub fn change(
+        &mut self,
+        before: &Fleet,
+        after: &Fleet,
+        events: &[Event],
+        heard: &BTreeSet<(TargetKind, Name)>,
+        now: Time,
+    ) {
         let touched = Touched::by(events);
         for key in touched.objects {
             self.object(key, before.object(key), after.object(key));
         }
         for (key, targets) in &touched.decisions {
-            self.decision(key, targets, before.decision(key).map(AsRef::as_ref), after.decision(key).map(AsRef::as_ref));
+            self.decision(
+                key,
+                targets,
+                before.decision(key).map(AsRef::as_ref),
+                after.decision(key).map(AsRef::as_ref),
+            );
         }
         for key in touched.tasks.iter().filter(|key| before.task(key) != after.task(key)) {
             let task = after.task(key).map(|task| [task.encode_to_vec().into()]);
@@ -57,11 +73,14 @@ impl Rows {
 
     fn object(&mut self, key: &ObjectKey, before: Option<&Stored>, after: Option<&Stored>) {
         let (namespace, name, existed) = (Value::from(&key.namespace), Value::from(&key.name), before.is_some());
-        let rest = after.map(|stored| [stored.revision.into(), stored.created.into(), stored.object.bytes().clone().into()]);
+        let rest =
+            after.map(|stored| [stored.revision.into(), stored.created.into(), stored.object.bytes().clone().into()]);
         match key.kind {
             Kind::ManagedCluster | Kind::Node => {
                 let table = if key.kind == Kind::Node { Table::Nodes } else { Table::Clusters };
-                let rest = after.zip(rest).map(|(stored, [revision, created, object])| [labels(stored), revision, created, object]);
+                let rest = after
+                    .zip(rest)
+                    .map(|(stored, [revision, created, object])| [labels(stored), revision, created, object]);
                 self.set(table, [name], existed, rest);
                 self.taints(key, before, after);
             }
@@ -83,7 +102,13 @@ impl Rows {
         }
     }
 
-    fn decision(&mut self, key: &WorkloadKey, targets: &BTreeSet<&str>, before: Option<&Decision>, after: Option<&Decision>) {
+    fn decision(
+        &mut self,
+        key: &WorkloadKey,
+        targets: &BTreeSet<&str>,
+        before: Option<&Decision>,
+        after: Option<&Decision>,
+    ) {
         let summary = after.map(|Decision { summary, .. }| {
             [
                 summary.kind().as_str_name().into(),
@@ -101,8 +126,13 @@ impl Rows {
             for &target in targets {
                 let [before, after] = sides.map(|decision| decision?.targets.get(target));
                 if before != after {
-                    let rest = after.map(|tenure| [tenure.expires_at.map(Time::from_micros).into(), tenure.encode_to_vec().into()]);
-                    self.set(table, [(&key.name).into(), (&key.namespace).into(), target.into()], before.is_some(), rest);
+                    let rest = after.map(|tenure| [tenure.deadline().into(), tenure.encode_to_vec().into()]);
+                    self.set(
+                        table,
+                        [(&key.name).into(), (&key.namespace).into(), target.into()],
+                        before.is_some(),
+                        rest,
+                    );
                 }
             }
         }
@@ -135,8 +165,11 @@ impl<'a> Touched<'a> {
                     let targets = delta.targets.iter().map(|target| target.name.as_str());
                     touched.decisions.entry(delta.key()).or_default().extend(targets);
                 }
-                Event::Deferred(stored::Deferral { workloads, .. }) | Event::Completed(stored::Completion { workloads }) => {
-                    touched.tasks.extend(workloads.iter().map(|workload| WorkloadKey::new(&workload.namespace, &workload.name)));
+                Event::Deferred(stored::Deferral { workloads, .. })
+                | Event::Completed(stored::Completion { workloads }) => {
+                    touched
+                        .tasks
+                        .extend(workloads.iter().map(|workload| WorkloadKey::new(&workload.namespace, &workload.name)));
                 }
                 Event::Control(_) => {}
             }
@@ -151,7 +184,8 @@ fn subject(event: &Event) -> [Value; 4] {
         Event::Put(object) => ["Put", object.key().kind.as_str_name(), &object.key().namespace, &object.key().name],
         Event::Deleted(key) => ["Deleted", key.kind.as_str_name(), &key.namespace, &key.name],
         Event::Decided(delta) => {
-            let kind = delta.after.as_ref().or(delta.before.as_ref()).map_or("", |summary| summary.kind().as_str_name());
+            let kind =
+                delta.after.as_ref().or(delta.before.as_ref()).map_or("", |summary| summary.kind().as_str_name());
             ["Decided", kind, &delta.namespace, &delta.name]
         }
         Event::Deferred(_) => ["Deferred", "", "", ""],

@@ -36,7 +36,9 @@ impl Table {
                 "only_row",
                 "format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, control",
             ),
-            Table::Events => ("events", "revision", "commit_id, time, logged_bytes, type, kind, namespace, name, event"),
+            Table::Events => {
+                ("events", "revision", "commit_id, time, logged_bytes, type, kind, namespace, name, event")
+            }
             Table::Clusters => ("clusters", "name", "labels, revision, created, object"),
             Table::Nodes => ("nodes", "name", "labels, revision, created, object"),
             Table::Taints => ("taints", "kind, target, ordinal", "key, value, effect, time_added, until"),

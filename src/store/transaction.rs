@@ -1,12 +1,15 @@
 //! Writing: lock the head, decide, commit.
 
-use std::{collections::BTreeSet, pin::pin, time::{Duration, Instant}};
+use std::{
+    collections::BTreeSet,
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use prost::Message;
 
 use super::{
-    Error, Head, Heard, Presence, Store,
-    load,
+    Error, Head, Heard, Presence, Store, load,
     pool::Lease,
     tables::{Rows, Table, Verb},
 };
@@ -113,7 +116,8 @@ impl Transaction<'_> {
     /// Lets go of the lock, having written nothing.
     pub async fn unlock(self) {
         if self.broken.is_none()
-            && let Err(error) = self.lease.end().await {
+            && let Err(error) = self.lease.end().await
+        {
             tracing::debug!(%error, "the lock was given up by closing its connection");
         }
     }

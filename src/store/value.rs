@@ -115,8 +115,7 @@ impl PgHasArrayType for Time {
 impl Encode<'_, Postgres> for Time {
     fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
         // A time that Postgres refused would fail the whole batch. Only columns for people hold such extremes.
-        let (first, last) = (-62_135_596_800_000_000, 253_402_300_799_999_999); // the years 1 to 9999
-        Encode::<Postgres>::encode(self.micros().clamp(first, last) - POSTGRES_EPOCH, buffer)
+        Encode::<Postgres>::encode((*self).clamp(Time::FIRST, Time::LAST).micros() - POSTGRES_EPOCH, buffer)
     }
 }
 

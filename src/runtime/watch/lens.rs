@@ -16,7 +16,10 @@ pub struct Lens {
 
 impl Lens {
     /// `None` if the decision is outside the filter both before and after.
-    pub fn show(&self, Change { logged: Logged { position, time, delta }, after }: &Change) -> Option<pb::WatchDecisionsResponse> {
+    pub fn show(
+        &self,
+        Change { logged: Logged { position, time, delta }, after }: &Change,
+    ) -> Option<pb::WatchDecisionsResponse> {
         let key = delta.key();
         if !self.filter.covers(&key) {
             return None;

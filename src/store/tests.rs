@@ -1,0 +1,286 @@
+//! The store's contract, held on both databases.
+
+use std::{collections::BTreeSet, ops::Bound, time::Duration};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use super::{
+    testing::{apply, cluster, delete, manifest, on_both_stores, placement},
+    *,
+};
+use crate::{
+    fleet::{Batch, Command, Fleet},
+    messages::object_ref::Kind,
+    model::{ObjectKey, Revision, WorkloadKey},
+};
+
+const FOREVER: Duration = Duration::MAX;
+
+/// A store, and the fleet that it should hold.
+struct Writer {
+    store: Store,
+    fleet: Fleet,
+    hurried: bool,
+    heard: BTreeSet<(TargetKind, Name)>,
+}
+
+impl Writer {
+    async fn open(location: &Location) -> Writer {
+        let store = Store::open(location).await.unwrap();
+        let (_, fleet) = store.load().await.unwrap();
+        Writer { store, fleet, hurried: false, heard: BTreeSet::new() }
+    }
+
+    /// Commands that are refused are left out.
+    async fn commit(&mut self, commands: impl IntoIterator<Item = Command>) -> Head {
+        let commands: Vec<_> = commands.into_iter().collect();
+        let mut transaction = self.store.lock().await.unwrap();
+        let (head, before, hurried) = (transaction.head(), self.fleet.clone(), self.hurried);
+        let heard = std::mem::take(&mut self.heard);
+        let deciding = tokio::task::spawn_blocking(move || {
+            let out_of_time = || hurried;
+            let mut batch = Batch::new(before.clone(), head.now, &out_of_time);
+            commands.iter().for_each(|command| drop(batch.run(command)));
+            batch.drain_backlog();
+            let (after, events) = batch.finish();
+            (Draft::new(head, head.presence, (&before, &after), &events, &heard), after)
+        });
+        let draft;
+        (draft, self.fleet) = transaction.keep_alive(deciding).await.unwrap();
+        transaction.commit(&draft).await.unwrap();
+        assert_eq!(draft.head.position.revision, self.fleet.revision());
+        draft.head
+    }
+
+    async fn count(&self, sql: &'static str) -> i64 {
+        self.store.pool.lease().await.unwrap().fetch_one::<(i64,)>(sql, &[]).await.unwrap().0
+    }
+
+    async fn read(&self, mut stretch: Stretch, direction: Direction) -> Result<Vec<Logged>, Error> {
+        let mut changes = Vec::new();
+        while !stretch.is_empty() {
+            changes.extend(self.store.changes(&mut stretch, direction).await?);
+        }
+        Ok(changes)
+    }
+}
+
+fn everything(after: Position, through: Position) -> Stretch {
+    Stretch { after: after.revision, through: through.revision, within: through, workload: None }
+}
+
+const KINDS: [Kind; 5] = [Kind::ManagedCluster, Kind::Node, Kind::Placement, Kind::Pod, Kind::Namespace];
+const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+
+fn random_command(random: &mut StdRng) -> Command {
+    let (kind, name) = (KINDS[random.random_range(0..KINDS.len())], NAMES[random.random_range(0..NAMES.len())]);
+    if random.random_ratio(1, 3) {
+        return delete(kind, name);
+    }
+    let taints = |effect| (0..3).map(|key| format!("{{key: k{key}, effect: {effect}}}")).collect::<Vec<_>>();
+    let some = random.random_range(0..3);
+    let tolerations = "tolerations: [{key: k0, operator: Exists, effect: EFFECT, tolerationSeconds: 600}]";
+    let rest = match kind {
+        Kind::ManagedCluster => format!("spec: {{taints: [{}]}}", taints("NoSelect")[..some].join(", ")),
+        Kind::Node => format!("spec: {{taints: [{}]}}", taints("NoExecute")[..some].join(", ")),
+        Kind::Placement => {
+            format!("spec: {{numberOfClusters: {}, {}}}", some + 1, tolerations.replace("EFFECT", "NoSelect"))
+        }
+        Kind::Pod => format!("spec: {{{}}}", tolerations.replace("EFFECT", "NoExecute")),
+        _ => String::new(),
+    };
+    apply([manifest(kind, name, &rest)])
+}
+
+fn keys() -> impl Iterator<Item = ObjectKey> {
+    let namespace = |kind: Kind| Name::from(if kind.is_namespaced() { "default" } else { "" });
+    KINDS
+        .into_iter()
+        .flat_map(move |kind| NAMES.map(|name| ObjectKey { kind, namespace: namespace(kind), name: name.into() }))
+}
+
+/// All that a fleet made by [`random_command`] holds.
+fn contents(fleet: &Fleet) -> impl PartialEq + std::fmt::Debug {
+    let objects: Vec<_> = keys()
+        .filter_map(|key| fleet.object(&key))
+        .map(|it| (it.object.to_message(), it.revision, it.created))
+        .collect();
+    let decisions: Vec<_> = fleet.decisions(Bound::Unbounded).collect();
+    let tasks = NAMES.map(|name| fleet.task(&WorkloadKey::new("default", name)));
+    (fleet.revision(), objects, decisions, tasks, fleet.control(), fleet.next_deadline())
+}
+
+on_both_stores! {
+    async fn the_tables_and_the_log_both_give_the_fleet_that_was_committed(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let mut random = StdRng::seed_from_u64(1);
+        let (mut followed, mut position) = (Fleet::default(), writer.store.head().await.unwrap().position);
+        let mut had_backlog = false;
+        for _ in 0..120 {
+            writer.hurried = random.random_ratio(1, 3);
+            let commands: Vec<_> = (0..random.random_range(1..8)).map(|_| random_command(&mut random)).collect();
+            let head = writer.commit(commands).await;
+            had_backlog |= writer.fleet.has_backlog();
+
+            let (loaded_head, loaded) = writer.store.load().await.unwrap();
+            assert_eq!((loaded_head.position, loaded_head.time), (head.position, head.time));
+            assert_eq!(contents(&loaded), contents(&writer.fleet));
+
+            for commit in writer.store.commits(position, head.position).await.unwrap() {
+                commit.events.iter().for_each(|event| followed.apply(event));
+                position = commit.position;
+            }
+            assert_eq!(contents(&followed), contents(&writer.fleet));
+
+            let taints: usize = keys().filter_map(|key| loaded.object(&key)).map(|it| it.object.taints().len()).sum();
+            assert_eq!(writer.count("SELECT count(time_added) FROM taints").await, taints as i64);
+        }
+        assert!(had_backlog);
+    }
+
+    async fn a_commit_of_many_pages_is_read_whole_and_in_either_direction(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let start = writer.commit([apply((0..10).map(|i| cluster(&format!("c{i}"))))]).await.position;
+        let large = writer.commit([apply((0..1100).map(|i| placement(&format!("p{i}"))))]).await.position;
+        let end = writer.commit([delete(Kind::Placement, "p7")]).await.position;
+        assert_eq!(writer.count("SELECT count(*) FROM placement_decisions").await, 10_990);
+
+        let commits = writer.store.commits(start, end).await.unwrap();
+        assert_eq!((commits[0].position, commits[0].events.len() as u64), (large, large.revision.0 - start.revision.0));
+
+        for (workload, expected) in [(None, 1101), (Some(WorkloadKey::new("default", "p7")), 2)] {
+            let stretch = Stretch { workload, ..everything(start, end) };
+            let revisions = |changes: Vec<Logged>| changes.iter().map(|it| it.position.revision).collect::<Vec<_>>();
+            let forward = revisions(writer.read(stretch.clone(), Direction::Forward).await.unwrap());
+            let mut backward = revisions(writer.read(stretch, Direction::Backward).await.unwrap());
+            backward.reverse();
+            assert!(forward.is_sorted_by(|earlier, later| earlier < later));
+            assert_eq!((forward.len(), &forward), (expected, &backward));
+        }
+    }
+
+    async fn a_change_to_a_large_decision_stores_only_the_difference(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let before = writer.commit([apply((0..500).map(|i| cluster(&format!("c{i}"))).chain([placement("web")]))]).await;
+        let after = writer.commit([delete(Kind::ManagedCluster, "c7")]).await;
+        assert_eq!(writer.count("SELECT count(*) FROM placement_decisions").await, 499);
+        assert!(after.logged_bytes - before.logged_bytes < 1000);
+    }
+
+    async fn there_is_one_writer_at_a_time_and_one_that_is_dropped_lets_go(location: Location) {
+        let store = Store::open(&location).await.unwrap();
+        let mut first = store.lock().await.unwrap();
+        assert!(matches!(first.keep_alive(store.lock()).await, Err(Error::Busy)));
+        assert_eq!(store.head().await.unwrap().position, first.head().position, "readers do not wait");
+        let earlier = first.head().now;
+        drop(first);
+        let second = loop {
+            match store.lock().await {
+                Err(Error::Busy) => {}
+                locked => break locked.unwrap(),
+            }
+        };
+        assert!(second.head().now.since(earlier) >= Duration::from_millis(900));
+    }
+
+    async fn pruning_goes_by_age_and_size_and_tells_the_pruned_from_the_foreign(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let mut heads = vec![writer.commit([apply([placement("web")])]).await];
+        for name in NAMES {
+            heads.push(writer.commit([apply([cluster(name)])]).await);
+        }
+        let [first, second, third, fourth, last] = heads[..] else { unreachable!() };
+        let store = &writer.store;
+        let standing = async |position| store.standing(position).await.unwrap();
+        assert!(!store.prune(FOREVER, u64::MAX).await.unwrap());
+
+        assert!(store.prune(FOREVER, (last.logged_bytes - third.logged_bytes).cast_unsigned()).await.unwrap());
+        assert_eq!(standing(second.position).await, Standing::Pruned);
+        assert_eq!(standing(third.position).await, Standing::Retained);
+        assert_eq!(writer.read(everything(third.position, last.position), Direction::Forward).await.unwrap().len(), 2);
+        assert!(matches!(writer.read(everything(second.position, last.position), Direction::Forward).await, Err(Error::NotInLog)));
+        assert!(matches!(store.commits(first.position, last.position).await, Err(Error::NotInLog)));
+
+        for foreign in [
+            Position { commit: 1, ..fourth.position },
+            Position { database: 1, ..fourth.position },
+            Position { revision: Revision(1000), ..last.position },
+        ] {
+            assert_eq!(standing(foreign).await, Standing::Foreign);
+            assert!(matches!(store.commits(foreign, last.position).await, Err(Error::NotInLog)));
+        }
+
+        assert!(store.prune(Duration::ZERO, u64::MAX).await.unwrap());
+        assert_eq!(standing(fourth.position).await, Standing::Pruned);
+        assert_eq!(standing(last.position).await, Standing::Retained, "the head is never pruned");
+    }
+
+    async fn a_time_finds_the_last_commit_made_by_then(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let mut heads = vec![writer.store.head().await.unwrap()];
+        for name in NAMES {
+            heads.push(writer.commit([apply([cluster(name), placement(name)])]).await);
+        }
+        let at = async |time| writer.store.position_at(time, heads[4].position).await.unwrap();
+        let just_before = |time: Time| Time::from_micros(time.micros() - 1);
+        for pair in heads.windows(2) {
+            assert_eq!(at(pair[1].time).await, Ok(pair[1].position));
+            assert_eq!(at(just_before(pair[1].time)).await, Ok(pair[0].position));
+        }
+        assert_eq!(at(just_before(heads[0].time)).await, Err(heads[0].position));
+    }
+
+    async fn a_heartbeat_stays_out_of_the_log_and_goes_with_its_target(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let before = writer.commit([apply([cluster("a"), cluster("b")])]).await;
+        assert!(!writer.store.watches_targets().await.unwrap());
+        writer.heard = [(TargetKind::Cluster, "a".into()), (TargetKind::Cluster, "b".into())].into();
+        let beat = writer.commit([]).await;
+        assert_eq!((beat.position, beat.time), (before.position, before.time));
+
+        writer.heard = [(TargetKind::Cluster, "a".into())].into();
+        writer.commit([delete(Kind::ManagedCluster, "a"), apply([cluster("a")])]).await;
+        assert_eq!(writer.store.heartbeats().await.unwrap(), [(TargetKind::Cluster, "b".into(), beat.now)]);
+    }
+
+    async fn a_newer_format_is_refused_and_a_newer_migration_is_not(location: Location) {
+        let run = async |script| {
+            let store = Store::open(&location).await.unwrap();
+            let mut lease = store.pool.lease().await.unwrap();
+            lease.run(script).await.unwrap();
+            lease.release();
+            store.close().await;
+        };
+        run("INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0 FROM _sqlx_migrations LIMIT 1").await;
+        run("UPDATE head SET format = format + 1").await;
+        assert!(matches!(Store::open(&location).await, Err(OpenError::Read(Error::NewerFormat(2)))));
+    }
+}
+
+#[tokio::test]
+async fn a_sqlite_folder_admits_one_store_at_a_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let location = Location::Sqlite(folder.path().into());
+    let first = Store::open(&location).await.unwrap();
+    assert!(matches!(Store::open(&location).await, Err(OpenError::InUse(_))));
+    first.close().await;
+    Store::open(&location).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_lock_holder_that_is_busy_outlasts_the_timeout_for_one_that_is_frozen() {
+    testing::on_postgres(async |location| {
+        let store = Store::open(&location).await.unwrap();
+        let (mut busy, fleet) = (store.lock().await.unwrap(), Fleet::default());
+        let draft = Draft::new(busy.head(), busy.head().presence, (&fleet, &fleet), &[], &BTreeSet::new());
+        for _ in 0..4 {
+            assert!(matches!(busy.keep_alive(store.lock()).await, Err(Error::Busy)));
+        }
+        busy.commit(&draft).await.unwrap();
+
+        let frozen = store.lock().await.unwrap();
+        while matches!(store.lock().await, Err(Error::Busy)) {}
+        assert!(matches!(frozen.commit(&draft).await, Err(CommitError::Lost(_))));
+    })
+    .await;
+}
