@@ -112,16 +112,16 @@ fn an_error_quotes_little_and_escapes_it() {
 fn expression() -> impl Strategy<Value = String> {
     const LEAVES: &str = r"0 -1 2 9223372036854775807 -9223372036854775808 18446744073709551615u 1e308 '' 'é' 'aéb' b'\xff'
         true null [] {} managedCluster duration('2562047788015215h') timestamp(253402207200) quantity('8Ei') r'[\Qé'";
-    const FORMS: &str = "(A+B) (A-B) (A*B) (A/B) (A%B) (A<B) (A==B) -(A) (A)[B] (A)[?B] [A,B] {A:B} int(A) uint(A) string(A)
-        timestamp(A) (A).substring(B,C) (A).charAt(B) (A).indexOf(B,C) (A).lastIndexOf(B,C) (A).split(B,C) (A).findAll(B+'',C)
-        (A).replace(B,B,C) (A).add(B) (A).sum() (A).max() (A).getHours() (A).getMilliseconds() (A).map(x,B) (A).join(B)";
+    const FORMS: &str = "(X+Y) (X-Y) (X*Y) (X/Y) (X%Y) (X<Y) (X==Y) -(X) (X)[Y] (X)[?Y] [X,Y] {X:Y} int(X) uint(X) string(X)
+        timestamp(X) (X).substring(Y,Z) (X).charAt(Y) (X).indexOf(Y,Z) (X).lastIndexOf(Y,Z) (X).split(Y,Z) (X).findAll(Y+'',Z)
+        (X).replace(Y,Y,Z) (X).add(Y) (X).sum() (X).max() (X).getHours() (X).getMilliseconds() (X).map(x,Y) (X).join(Y)";
     let any_of = |words: &'static str| prop::sample::select(words.split_whitespace().collect::<Vec<_>>());
     any_of(LEAVES).prop_map(str::to_owned).prop_recursive(2, 8, 3, move |inner| {
         (any_of(FORMS), [inner.clone(), inner.clone(), inner]).prop_map(|(form, [a, b, c])| {
             let fill = |slot: char| match slot {
-                'A' => a.clone(),
-                'B' => b.clone(),
-                'C' => c.clone(),
+                'X' => a.clone(),
+                'Y' => b.clone(),
+                'Z' => c.clone(),
                 other => other.to_string(),
             };
             form.chars().map(fill).collect()
