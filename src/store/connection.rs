@@ -58,9 +58,10 @@ impl Connection {
         }
     }
 
-    pub async fn write(&mut self, chunk: &Chunk, notify: bool) -> Result<(), Error> {
+    /// `hint` is an SQL expression to evaluate as well, on Postgres.
+    pub async fn write(&mut self, chunk: &Chunk, hint: Option<&str>) -> Result<(), Error> {
         match self {
-            Connection::Postgres(connection) => postgres::write(connection, chunk, notify).await,
+            Connection::Postgres(connection) => postgres::write(connection, chunk, hint).await,
             Connection::Sqlite(connection) => sqlite::write(connection, chunk).await,
         }
     }

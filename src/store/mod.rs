@@ -7,6 +7,7 @@ mod clock;
 mod connection;
 mod error;
 mod head;
+mod hints;
 mod load;
 mod log;
 mod pool;
@@ -111,7 +112,7 @@ impl Store {
     /// Yields when another process may have committed. It can miss a commit, so poll as well.
     pub fn hints(&self) -> BoxStream<'static, ()> {
         match self.pool.database() {
-            Database::Postgres(server) => server.hints().boxed(),
+            Database::Postgres(server) => server.listen().boxed(),
             Database::Sqlite(_) => stream::pending().boxed(),
         }
     }

@@ -1,17 +1,18 @@
 //! What is particular to Postgres.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::Stream;
 use sqlx::{
     Arguments, AssertSqlSafe, ConnectOptions, Connection, FromRow, PgConnection,
-    postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions},
+    postgres::{PgArguments, PgConnectOptions},
 };
 
 use super::{
     Error, OpenError,
     connection::in_time,
     head::HeadRow,
+    hints::Hints,
     tables::{Chunk, statement},
     value::add_array,
 };
@@ -49,16 +50,13 @@ const OUST_FROZEN_HOLDER: &str = "
         AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '3s'";
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
-const CHANNEL: &str = "berth";
 /// Long, because it covers the wait for another replica's migration.
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(300);
-const LISTENER_CHECK: Duration = Duration::from_secs(10);
-const LISTENER_RETRY: Duration = Duration::from_secs(1);
 
-/// Signs this process's notifications, so that it can ignore them.
-static SENDER: LazyLock<String> = LazyLock::new(|| rand::random::<u64>().to_string());
-
-pub struct Server(Box<PgConnectOptions>);
+pub struct Server {
+    options: Box<PgConnectOptions>,
+    pub hints: Arc<Hints>,
+}
 
 impl Server {
     pub async fn open(url: &str) -> Result<Server, OpenError> {
@@ -69,7 +67,7 @@ impl Server {
         };
         let connection = in_time(options.connect()).await.map_err(|fault| OpenError::Unreachable { address, fault })?;
         match tokio::time::timeout(MIGRATION_TIMEOUT, migrate(connection)).await {
-            Ok(Ok(())) => Ok(Server(Box::new(options))),
+            Ok(Ok(())) => Ok(Server { options: Box::new(options), hints: Arc::default() }),
             Ok(Err(fault)) => Err(OpenError::Migration(fault.to_string())),
             Err(_) => Err(OpenError::Migration(Error::TimedOut.to_string())),
         }
@@ -77,26 +75,15 @@ impl Server {
 
     pub async fn connect(&self) -> Result<PgConnection, Error> {
         in_time(async {
-            let mut connection = self.0.connect().await?;
+            let mut connection = self.options.connect().await?;
             sqlx::raw_sql(SET_UP_SESSION).execute(&mut connection).await?;
             Ok(connection)
         })
         .await
     }
 
-    pub fn hints(&self) -> impl Stream<Item = ()> + use<> {
-        let options = self.0.clone();
-        async_stream::stream! {
-            loop {
-                if let Ok(mut listener) = in_time(listen(&options)).await {
-                    yield;
-                    while next_hint(&mut listener).await.is_ok() {
-                        yield;
-                    }
-                }
-                tokio::time::sleep(LISTENER_RETRY).await;
-            }
-        }
+    pub fn listen(&self) -> impl Stream<Item = ()> + use<> {
+        self.hints.clone().listen(*self.options.clone())
     }
 }
 
@@ -121,28 +108,6 @@ async fn migrate(mut connection: PgConnection) -> Result<(), sqlx::Error> {
     connection.close().await
 }
 
-async fn listen(options: &PgConnectOptions) -> Result<PgListener, sqlx::Error> {
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
-    let mut listener = PgListener::connect_with(&pool).await?;
-    listener.eager_reconnect(false);
-    listener.listen(CHANNEL).await?;
-    Ok(listener)
-}
-
-async fn next_hint(listener: &mut PgListener) -> Result<(), Error> {
-    loop {
-        match tokio::time::timeout(LISTENER_CHECK, listener.try_recv()).await {
-            Ok(received) => {
-                if received?.ok_or(sqlx::Error::PoolClosed)?.payload() != *SENDER {
-                    return Ok(());
-                }
-            }
-            // A connection into a black hole is silent too.
-            Err(_) => in_time(sqlx::raw_sql("SELECT 1").execute(&mut *listener)).await.map(drop)?,
-        }
-    }
-}
-
 /// Begins, locks and reads the clock in one round trip.
 pub async fn lock(connection: &mut PgConnection) -> Result<Option<HeadRow>, Error> {
     match in_time(sqlx::raw_sql("BEGIN; EXECUTE lock_head").fetch_one(&mut *connection)).await {
@@ -157,7 +122,7 @@ pub async fn lock(connection: &mut PgConnection) -> Result<Option<HeadRow>, Erro
 
 /// Writes a chunk in one statement, with an array for each column. The statement names only the tables that change,
 /// since Postgres pays for each that it opens.
-pub async fn write(connection: &mut PgConnection, chunk: &Chunk, notify: bool) -> Result<(), Error> {
+pub async fn write(connection: &mut PgConnection, chunk: &Chunk, hint: Option<&str>) -> Result<(), Error> {
     let mut arguments = PgArguments::default();
     let mut steps = Vec::with_capacity(chunk.len());
     for (&(table, verb), block) in chunk {
@@ -169,7 +134,6 @@ pub async fn write(connection: &mut PgConnection, chunk: &Chunk, notify: bool) -
         let source = format!("SELECT {}", arrays.join(", "));
         steps.push(format!("step{} AS ({})", steps.len(), statement(table, verb, &source)));
     }
-    let notification = if notify { format!("pg_notify('{CHANNEL}', '{}')", *SENDER) } else { String::new() };
-    let sql = format!("WITH {} SELECT {notification}", steps.join(", "));
+    let sql = format!("WITH {} SELECT {}", steps.join(", "), hint.unwrap_or_default());
     in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await.map(drop)
 }

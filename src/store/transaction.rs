@@ -10,7 +10,7 @@ use prost::Message;
 
 use super::{
     Error, Head, Heard, Presence, Store, load,
-    pool::Lease,
+    pool::{Database, Lease},
     tables::{Rows, Table, Verb},
 };
 use crate::{
@@ -24,6 +24,7 @@ const KEEPALIVE: Duration = Duration::from_millis(500);
 /// Holds the lock that orders all writers. Dropping it rolls back.
 pub struct Transaction<'a> {
     lease: Lease<'a>,
+    database: &'a Database,
     head: Head,
     /// Why a keepalive failed.
     broken: Option<Error>,
@@ -73,7 +74,7 @@ impl Store {
             lease.release();
             return Err(Error::Busy);
         };
-        Ok(Transaction { head: self.take_reading(row, asked)?, lease, broken: None })
+        Ok(Transaction { head: self.take_reading(row, asked)?, lease, database: self.pool.database(), broken: None })
     }
 }
 
@@ -104,9 +105,12 @@ impl Transaction<'_> {
         if let Some(error) = self.broken {
             return Err(CommitError::Lost(error));
         }
-        let has_events = draft.head.position != self.head.position;
+        let hint = match self.database {
+            Database::Postgres(server) if draft.head.position != self.head.position => server.hints.expression(),
+            _ => None,
+        };
         for chunk in &draft.rows.chunks {
-            self.lease.write(chunk, has_events).await.map_err(CommitError::Lost)?;
+            self.lease.write(chunk, hint.as_deref()).await.map_err(CommitError::Lost)?;
         }
         self.lease.run("COMMIT").await.map_err(CommitError::InDoubt)?;
         self.lease.release();

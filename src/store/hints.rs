@@ -1,0 +1,98 @@
+//! `NOTIFY`, by which a replica tells the others to read the log.
+//!
+//! It makes a small commit a quarter dearer, so a replica that is alone does without. To know, each announces itself
+//! every second. A mistake costs only time, since replicas also poll.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures_util::Stream;
+use sqlx::{
+    AssertSqlSafe,
+    postgres::{PgConnectOptions, PgListener, PgPoolOptions},
+};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Error, connection::in_time};
+
+const CHANNEL: &str = "berth";
+const ANNOUNCE: Duration = Duration::from_secs(1);
+const ALONE_AFTER: Duration = Duration::from_secs(3);
+
+pub struct Hints {
+    /// Signs this replica's notifications, so that it can ignore them.
+    sender: String,
+    alone: AtomicBool,
+}
+
+impl Default for Hints {
+    fn default() -> Hints {
+        Hints { sender: rand::random::<u64>().to_string(), alone: AtomicBool::new(false) }
+    }
+}
+
+impl Hints {
+    /// The SQL expression that sends a hint, if anybody may be listening.
+    pub fn expression(&self) -> Option<String> {
+        (!self.alone.load(Ordering::Relaxed)).then(|| format!("pg_notify('{CHANNEL}', '{}')", self.sender))
+    }
+
+    pub fn listen(self: Arc<Self>, options: PgConnectOptions) -> impl Stream<Item = ()> {
+        async_stream::stream! {
+            loop {
+                if let Ok(listener) = in_time(connect(&options)).await {
+                    let now = Instant::now();
+                    let mut session = Session { hints: &self, listener, next_announcement: now, last_heard: now };
+                    while session.next_hint().await.is_ok() {
+                        yield;
+                    }
+                }
+                self.alone.store(false, Ordering::Relaxed);
+                sleep(ANNOUNCE).await;
+            }
+        }
+    }
+}
+
+async fn connect(options: &PgConnectOptions) -> Result<PgListener, sqlx::Error> {
+    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
+    let mut listener = PgListener::connect_with(&pool).await?;
+    listener.eager_reconnect(false);
+    Ok(listener)
+}
+
+struct Session<'a> {
+    hints: &'a Hints,
+    listener: PgListener,
+    next_announcement: Instant,
+    last_heard: Instant,
+}
+
+impl Session<'_> {
+    async fn next_hint(&mut self) -> Result<(), Error> {
+        let Hints { sender, alone } = self.hints;
+        loop {
+            if Instant::now() >= self.next_announcement {
+                // This also finds out a connection that has died in silence.
+                let announce = AssertSqlSafe(format!("LISTEN {CHANNEL}; NOTIFY {CHANNEL}, '{sender}'"));
+                in_time(sqlx::raw_sql(announce).execute(&mut self.listener)).await?;
+                self.next_announcement = Instant::now() + ANNOUNCE;
+            }
+            match timeout_at(self.next_announcement, self.listener.try_recv()).await {
+                Ok(received) => {
+                    if received?.ok_or(sqlx::Error::PoolClosed)?.payload() != sender {
+                        self.last_heard = Instant::now();
+                        alone.store(false, Ordering::Relaxed);
+                        return Ok(());
+                    }
+                }
+                Err(_) => alone.store(self.last_heard.elapsed() > ALONE_AFTER, Ordering::Relaxed),
+            }
+        }
+    }
+}
