@@ -1,0 +1,172 @@
+//! Commands against a running server.
+
+use std::{fs, process::Stdio};
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use super::{run, transcript};
+use crate::support::{Berth, Kind, Port, Process, Signal, Store, command, finish, objects::*, patiently};
+
+async fn session(berth: &Berth, stdin: &str, lines: &[&str]) -> String {
+    transcript(&format!("--server {}", berth.url()), stdin, lines).await
+}
+
+/// Blanks the digits of every timestamp, and keeps the columns.
+fn timeless(text: &str) -> String {
+    let blank = |word: &str| match word.parse::<jiff::Timestamp>() {
+        Ok(_) => word.replace(|character: char| character.is_ascii_digit(), "0"),
+        Err(_) => word.to_owned(),
+    };
+    text.lines().map(|line| line.split(' ').map(blank).collect::<Vec<_>>().join(" ") + "\n").collect()
+}
+
+#[tokio::test]
+async fn a_cluster_is_drained_and_its_history_read() {
+    let lines = [
+        "apply -f examples/fleet",
+        "get placements",
+        "taint cluster frankfurt flood=basement:NoSelect --dry-run",
+        "taint cluster -l pci=true flood=basement:NoSelect --reason water",
+        "get clusters -l region=eu --show-labels",
+        "get decisions -A",
+        "taint cluster frankfurt paris flood:NoSelect-",
+        "delete cluster paris --dry-run",
+        "delete placement/search",
+        "delete placement search",
+        "delete placement search --ignore-not-found",
+        "heartbeat cluster paris atlantis",
+        "history",
+        "get clustersets",
+        "get pods -n shop",
+    ];
+    insta::assert_snapshot!(timeless(&session(&Berth::start().await, "", &lines).await));
+}
+
+#[tokio::test]
+async fn a_pod_waits_for_quota_and_takes_what_is_freed() {
+    let lines = [
+        "apply -f examples/queues",
+        "place -f examples/queues/pods/train.yaml",
+        "place -f examples/queues/pods/tune.yaml",
+        "place -f examples/queues/pods/evaluate.yaml",
+        "get clusterqueues",
+        "get pods",
+        "explain evaluate",
+        "delete pod train",
+        "get decision evaluate",
+        "get nodes",
+        "get rf",
+        "get lq",
+        "get runtimeclass",
+    ];
+    insta::assert_snapshot!(session(&Berth::start().await, "", &lines).await);
+}
+
+#[tokio::test]
+async fn a_namespace_flag_places_and_narrows() {
+    let berth = Berth::start().await;
+    berth.apply(pod("home")).await;
+    assert_eq!(
+        berth.run(&["-n", "shop", "apply", "-f", "-"], &pod("away").text()).await.success(),
+        "pod/away in shop created\n"
+    );
+    for (flags, expected) in
+        [(&[][..], json!(["home"])), (&["-n", "shop"], json!(["away"])), (&["-A"], json!(["home", "away"]))]
+    {
+        let list = berth.run(&[&["get", "decisions", "-o", "json"], flags].concat(), "").await.json();
+        assert_eq!(
+            Value::from_iter(list["decisions"].as_array().unwrap().iter().map(|it| it["name"].clone())),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn watch_prints_an_event_a_line_and_outlasts_its_server() {
+    let mut berth = Berth::start().await;
+    berth.apply(placement("web")).await;
+    let mut watch = command();
+    watch.args(["watch", "-o", "json"]).env("BERTH_SERVER", format!("{},{}", Port::reserve().address(), berth.url()));
+    let mut watch = Process::spawn(watch.stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut lines = BufReader::new(watch.stdout()).lines();
+    let mut next = async || loop {
+        let event: Value =
+            serde_json::from_str(&patiently("an event", lines.next_line()).await.unwrap().unwrap()).unwrap();
+        if event["type"] != "Bookmark" {
+            return event;
+        }
+    };
+    assert_eq!(next().await["type"], "Snapshot");
+    assert_eq!(next().await["type"], "Synced");
+    berth.restart().await;
+    berth.apply(cluster("a")).await;
+    assert_eq!(next().await["added"], json!(["a"]));
+
+    assert!(berth.run(&["watch", "--cursor", "nonsense"], "").await.refusal().contains("cursor"));
+}
+
+#[tokio::test]
+async fn a_reason_cannot_steer_the_terminal() {
+    let berth = Berth::start().await;
+    berth.apply([cluster("a"), placement("web")]).await;
+    berth
+        .run(&["taint", "cluster", "a", "k:NoSelect", "--reason", "wipe\x1b[2J\u{9b}2J\u{202e}\nforged"], "")
+        .await
+        .success();
+    for format in ["table", "json", "yaml"] {
+        let mut history = command();
+        // Colour is on, so that nothing strips what should have been escaped.
+        history
+            .args(["history", "-o", format, "--server", &berth.url()])
+            .env("CLICOLOR_FORCE", "1")
+            .env_remove("NO_COLOR");
+        let shown = finish(history, "").await.success();
+        assert!(shown.contains("wipe") && !shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
+        assert!(!shown.contains("\nforged"), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_token_works_from_a_file_and_from_the_environment() {
+    let made = run("token", "").await.success();
+    let field = |name| made.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (access, token) = (folder.path().join("access.yaml"), folder.path().join("token"));
+    fs::write(
+        &access,
+        json!({"callers": [{"name": "ops", "role": "admin", "tokenHash": field("tokenHash: ")}]}).to_string(),
+    )
+    .unwrap();
+    fs::write(&token, format!("{}\n", field("token: "))).unwrap();
+    let berth = Berth::with(&Store::sqlite(), &["--access-file", access.to_str().unwrap()], &[]).await;
+
+    assert!(berth.run(&["get", "clusters"], "").await.refusal().contains("Unauthenticated"));
+    berth.run(&["get", "clusters", "--token-file", token.to_str().unwrap()], "").await.success();
+    let mut get = command();
+    get.args(["get", "clusters", "--server", &berth.url()]).env("BERTH_TOKEN", field("token: "));
+    finish(get, "").await.success();
+}
+
+#[tokio::test]
+async fn health_fails_unless_every_server_serves() {
+    let (mut berth, nobody) = (Berth::start().await, Port::reserve());
+    assert_eq!(berth.run(&["health"], "").await.success(), format!("{} is serving\n", berth.url()));
+    let refusal = berth.run(&["health", "--server", &nobody.address().to_string()], "").await.refusal();
+    assert!(refusal.contains(&nobody.address().to_string()), "{refusal}");
+
+    berth.signal(Signal::INT);
+    assert!(berth.wait().await.success());
+    berth.run(&["health"], "").await.refusal();
+}
+
+#[tokio::test]
+async fn a_planned_taint_takes_spans_from_now() {
+    let berth = Berth::start().await;
+    berth.apply(cluster("a")).await;
+    let before = std::time::SystemTime::now();
+    berth.run(&["taint", "cluster", "a", "upgrade:NoSelect", "--at", "2h", "--until", "1d"], "").await.success();
+    let taint = &berth.taints(Kind::ManagedCluster, "a").await[0];
+    let hours = |time| crate::support::moment(time).duration_since(before).unwrap().as_secs() / 3600;
+    assert_eq!((hours(taint.time_added), hours(taint.until)), (2, 24));
+}
