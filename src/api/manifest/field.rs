@@ -122,7 +122,8 @@ impl<'a> Field<'a> {
             _ => return Err(self.is_not("a mapping")),
         };
         if let Some((key, node)) = repeated(entries) {
-            let hint = if self.parent.is_none() { "; is a \"---\" missing between two documents?" } else { "" };
+            let is_second_document = self.parent.is_none() && matches!(key.as_ref(), "apiVersion" | "kind");
+            let hint = if is_second_document { "; is a \"---\" missing between two documents?" } else { "" };
             return Err(self.child(step(key), node).invalid(format!("is given twice{hint}")));
         }
         Ok(entries.iter().map(move |(key, node)| (key.as_ref(), self.child(step(key), node))))
