@@ -7,8 +7,10 @@ pub const OBJECTS_PER_WRITE: usize = 200_000;
 pub const LABELS: usize = 1024;
 pub const TAINTS: usize = 128;
 pub const TOLERATIONS: usize = 128;
-/// Predicates, affinity terms, decision groups, prioritizers, and the requirements or CEL expressions of each.
+/// Predicates, affinity terms, decision groups, prioritizers, and the requirements of each.
 pub const TERMS: usize = 128;
+/// In all of a placement's predicates together, since each may spend its whole budget on every cluster.
+pub const CEL_EXPRESSIONS: usize = 16;
 /// The values of one requirement, and the sets that one placement names.
 pub const VALUES: usize = 10_000;
 pub const SPREAD_CONSTRAINTS: usize = 8;

@@ -53,6 +53,7 @@ impl Placement {
             decision_strategy,
             failover,
         } = spec;
+        check_cel_count(predicates).within("predicates")?;
         let count = number_of_clusters.map(usize::try_from).transpose();
         let set_name = |name: &String| check_subdomain(name).map(|()| Name::from(name));
         let predicate = |predicate: &pb::ClusterPredicate| {
@@ -76,6 +77,14 @@ impl Placement {
     }
 }
 
+fn check_cel_count(predicates: &[pb::ClusterPredicate]) -> Result<(), Refusal> {
+    let selectors = predicates.iter().filter_map(|p| p.required_cluster_selector.as_ref()?.cel_selector.as_ref());
+    if selectors.map(|selector| selector.cel_expressions.len()).sum::<usize>() > limits::CEL_EXPRESSIONS {
+        return Err(Refusal::too_large(format!("may hold at most {} CEL expressions in all", limits::CEL_EXPRESSIONS)));
+    }
+    Ok(())
+}
+
 impl Predicate {
     pub(super) fn parse(message: Option<&pb::ClusterSelector>) -> Result<Self, Refusal> {
         let Some(pb::ClusterSelector { label_selector, claim_selector, cel_selector }) = message else {
@@ -83,7 +92,7 @@ impl Predicate {
         };
         let claims = claim_selector.as_ref().map_or(&[][..], |selector| &selector.match_expressions);
         let sources = cel_selector.as_ref().map_or(&[][..], |selector| &selector.cel_expressions);
-        let programs = each(sources, limits::TERMS, |source| cel::Program::compile(source));
+        let programs = each(sources, limits::CEL_EXPRESSIONS, |source| cel::Program::compile(source));
         Ok(Self {
             labels: Selector::parse_optional(label_selector.as_ref()).within("labelSelector")?.unwrap_or_default(),
             claims: Selector::of_expressions(claims).within("claimSelector.matchExpressions")?,

@@ -2,3 +2,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+mod failover;
+mod queues;
+mod scenarios;
+mod upstream;

@@ -194,3 +194,14 @@ async fn a_typo_in_a_live_placement_is_refused_and_its_decision_stands() {
     assert!(advice.contains("In"), "{advice}");
     assert_eq!(berth.decision("web").await, before);
 }
+
+#[tokio::test]
+async fn the_cel_of_a_placement_is_limited_across_its_predicates() {
+    let berth = Berth::start().await;
+    let predicate =
+        |count| json!({"requiredClusterSelector": {"celSelector": {"celExpressions": vec!["true"; count]}}});
+    let web = |second| placement("web").set("spec.predicates", [predicate(8), predicate(second)]);
+    berth.apply(web(8)).await;
+    let refusal = berth.try_apply(web(9)).await.unwrap_err();
+    assert!(refusal.message().contains("spec.predicates: may hold at most 16 CEL"), "{refusal}");
+}
