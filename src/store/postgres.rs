@@ -13,7 +13,7 @@ use super::{
     connection::in_time,
     head::HeadRow,
     hints::Hints,
-    tables::{Chunk, statement},
+    tables::{Chunk, Layout, Verb},
     value::add_array,
 };
 
@@ -33,8 +33,6 @@ const SET_UP_SESSION: &str = "
     SET default_transaction_isolation = 'read committed';
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
-    SET enable_hashjoin = off;
-    SET enable_mergejoin = off;
     SET enable_bitmapscan = off;
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
@@ -132,8 +130,20 @@ pub async fn write(connection: &mut PgConnection, chunk: &Chunk, hint: Option<&s
             arrays.push(format!("unnest(${})", arguments.len()));
         }
         let source = format!("SELECT {}", arrays.join(", "));
-        steps.push(format!("step{} AS ({})", steps.len(), statement(table, verb, &source)));
+        steps.push(format!("step{} AS ({})", steps.len(), statement(&table.layout(), verb, &source)));
     }
     let sql = format!("WITH {} SELECT {}", steps.join(", "), hint.unwrap_or_default());
     in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await.map(drop)
+}
+
+fn statement(layout @ Layout { name, key, .. }: &Layout, verb: Verb, source: &str) -> String {
+    match verb {
+        Verb::Insert => layout.insert(source),
+        Verb::Upsert => layout.upsert(source),
+        // A join, planned while the table was empty, would compare every row with every key.
+        Verb::Delete => format!(
+            "DELETE FROM {name} WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM {name} WHERE ROW({key}) = ROW(gone.*)) FROM ({source}) AS gone))"
+        ),
+    }
 }

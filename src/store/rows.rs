@@ -159,7 +159,7 @@ impl<'a> Touched<'a> {
                 Event::Deleted(key) => {
                     touched.objects.insert(key);
                     touched.deleted_targets.extend(TargetKind::of(key.kind).map(|kind| (kind, key.name.clone())));
-                    touched.tasks.extend(key.kind.is_workload().then(|| WorkloadKey::new(&key.namespace, &key.name)));
+                    touched.tasks.extend(key.kind.is_workload().then(|| WorkloadKey::new(&*key.namespace, &*key.name)));
                 }
                 Event::Decided(delta) => {
                     let targets = delta.targets.iter().map(|target| target.name.as_str());

@@ -14,7 +14,7 @@ use sqlx::{
 use super::{
     Error, OpenError,
     connection::in_time,
-    tables::{Chunk, statement},
+    tables::{Chunk, Layout, Verb},
     value::arguments,
 };
 use crate::model::Time;
@@ -90,9 +90,17 @@ pub async fn write(connection: &mut SqliteConnection, chunk: &Chunk) -> Result<(
         let row = format!("({})", vec!["?"; block.width].join(", "));
         for values in block.values.chunks(block.width * ROWS_PER_STATEMENT) {
             let source = format!("VALUES {}", vec![row.as_str(); values.len() / block.width].join(", "));
-            let sql = AssertSqlSafe(statement(table, verb, &source));
+            let sql = AssertSqlSafe(statement(&table.layout(), verb, &source));
             in_time(sqlx::query_with(sql, arguments::<Sqlite>(values)?).execute(&mut *connection)).await?;
         }
     }
     Ok(())
+}
+
+fn statement(layout @ Layout { name, key, .. }: &Layout, verb: Verb, source: &str) -> String {
+    match verb {
+        Verb::Insert => layout.insert(source),
+        Verb::Upsert => layout.upsert(source),
+        Verb::Delete => format!("DELETE FROM {name} WHERE ({key}) IN (SELECT * FROM ({source}))"),
+    }
 }

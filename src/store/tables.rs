@@ -1,6 +1,6 @@
 //! The tables that a commit writes, and the rows bound for them.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
 use super::value::Value;
 
@@ -26,6 +26,18 @@ pub struct Layout {
     pub name: &'static str,
     pub key: &'static str,
     pub rest: &'static str,
+}
+
+impl Layout {
+    /// `source` is a query that gives the rows.
+    pub fn insert(&self, source: &str) -> String {
+        format!("INSERT INTO {} ({}, {}) {source}", self.name, self.key, self.rest)
+    }
+
+    pub fn upsert(&self, source: &str) -> String {
+        let updates: Vec<_> = self.rest.split(", ").map(|column| format!("{column} = excluded.{column}")).collect();
+        format!("{} ON CONFLICT ({}) DO UPDATE SET {}", self.insert(source), self.key, updates.join(", "))
+    }
 }
 
 impl Table {
@@ -115,22 +127,5 @@ impl Rows {
             (true, Some(rest)) => self.push(table, Verb::Upsert, key.into_iter().chain(rest)),
             (true, None) => self.push(table, Verb::Delete, key),
         }
-    }
-}
-
-/// The statement that applies a verb to the rows that the query `source` gives.
-pub fn statement(table: Table, verb: Verb, source: &str) -> String {
-    let Layout { name, key, rest } = table.layout();
-    match verb {
-        Verb::Insert => format!("INSERT INTO {name} ({key}, {rest}) {source}"),
-        Verb::Upsert => {
-            let mut sql = format!("INSERT INTO {name} ({key}, {rest}) {source} ON CONFLICT ({key}) DO UPDATE SET");
-            for column in rest.split(", ") {
-                let _ = write!(sql, " {column} = excluded.{column},");
-            }
-            sql.pop();
-            sql
-        }
-        Verb::Delete => format!("DELETE FROM {name} WHERE ({key}) IN (SELECT * FROM ({source}) AS gone)"),
     }
 }
