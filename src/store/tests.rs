@@ -284,3 +284,23 @@ async fn a_lock_holder_that_is_busy_outlasts_the_timeout_for_one_that_is_frozen(
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_lock_holder_that_freezes_in_mid_answer_is_thrown_out_by_the_one_that_waits() {
+    testing::on_postgres(async |location| {
+        let store = Store::open(&location).await.unwrap();
+        let mut frozen = store.pool.lease().await.unwrap();
+        frozen.lock().await.unwrap().unwrap();
+        // It stops reading an answer that is too large for the socket, so its session is not idle.
+        let flood = "SELECT repeat('x', 1000000) FROM generate_series(1, 1000)";
+        frozen.for_each(flood, &[], |_: (String,)| Err(Error::TimedOut)).await.unwrap_err();
+
+        let mut waits = 0;
+        while let Err(error) = store.lock().await {
+            waits += 1;
+            assert!(matches!(error, Error::Busy) && waits < 30, "{error}");
+        }
+        assert!(waits > 0);
+    })
+    .await;
+}
