@@ -6,8 +6,8 @@ use super::Role;
 use crate::{
     api::Scope,
     fleet::Command,
-    messages::{ApplyRequest, object_ref::Kind},
-    model::{Name, ObjectKey, Refusal, TargetKind},
+    messages::{ApplyRequest, Cause, ObjectRef},
+    model::{Kind, Name, ObjectKey, Refusal, TargetKind},
 };
 
 pub struct Principal {
@@ -51,6 +51,15 @@ impl Principal {
             return Ok(());
         }
         Err(self.may_not(&format!("send heartbeats for {kind} {name:?}")))
+    }
+
+    /// A change can be set off from another namespace, as when a pod there frees room. Only the kind of cause is shown.
+    pub fn conceal(&self, cause: &mut Option<Cause>) {
+        let is_foreign = |object: &ObjectRef| !object.namespace.is_empty() && !self.scope.allows(&object.namespace);
+        if let Some(cause) = cause.as_mut().filter(|cause| cause.object.as_ref().is_some_and(is_foreign)) {
+            let message = "something changed in another namespace".into();
+            *cause = Cause { r#type: cause.r#type, message, ..Cause::default() };
+        }
     }
 
     pub(super) fn sees_all_that(&self, other: &Self) -> bool {

@@ -10,8 +10,7 @@ use serde::{Deserialize, Deserializer};
 use super::{Credentials, Principal, Role, credentials::{TokenHash, without_tokens}};
 use crate::{
     api::Scope,
-    model::{Name, ObjectKey, Refusal},
-    messages::{ObjectRef, object_ref::Kind},
+    model::{Name, Refusal, Within, check_namespace, check_subdomain},
 };
 
 const MAX_NAME_BYTES: usize = 253;
@@ -55,8 +54,7 @@ impl Roster {
             serde_saphyr::from_str(text).map_err(|error| Refusal::invalid(without_tokens(&error.without_snippet().to_string())))?;
         let mut roster = Self::default();
         for (index, entry) in document.callers.iter().enumerate() {
-            let added = roster.add(entry, certificates_are_verified);
-            added.map_err(|refusal| refusal.within(&format!("callers[{index}]")))?;
+            roster.add(entry, certificates_are_verified).within(format_args!("callers[{index}]"))?;
         }
         Ok(roster)
     }
@@ -106,7 +104,7 @@ impl Entry {
                 return Err(invalid("namespaces", "must name at least one namespace"));
             }
             (Role::Viewer | Role::Scheduler, Some(namespaces)) => {
-                Scope::Namespaces(names("namespaces", Kind::Namespace, namespaces)?)
+                Scope::Namespaces(names(namespaces, check_namespace).within("namespaces")?)
             }
         };
         if (*role == Role::Agent) == (clusters.is_empty() && nodes.is_empty()) {
@@ -116,19 +114,15 @@ impl Entry {
             name: name.clone(),
             scope,
             role: *role,
-            clusters: names("clusters", Kind::ManagedCluster, clusters)?,
-            nodes: names("nodes", Kind::Node, nodes)?,
+            clusters: names(clusters, check_subdomain).within("clusters")?,
+            nodes: names(nodes, check_subdomain).within("nodes")?,
         })
     }
 }
 
 /// Refuses what could name no object, such as `*`, which would otherwise match nothing in silence.
-fn names(field: &str, kind: Kind, names: &[String]) -> Result<BTreeSet<Name>, Refusal> {
-    let parse = |(index, name): (usize, &String)| {
-        let reference = ObjectRef { kind: kind.into(), namespace: String::new(), name: name.clone() };
-        let key = ObjectKey::parse(&reference);
-        key.map(|key| key.name).map_err(|_| invalid(&format!("{field}[{index}]"), &format!("is not a {kind}'s name")))
-    };
+fn names(names: &[String], check: fn(&str) -> Result<(), Refusal>) -> Result<BTreeSet<Name>, Refusal> {
+    let parse = |(index, name): (usize, &String)| check(name).map(|()| name.into()).within(format_args!("[{index}]"));
     names.iter().enumerate().map(parse).collect()
 }
 

@@ -7,7 +7,7 @@ use super::{
     handlers::{Answer, Call, Handlers, answer},
     lanes::Lane,
 };
-use crate::{api, messages as pb, model::TargetKind, services::fleet_service_server::FleetService};
+use crate::{api, messages as pb, model::{TargetKind, Within, check_subdomain}, services::fleet_service_server::FleetService};
 
 #[tonic::async_trait]
 impl FleetService for Handlers {
@@ -45,9 +45,10 @@ impl FleetService for Handlers {
     async fn heartbeat(&self, request: Request<pb::HeartbeatRequest>) -> Answer<pb::HeartbeatResponse> {
         let (call, pb::HeartbeatRequest { clusters, nodes }) = Call::open(request)?;
         let mut targets = Vec::new();
-        for (kind, names) in [(TargetKind::Cluster, clusters), (TargetKind::Node, nodes)] {
-            for name in names {
-                call.principal.check_heartbeat(kind, &name).map_err(Error::from)?;
+        for (kind, field, names) in [(TargetKind::Cluster, "clusters", clusters), (TargetKind::Node, "nodes", nodes)] {
+            for (index, name) in names.into_iter().enumerate() {
+                let checked = check_subdomain(&name).and_then(|()| call.principal.check_heartbeat(kind, &name));
+                checked.within(format_args!("{field}[{index}]")).map_err(Error::from)?;
                 targets.push((kind, name.into()));
             }
         }

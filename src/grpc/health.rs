@@ -30,7 +30,7 @@ impl Health {
 fn status(service: &str, published: &Published) -> ServingStatus {
     let failing = match service {
         "" | scheduler_service_server::SERVICE_NAME | fleet_service_server::SERVICE_NAME => published.stale,
-        BRAKE => [TargetKind::Cluster, TargetKind::Node].into_iter().any(|kind| published.fleet.is_braked(kind)),
+        BRAKE => TargetKind::ALL.into_iter().any(|kind| published.fleet.is_braked(kind)),
         _ => return ServingStatus::ServiceUnknown,
     };
     if failing { ServingStatus::NotServing } else { ServingStatus::Serving }

@@ -1,7 +1,7 @@
 //! `berth.v1.SchedulerService`.
 
-use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
-use tonic::{Request, Status};
+use futures_util::{StreamExt, stream::BoxStream};
+use tonic::{Request, Response, Status};
 
 use super::{
     error::Error,
@@ -64,8 +64,13 @@ impl SchedulerService for Handlers {
 
     async fn watch_decisions(&self, request: Request<pb::WatchDecisionsRequest>) -> Answer<Self::WatchDecisionsStream> {
         let (call, request) = Call::open(request)?;
-        let events = self.runtime.watch(request, call.principal.scope.clone()).await;
-        answer(events.map(|events| events.map_err(|error| Error::from(error).into()).boxed()))
+        let events = self.runtime.watch(request, call.principal.scope.clone()).await.map_err(Error::from)?;
+        let events = events.map(move |event| {
+            let mut event = event.map_err(Error::from)?;
+            call.principal.conceal(&mut event.cause);
+            Ok(event)
+        });
+        Ok(Response::new(events.boxed()))
     }
 
     async fn explain(&self, request: Request<pb::ExplainRequest>) -> Answer<pb::ExplainResponse> {
@@ -80,7 +85,9 @@ impl SchedulerService for Handlers {
 
     async fn list_history(&self, request: Request<pb::ListHistoryRequest>) -> Answer<pb::ListHistoryResponse> {
         let (call, request) = Call::open(request)?;
-        answer(self.runtime.history(&request, &call.principal.scope).await)
+        let mut history = self.runtime.history(&request, &call.principal.scope).await.map_err(Error::from)?;
+        history.changes.iter_mut().for_each(|change| call.principal.conceal(&mut change.cause));
+        Ok(Response::new(history))
     }
 }
 
