@@ -9,7 +9,9 @@ pub mod services;
 pub mod client;
 mod telemetry;
 
+mod admit;
 mod model;
+mod schedule;
 
 mod api;
 

@@ -64,10 +64,6 @@ impl Term {
         self.labels.0.is_empty() && self.fields.is_empty()
     }
 
-    pub fn matches(&self, node: &Target) -> bool {
-        !self.is_empty() && self.labels.matches(&node.labels) && self.unmet_fields(node).next().is_none()
-    }
-
     pub fn unmet_fields<'a>(&'a self, node: &'a Target) -> impl Iterator<Item = &'a Requirement> {
         self.fields.iter().filter(|field| !field.accepts(Some(&node.name)))
     }

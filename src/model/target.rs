@@ -6,7 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits, metadata,
+    Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits, metadata,
     refusal::each,
 };
 use crate::messages as pb;
@@ -80,6 +80,11 @@ impl Target {
 
     pub fn taints_that(&self, severity: Severity) -> impl Iterator<Item = &Taint> {
         self.taints.iter().filter(move |taint| taint.severity() == severity)
+    }
+
+    /// What it has to allocate. An unlisted resource has no room.
+    pub fn room(&self, resource: &str) -> Amount {
+        self.allocatable.get(resource).map_or(0, |quantity| quantity.amount(resource))
     }
 
     pub fn subject(&self) -> &cel::Subject {

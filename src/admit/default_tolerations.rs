@@ -1,0 +1,28 @@
+//! Kubernetes' DefaultTolerationSeconds step, which is off unless the settings ask for it.
+
+use crate::{
+    messages::{Toleration, pod::Spec, toleration::Operator},
+    model::{Effect, Settings},
+};
+
+const KEYS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+
+pub fn add(spec: &mut Spec, settings: &Settings) {
+    let Some(seconds) = settings.default_toleration_seconds else { return };
+    for key in KEYS {
+        // Upstream looks at neither the operator nor the value.
+        let speaks_for_it = |toleration: &Toleration| {
+            (toleration.key == key || toleration.key.is_empty())
+                && matches!(toleration.effect(), Effect::NoExecute | Effect::Unspecified)
+        };
+        if !spec.tolerations.iter().any(speaks_for_it) {
+            spec.tolerations.push(Toleration {
+                key: key.into(),
+                operator: Operator::Exists.into(),
+                value: String::new(),
+                effect: Effect::NoExecute.into(),
+                toleration_seconds: Some(seconds),
+            });
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! A node must match one required term, if there are any.
+
+use roaring::MultiOps;
+
+use super::unmet;
+use crate::{
+    messages::rejection::Rule,
+    model::{Target, Term},
+    schedule::{Context, Rejection, Slots},
+};
+
+pub(super) fn keep(context: &Context<'_>, terms: &[Term], slots: &Slots) -> Slots {
+    if terms.is_empty() { slots.clone() } else { terms.iter().map(|term| context.targets.matching(term, slots)).union() }
+}
+
+/// The reasons of the term that the node comes nearest to matching.
+pub(super) fn object<'a>(terms: &'a [Term], node: &'a Target) -> Vec<Rejection<'a>> {
+    if terms.is_empty() {
+        return vec![];
+    }
+    let rule = Rule::NodeAffinity;
+    let reasons = |term: &'a Term| {
+        let names = term.unmet_fields(node).map(|requirement| Rejection::Unmet { rule, requirement, found: Some(&node.name) });
+        unmet(rule, &term.labels, &node.labels).chain(names).collect::<Vec<_>>()
+    };
+    let nearest = terms.iter().filter(|term| !term.is_empty()).map(reasons).min_by_key(Vec::len);
+    nearest.unwrap_or_else(|| vec![Rejection::EmptyAffinity])
+}

@@ -1,0 +1,21 @@
+//! A cluster must be in a set that the placement may use.
+
+use roaring::MultiOps;
+
+use crate::{
+    model::{ClusterSet, Target},
+    schedule::{Rejection, Slots, Targets},
+};
+
+pub(super) fn keep(clusters: &Targets, sets: &[&ClusterSet], slots: &Slots) -> Slots {
+    sets.iter().flat_map(|set| &set.0).map(|selector| clusters.labels.select(selector, slots)).union()
+}
+
+pub(super) fn object<'a>(sets: &[&ClusterSet], cluster: &Target) -> Option<Rejection<'a>> {
+    (!sets.iter().any(|set| set.holds(cluster))).then_some(Rejection::OutsideSets)
+}
+
+/// OCM's candidates: the members of the sets that are not being deleted.
+pub fn members(clusters: &Targets, sets: &[&ClusterSet]) -> Slots {
+    keep(clusters, sets, clusters.all()) - &clusters.marks.closed
+}

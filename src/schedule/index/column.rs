@@ -1,0 +1,42 @@
+//! An array by slot that is cheap to clone: a write copies only the chunk that it lands in.
+
+use std::{
+    ops::{Index, IndexMut},
+    sync::Arc,
+};
+
+use super::Slot;
+
+const CHUNK: usize = 128;
+
+#[derive(Clone, Default)]
+pub struct Column<T>(Arc<Vec<Arc<[T; CHUNK]>>>);
+
+impl<T: Clone + Default> Column<T> {
+    /// Makes room for the slot, and gives it the default value.
+    pub fn reset(&mut self, slot: Slot) {
+        while self.0.len() * CHUNK <= slot as usize {
+            Arc::make_mut(&mut self.0).push(Arc::new(std::array::from_fn(|_| T::default())));
+        }
+        self[slot] = T::default();
+    }
+
+    pub fn to_vec(&self) -> Vec<T> {
+        self.0.iter().map(|chunk| chunk.as_slice()).collect::<Vec<_>>().concat()
+    }
+}
+
+impl<T> Index<Slot> for Column<T> {
+    type Output = T;
+
+    fn index(&self, slot: Slot) -> &T {
+        &self.0[slot as usize / CHUNK][slot as usize % CHUNK]
+    }
+}
+
+impl<T: Clone> IndexMut<Slot> for Column<T> {
+    fn index_mut(&mut self, slot: Slot) -> &mut T {
+        let chunk = &mut Arc::make_mut(&mut self.0)[slot as usize / CHUNK];
+        &mut Arc::make_mut(chunk)[slot as usize % CHUNK]
+    }
+}

@@ -1,0 +1,112 @@
+//! Why a workload cannot use a target, and what would change that.
+
+use std::fmt;
+
+use super::Notice;
+use crate::{
+    messages::{self as pb, rejection::Rule},
+    model::{Amount, Name, Quantity, Requirement, Taint},
+};
+
+#[derive(Debug)]
+pub enum Rejection<'a> {
+    OutsideSets,
+    Deleting,
+    Unschedulable,
+    /// A requirement on a label, a claim or a name, and the value that the target has.
+    Unmet { rule: Rule, requirement: &'a Requirement, found: Option<&'a str> },
+    /// A node affinity whose every term is empty.
+    EmptyAffinity,
+    Cel { source: &'a str, error: Option<String> },
+    NoTopologyKey(&'a Name),
+    Tainted(Notice<'a>),
+    Lacks { resource: Name, short_by: Amount },
+}
+
+impl Rejection<'_> {
+    pub fn rule(&self) -> Rule {
+        match self {
+            Self::OutsideSets => Rule::ClusterSet,
+            Self::Deleting => Rule::Deleting,
+            Self::Unschedulable => Rule::Unschedulable,
+            Self::Unmet { rule, .. } => *rule,
+            Self::EmptyAffinity => Rule::NodeAffinity,
+            Self::Cel { .. } => Rule::CelSelector,
+            Self::NoTopologyKey(_) => Rule::TopologyKey,
+            Self::Tainted(notice) if notice.tolerated => Rule::TolerationExpired,
+            Self::Tainted(_) => Rule::UntoleratedTaint,
+            Self::Lacks { .. } => Rule::InsufficientResource,
+        }
+    }
+
+    /// The smallest change that removes this reason.
+    pub fn remedy(&self) -> String {
+        match self {
+            Self::OutsideSets => "bind the namespace to a set that holds it, and list that set in clusterSets if any are".into(),
+            Self::Deleting => "apply it without a deletionTimestamp".into(),
+            Self::Unschedulable => "apply it without spec.unschedulable".into(),
+            Self::Unmet { requirement, .. } => format!("make it meet {requirement}, or drop that from the workload"),
+            Self::EmptyAffinity => "give the node affinity a term that is not empty".into(),
+            Self::Cel { source, .. } => format!("make it pass {}, or drop that expression", Brief(source)),
+            Self::NoTopologyKey(key) => format!("give it a value for {key}, or let that constraint ScheduleAnyway"),
+            Self::Tainted(Notice { taint, tolerated: true, .. }) => {
+                format!("raise or drop the tolerationSeconds for {}, or remove the taint", taint.key)
+            }
+            Self::Tainted(Notice { taint, .. }) => format!("add the toleration {}, or remove the taint", toleration_for(taint)),
+            Self::Lacks { resource, short_by } => {
+                format!("free {} {resource} on it, or ask for that much less", Quantity::of(resource, *short_by))
+            }
+        }
+    }
+
+    pub fn to_message(&self) -> pb::Rejection {
+        let mut message = pb::Rejection { rule: self.rule().into(), message: self.to_string(), ..Default::default() };
+        if let Self::Tainted(notice) = self {
+            message.taint = Some(notice.taint.to_message());
+        }
+        if let Self::Lacks { resource, short_by } = self {
+            (message.resource, message.short_by) = (resource.to_string(), Quantity::of(resource, *short_by).to_string());
+        }
+        message
+    }
+}
+
+impl fmt::Display for Rejection<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutsideSets => f.write_str("is in no cluster set that the placement may use"),
+            Self::Deleting => f.write_str("is being deleted"),
+            Self::Unschedulable => f.write_str("is unschedulable"),
+            Self::Unmet { rule, requirement, found } => {
+                let what = if *rule == Rule::ClaimSelector { "claim" } else { "label" };
+                match found {
+                    Some(value) => write!(f, "needs {requirement} but has {}={}", requirement.key, Brief(value)),
+                    None => write!(f, "needs {requirement} but has no such {what}"),
+                }
+            }
+            Self::EmptyAffinity => f.write_str("cannot match a node affinity whose terms are empty"),
+            Self::Cel { source, error: None } => write!(f, "fails {}", Brief(source)),
+            Self::Cel { source, error: Some(error) } => write!(f, "fails {}: {}", Brief(source), Brief(error)),
+            Self::NoTopologyKey(key) => write!(f, "has no {key} to spread by"),
+            Self::Tainted(Notice { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
+            Self::Tainted(Notice { taint, deadline, .. }) => write!(f, "the toleration of {taint} ran out at {deadline}"),
+            Self::Lacks { resource, short_by } => write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by)),
+        }
+    }
+}
+
+fn toleration_for(Taint { key, value, effect, .. }: &Taint) -> String {
+    let test = if value.is_empty() { "operator: Exists".into() } else { format!("operator: Equal, value: {value:?}") };
+    format!("{{key: {key}, {test}, effect: {}}}", effect.as_str_name())
+}
+
+/// A user's text on one short line, with no NUL to trouble the store.
+struct Brief<'a>(&'a str);
+
+impl fmt::Display for Brief<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let head = &self.0[..self.0.floor_char_boundary(160)];
+        let words: Vec<&str> = head.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+        write!(f, "{}{}", words.join(" "), if head.len() < self.0.len() { "..." } else { "" })
+    }
+}

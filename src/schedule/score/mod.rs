@@ -1,0 +1,151 @@
+//! The rules that rank feasible targets. Each gives a column of scores, one for each target, in the order given.
+
+mod allocatable;
+mod balance;
+mod balanced_allocation;
+mod least_allocated;
+mod node_affinity;
+mod taints;
+
+use std::{cmp::Reverse, fmt};
+
+use super::{Context, Query, Slot, Slots};
+use crate::{
+    messages as pb,
+    model::{Amount, Demand, Name, Preference, Toleration},
+};
+
+pub(super) enum Scorer<'a> {
+    Balance,
+    Steady,
+    AllocatableCpu,
+    AllocatableMemory,
+    AddOn { resource: &'a Name, score: &'a Name },
+    ClusterTaints(&'a [Toleration]),
+    NodeTaints(&'a [Toleration]),
+    NodeAffinity(&'a [Preference]),
+    LeastAllocated(&'a Demand),
+    BalancedAllocation(&'a Demand),
+}
+
+/// The targets being ranked, as a set and as the sorted list that columns follow.
+struct Field<'a> {
+    set: &'a Slots,
+    slots: &'a [Slot],
+}
+
+impl Field<'_> {
+    fn column(&self, score: impl FnMut(Slot) -> i32) -> Vec<i32> {
+        self.slots.iter().copied().map(score).collect()
+    }
+
+    /// A column that is 0 except at the `marked` slots.
+    fn sparse_column(&self, marked: &Slots, mut score: impl FnMut(Slot) -> i32) -> Vec<i32> {
+        let (mut column, mut index) = (vec![0; self.slots.len()], 0);
+        for slot in self.set & marked {
+            index += self.slots[index..].iter().take_while(|other| **other < slot).count();
+            column[index] = score(slot);
+        }
+        column
+    }
+}
+
+impl Scorer<'_> {
+    fn score(&self, context: &Context<'_>, field: &Field<'_>) -> Vec<i32> {
+        match *self {
+            Self::Balance => balance::score(context, field),
+            Self::Steady => field.sparse_column(&context.current, |_| 100),
+            Self::AllocatableCpu => allocatable::score(context, 0, field),
+            Self::AllocatableMemory => allocatable::score(context, 1, field),
+            Self::AddOn { resource, score } => {
+                field.column(|slot| context.add_ons.value(context.targets.name(slot), resource, score))
+            }
+            Self::ClusterTaints(tolerations) => taints::score_clusters(context, tolerations, field),
+            Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, field),
+            Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, field),
+            Self::LeastAllocated(demand) => least_allocated::score(context, demand, field),
+            Self::BalancedAllocation(demand) => balanced_allocation::score(context, demand, field),
+        }
+    }
+}
+
+/// Upstream's name for it.
+impl fmt::Display for Scorer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Balance => "Balance",
+            Self::Steady => "Steady",
+            Self::AllocatableCpu => "ResourceAllocatableCPU",
+            Self::AllocatableMemory => "ResourceAllocatableMemory",
+            Self::AddOn { resource, score } => return write!(f, "AddOn/{resource}/{score}"),
+            Self::ClusterTaints(_) | Self::NodeTaints(_) => "TaintToleration",
+            Self::NodeAffinity(_) => "NodeAffinity",
+            Self::LeastAllocated(_) => "NodeResourcesFit",
+            Self::BalancedAllocation(_) => "NodeResourcesBalancedAllocation",
+        })
+    }
+}
+
+/// The same as `amount as f64`, which is a slow library call for an integer this wide.
+fn float(amount: Amount) -> f64 {
+    #[cold]
+    #[inline(never)]
+    fn wide(amount: Amount) -> f64 {
+        amount as f64
+    }
+    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
+}
+
+/// Every scorer's opinion of every target in a set.
+pub struct Ranking<'a> {
+    query: &'a Query<'a>,
+    slots: Vec<Slot>,
+    columns: Vec<Vec<i32>>,
+    totals: Vec<i32>,
+}
+
+impl Query<'_> {
+    pub fn rank(&self, feasible: &Slots) -> Ranking<'_> {
+        let _span = tracing::debug_span!("score").entered();
+        let mut slots = Vec::with_capacity(feasible.len() as usize);
+        feasible.iter().for_each(|slot| slots.push(slot));
+        let field = Field { set: feasible, slots: &slots };
+        let columns: Vec<_> = self.scorers.iter().map(|(scorer, _)| scorer.score(&self.context, &field)).collect();
+        let mut totals = vec![0; slots.len()];
+        for (column, (_, weight)) in columns.iter().zip(&self.scorers) {
+            totals.iter_mut().zip(column).for_each(|(total, score)| *total += weight * score);
+        }
+        Ranking { query: self, slots, columns, totals }
+    }
+}
+
+impl Ranking<'_> {
+    /// The best `count` of the targets that are not in `taken`, best first. Ties go by name.
+    pub fn best(&self, count: usize, taken: &Slots) -> Vec<Slot> {
+        let ranks = self.query.context.targets.ranks();
+        // Nearly every target loses to the worst of the leaders, and so costs one comparison.
+        let mut leaders = std::collections::BinaryHeap::new();
+        for (slot, total) in self.slots.iter().zip(&self.totals) {
+            let entry = (Reverse(*total), ranks[*slot as usize], *slot);
+            if (leaders.len() < count || leaders.peek().is_some_and(|worst| entry < *worst)) && !taken.contains(*slot) {
+                leaders.push(entry);
+                if leaders.len() > count {
+                    leaders.pop();
+                }
+            }
+        }
+        leaders.into_sorted_vec().into_iter().map(|(.., slot)| slot).collect()
+    }
+
+    pub fn all(&self) -> Vec<Slot> {
+        self.best(usize::MAX, &Slots::new())
+    }
+
+    /// The total and its parts, for a target that was ranked.
+    pub fn scores(&self, slot: Slot) -> Option<(i32, Vec<pb::Score>)> {
+        let index = self.slots.binary_search(&slot).ok()?;
+        let parts = self.query.scorers.iter().zip(&self.columns);
+        let parts = parts.map(|((scorer, weight), column)| pb::Score { scorer: scorer.to_string(), score: column[index], weight: *weight });
+        Some((self.totals[index], parts.collect()))
+    }
+}
