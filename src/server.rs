@@ -32,7 +32,9 @@ const LISTEN_BACKLOG: u32 = 1024;
 pub enum Error {
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
-    #[error("anyone who reaches {0} would be an admin: give --access-file or --tls-client-ca, or allow it with --insecure")]
+    #[error(
+        "anyone who reaches {0} would be an admin: give --access-file or --tls-client-ca, or allow it with --insecure"
+    )]
     Exposed(SocketAddr),
     #[error("cannot read {}: {}", .0.display(), .1)]
     Read(PathBuf, io::Error),

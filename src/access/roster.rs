@@ -7,7 +7,10 @@ use std::{
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Credentials, Principal, Role, credentials::{TokenHash, without_tokens}};
+use super::{
+    Credentials, Principal, Role,
+    credentials::{TokenHash, without_tokens},
+};
 use crate::{
     api::Scope,
     model::{Name, Refusal, Within, check_namespace, check_subdomain},
@@ -50,8 +53,8 @@ fn stated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Strin
 impl Roster {
     /// Errors reach the log, so none quotes a line of the file: a token may have been pasted in place of its hash.
     pub(super) fn parse(text: &str, certificates_are_verified: bool) -> Result<Self, Refusal> {
-        let document: Document =
-            serde_saphyr::from_str(text).map_err(|error| Refusal::invalid(without_tokens(&error.without_snippet().to_string())))?;
+        let document: Document = serde_saphyr::from_str(text)
+            .map_err(|error| Refusal::invalid(without_tokens(&error.without_snippet().to_string())))?;
         let mut roster = Self::default();
         for (index, entry) in document.callers.iter().enumerate() {
             roster.add(entry, certificates_are_verified).within(format_args!("callers[{index}]"))?;

@@ -1,7 +1,7 @@
 //! Bounds what the calls in flight weigh together, so that overload is refused instead of stored.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{
     error::Error,

@@ -87,7 +87,8 @@ impl From<Error> for Status {
                 (OutOfRange, "PRUNED", "the log no longer reaches back to that cursor, page or time".into())
             }
             Error::Runtime(Cause::ForeignCursor) => {
-                let message = "the cursor is from another database, or from after the backup that this one was restored from";
+                let message =
+                    "the cursor is from another database, or from after the backup that this one was restored from";
                 (FailedPrecondition, "FOREIGN_CURSOR", message.into())
             }
             Error::Runtime(Cause::AheadOfStore) => {
@@ -96,7 +97,9 @@ impl From<Error> for Status {
             Error::Runtime(Cause::Internal) | Error::Internal => {
                 (Code::Internal, "INTERNAL", "a fault in Berth; the server's log has the details".into())
             }
-            Error::Unauthenticated(why) => (Code::Unauthenticated, "UNAUTHENTICATED", format!("Unauthenticated: {why}")),
+            Error::Unauthenticated(why) => {
+                (Code::Unauthenticated, "UNAUTHENTICATED", format!("Unauthenticated: {why}"))
+            }
             Error::Overloaded => {
                 let limit = BUDGET_BYTES / MIB;
                 let message = format!("no room beside the requests in flight (limit {limit} MiB); nothing was changed");
@@ -171,7 +174,8 @@ mod tests {
 
             let response = status.into_http::<()>();
             // HTTP/2 counts 32 bytes more for each header.
-            let size: usize = response.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + 32).sum();
+            let size: usize =
+                response.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + 32).sum();
             assert!(size < 8000, "{unit:?}: {size}");
         }
     }

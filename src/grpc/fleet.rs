@@ -7,7 +7,11 @@ use super::{
     handlers::{Answer, Call, Handlers, answer},
     lanes::Lane,
 };
-use crate::{api, messages as pb, model::{TargetKind, Within, check_subdomain}, services::fleet_service_server::FleetService};
+use crate::{
+    api, messages as pb,
+    model::{TargetKind, Within, check_subdomain},
+    services::fleet_service_server::FleetService,
+};
 
 #[tonic::async_trait]
 impl FleetService for Handlers {

@@ -64,7 +64,9 @@ impl Guard {
     async fn interruption(self: Arc<Self>, pass: Option<Pass>) -> Error {
         let withdrawn = async {
             match &pass {
-                Some(Pass { credentials, roles, principal }) => self.access.withdrawn(credentials, roles, principal).await,
+                Some(Pass { credentials, roles, principal }) => {
+                    self.access.withdrawn(credentials, roles, principal).await
+                }
                 None => pending().await,
             }
         };

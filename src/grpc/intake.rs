@@ -69,7 +69,8 @@ async fn receive(mut body: Body, share: &mut Share) -> Result<Bytes, Status> {
         head = if head.is_empty() { more } else { [head, more].concat().into() };
     };
     if length > MAX_REQUEST_BYTES {
-        let message = format!("a request may be at most {} MiB, and this one is {length} bytes", MAX_REQUEST_BYTES / MIB);
+        let message =
+            format!("a request may be at most {} MiB, and this one is {length} bytes", MAX_REQUEST_BYTES / MIB);
         return Err(Error::from(Refusal::too_large(message)).into());
     }
     share.grow(length)?;

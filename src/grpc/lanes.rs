@@ -1,10 +1,6 @@
 //! Keeps long computations off tokio's workers, which deliver events and heartbeats, and bounds how many run at once.
 
-use std::{
-    num::NonZero,
-    sync::Arc,
-    thread::available_parallelism,
-};
+use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 
 use futures_util::FutureExt;
 use tokio::{sync::Semaphore, task::spawn_blocking};
@@ -52,7 +48,11 @@ impl Lanes {
     }
 
     /// Those who wait for a turn are bounded by the budget.
-    pub async fn run<T: Send + 'static>(&self, lane: Lane, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Error> {
         let turns = match lane {
             Lane::Inline => return Ok(work()),
             Lane::Short => &self.short,

@@ -28,4 +28,5 @@ pub const VALUE_BYTES: usize = 32;
 pub const MAX_STREAMS_PER_CONNECTION: u32 = 16_384;
 
 // An idle server takes the largest request.
-const _: () = assert!(CALL_BYTES + MAX_REQUEST_BYTES + MAX_REQUEST_VALUES * VALUE_BYTES <= BUDGET_BYTES - RESERVED_BYTES);
+const _: () =
+    assert!(CALL_BYTES + MAX_REQUEST_BYTES + MAX_REQUEST_VALUES * VALUE_BYTES <= BUDGET_BYTES - RESERVED_BYTES);

@@ -137,7 +137,8 @@ mod tests {
     #[tokio::test]
     async fn a_panic_in_a_stream_ends_it_with_an_internal_error() {
         let handler = service_fn(|_| async {
-            let events = futures_util::stream::poll_fn(|_| -> Poll<Option<Result<Bytes, Status>>> { panic!("a fault") });
+            let events =
+                futures_util::stream::poll_fn(|_| -> Poll<Option<Result<Bytes, Status>>> { panic!("a fault") });
             Ok(Response::new(Body::new(axum::body::Body::from_stream(events))))
         });
         let Ok(mut response) = call(request("/berth.v1.SchedulerService/WatchDecisions"), handler).await;

@@ -59,7 +59,8 @@ impl SchedulerService for Handlers {
 
     async fn list_decisions(&self, request: Request<pb::ListDecisionsRequest>) -> Answer<pb::ListDecisionsResponse> {
         let (call, request) = Call::open(request)?;
-        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::list_decisions(view, &request)).await
+        self.ask(call.at_least(Lane::Short), request.min_revision, move |view| api::list_decisions(view, &request))
+            .await
     }
 
     async fn watch_decisions(&self, request: Request<pb::WatchDecisionsRequest>) -> Answer<Self::WatchDecisionsStream> {

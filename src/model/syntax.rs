@@ -41,7 +41,7 @@ pub fn check_subdomain(text: &str) -> Result<(), Refusal> {
     check(is_subdomain(text), text, rule)
 }
 
-pub(super) fn check_namespace(text: &str) -> Result<(), Refusal> {
+pub fn check_namespace(text: &str) -> Result<(), Refusal> {
     let rule = "must be at most 63 lower-case letters, digits and '-', with a letter or digit at each end";
     check(is_dns_part(text, 63), text, rule)
 }

@@ -16,7 +16,9 @@ pub async fn access(config: &Config) -> Result<Access, Error> {
         Some(path) => {
             let file = AccessFile::open(path, certified).await.map_err(|why| Error::AccessFile(path.clone(), why))?;
             if exposed && config.tls_cert.is_none() {
-                tracing::warn!("there is no --tls-cert, so tokens cross the network in clear unless something else encrypts it");
+                tracing::warn!(
+                    "there is no --tls-cert, so tokens cross the network in clear unless something else encrypts it"
+                );
             }
             let access = file.access();
             tokio::spawn(file.follow());

@@ -46,7 +46,12 @@ async fn each_cause_has_its_code_and_reason() {
     let nameless = pb::HeartbeatRequest { clusters: vec!["a".into(), "No Name".into()], nodes: vec![] };
 
     for (status, code, reason, path) in [
-        (berth.try_place(placement("web").count(-1)).await.err(), Code::InvalidArgument, "INVALID", "spec.numberOfClusters"),
+        (
+            berth.try_place(placement("web").count(-1)).await.err(),
+            Code::InvalidArgument,
+            "INVALID",
+            "spec.numberOfClusters",
+        ),
         (berth.client().watch(garbled).next().await.err(), Code::InvalidArgument, "INVALID", "cursor"),
         (berth.client().heartbeat(nameless).await.err(), Code::InvalidArgument, "INVALID", "clusters[1]"),
         (scheduler.admit(admitting(&lost)).await.err(), Code::PermissionDenied, "FORBIDDEN", "spec.runtimeClassName"),

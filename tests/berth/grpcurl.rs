@@ -64,7 +64,8 @@ async fn older_tools_get_reflection_by_its_older_name() {
 #[tokio::test]
 async fn a_failover_runs_on_the_json_that_people_know() {
     let Some(grpcurl) = Grpcurl::start().await else { return };
-    grpcurl.call("berth.v1.FleetService/Apply", json!({"manifest": [cluster("a"), cluster("b")].text()})).await.success();
+    let fleet = [cluster("a"), cluster("b")].text();
+    grpcurl.call("berth.v1.FleetService/Apply", json!({"manifest": fleet})).await.success();
     let toleration = json!({"key": "drain", "operator": "Exists", "effect": "NoSelect", "tolerationSeconds": 1});
     let web = json!({"metadata": {"name": "web"}, "spec": {"numberOfClusters": 1, "tolerations": [toleration]}});
     let placed = grpcurl.call("berth.v1.SchedulerService/Place", json!({"placement": web})).await.json();

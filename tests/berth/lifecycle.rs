@@ -130,6 +130,8 @@ async fn a_program_can_embed_a_server_and_start_it_again() {
         config.data_dir = store.folder().into();
         let server = Server::start(config).await.unwrap();
         let client = Client::new([server.address().to_string()]).unwrap();
-        server.run_until(async { assert_eq!(client.apply(applying(cluster("a"))).await.unwrap().created, created) }).await;
+        server
+            .run_until(async { assert_eq!(client.apply(applying(cluster("a"))).await.unwrap().created, created) })
+            .await;
     }
 }

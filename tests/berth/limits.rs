@@ -58,7 +58,9 @@ async fn a_list_may_be_as_long_as_its_limit_and_no_longer() {
     let lists: [(&str, usize, Sized); 9] = [
         ("metadata.labels", 1024, |n| node("a").set("metadata.labels", map(n))),
         ("status.allocatable", 256, |n| node("a").set("status.allocatable", map(n))),
-        ("spec.taints", 128, |n| node("a").set("spec.taints", each(n, |key| json!({"key": key, "effect": "NoSchedule"})))),
+        ("spec.taints", 128, |n| {
+            node("a").set("spec.taints", each(n, |key| json!({"key": key, "effect": "NoSchedule"})))
+        }),
         ("spec.tolerations", 128, |n| placement("web").set("spec.tolerations", each(n, |key| json!({"key": key})))),
         ("spec.containers", 256, |n| pod("job").set("spec.containers", each(n, |name| json!({"name": name})))),
         ("spec.predicates", 128, |n| placement("web").set("spec.predicates", each(n, |_| json!({})))),

@@ -160,7 +160,8 @@ async fn tls_that_cannot_work_stops_the_start_with_one_sentence() {
         (&["--tls-cert", &certificate, "--tls-key", &other.path("key.pem")], "KeyMismatch"),
         (&["--tls-cert", &certificate, "--tls-key", &key, "--tls-client-ca", &key], "no root trust anchors"),
     ] {
-        let refusal = cli(&[&["serve", "--listen", "127.0.0.1:0"], &store.args()[..], flags].concat(), "").await.refusal();
+        let refusal =
+            cli(&[&["serve", "--listen", "127.0.0.1:0"], &store.args()[..], flags].concat(), "").await.refusal();
         assert!(refusal.contains(expected) && refusal.lines().count() == 1, "{flags:?}: {refusal}");
     }
 }

@@ -86,7 +86,8 @@ async fn a_token_from_the_command_line_opens_the_server() {
 async fn a_server_does_not_start_on_a_bad_file() {
     let (file, store) = (AccessFile::new(&[caller("ci", "scheduler", json!({}))]), Store::sqlite());
     let [flag, folder] = store.args();
-    let refusal = cli(&["serve", "--listen", "127.0.0.1:0", "--access-file", &file.path(), flag, folder], "").await.refusal();
+    let refusal =
+        cli(&["serve", "--listen", "127.0.0.1:0", "--access-file", &file.path(), flag, folder], "").await.refusal();
     assert!(refusal.contains(&file.path()) && refusal.contains("callers[0].namespaces"), "{refusal}");
 }
 

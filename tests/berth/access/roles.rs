@@ -22,7 +22,8 @@ async fn server() -> (AccessFile, Berth) {
         caller("agent", "agent", json!({"clusters": ["ours"], "nodes": ["n1"]})),
     ]);
     let berth = file.serve(&Store::sqlite()).await;
-    let fleet = [cluster("ours"), cluster("theirs"), node("n1"), node("ours"), placement("web").tolerate_for("drain", 600)];
+    let fleet =
+        [cluster("ours"), cluster("theirs"), node("n1"), node("ours"), placement("web").tolerate_for("drain", 600)];
     client(&berth, "admin").apply(applying(fleet)).await.unwrap();
     (file, berth)
 }
@@ -58,13 +59,21 @@ async fn every_rpc_lets_in_exactly_its_roles() {
         ("Preview", json!({}), READERS),
         ("ListHistory", json!({}), READERS),
         ("Apply", json!({"manifest": placement("api").text()}), &["scheduler", "admin"]),
-        ("Apply", json!({"manifest": cluster("ours").allocatable("cpu", "4").text(), "statusOnly": true}), &["agent", "admin"]),
+        (
+            "Apply",
+            json!({"manifest": cluster("ours").allocatable("cpu", "4").text(), "statusOnly": true}),
+            &["agent", "admin"],
+        ),
         ("Apply", json!({"manifest": cluster("ours").text()}), &["admin"]),
         ("Get", json!({"object": {"kind": "Node", "name": "n1"}}), READERS),
         ("List", json!({"kind": "Node"}), READERS),
         ("Delete", json!({"deletions": [{"object": {"kind": "Placement", "name": "api"}}]}), &["scheduler", "admin"]),
         ("Delete", json!({"deletions": [{"object": {"kind": "ManagedCluster", "name": "theirs"}}]}), &["admin"]),
-        ("AddTaint", json!({"kind": "Node", "names": ["n1"], "taint": {"key": "k", "effect": "NoSchedule"}}), &["admin"]),
+        (
+            "AddTaint",
+            json!({"kind": "Node", "names": ["n1"], "taint": {"key": "k", "effect": "NoSchedule"}}),
+            &["admin"],
+        ),
         ("RemoveTaint", json!({"kind": "Node", "names": ["n1"], "key": "k"}), &["admin"]),
         ("Heartbeat", json!({"clusters": ["ours"]}), &["agent", "admin"]),
     ];
@@ -147,7 +156,8 @@ async fn an_agent_speaks_only_for_its_own_targets() {
 async fn history_records_who_made_each_change() {
     let (_file, berth) = server().await;
     let viewer = client(&berth, "viewer");
-    let mut watch = Watcher::open(&viewer, pb::WatchDecisionsRequest { name: "api".into(), ..Default::default() }).await;
+    let mut watch =
+        Watcher::open(&viewer, pb::WatchDecisionsRequest { name: "api".into(), ..Default::default() }).await;
 
     client(&berth, "scheduler").apply(applying(placement("api").tolerate_for("drain", 1))).await.unwrap();
     let (kind, names, taint) = (Kind::ManagedCluster.into(), vec!["ours".into()], Some(parse_taint("drain:NoSelect")));
@@ -155,7 +165,8 @@ async fn history_records_who_made_each_change() {
     let eviction = watch.change_where(|event| !event.removed.is_empty()).await;
     assert_eq!(eviction.cause.unwrap().actor, "admin", "a deadline is the doing of whoever set the taint");
 
-    let history = viewer.list_history(pb::ListHistoryRequest { name: "api".into(), ..Default::default() }).await.unwrap();
+    let history =
+        viewer.list_history(pb::ListHistoryRequest { name: "api".into(), ..Default::default() }).await.unwrap();
     let actors: Vec<_> = history.changes.into_iter().map(|change| change.cause.unwrap().actor).collect();
     assert_eq!(actors, ["scheduler", "admin", "admin"]);
 }
