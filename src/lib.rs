@@ -10,6 +10,7 @@ pub mod client;
 mod telemetry;
 
 mod admit;
+mod fleet;
 mod model;
 mod schedule;
 

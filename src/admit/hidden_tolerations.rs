@@ -22,9 +22,11 @@ pub fn find(spec: &Spec) -> Result<Vec<String>, Refusal> {
 
 /// Whether `earlier` matches every `NoExecute` taint that `later` does.
 fn hides(earlier: &Toleration, later: &Toleration) -> bool {
-    let bears_on_eviction = |toleration: &Toleration| toleration.effect.is_none_or(|effect| effect == Effect::NoExecute);
+    let bears_on_eviction =
+        |toleration: &Toleration| toleration.effect.is_none_or(|effect| effect == Effect::NoExecute);
     bears_on_eviction(earlier)
         && bears_on_eviction(later)
         && (earlier.key.is_empty() || earlier.key == later.key)
-        && (earlier.operator == Operator::Exists || (later.operator != Operator::Exists && earlier.value == later.value))
+        && (earlier.operator == Operator::Exists
+            || (later.operator != Operator::Exists && earlier.value == later.value))
 }

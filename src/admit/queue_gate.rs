@@ -42,7 +42,11 @@ pub fn apply(metadata: &mut ObjectMeta, spec: &mut Spec, facts: &Facts<'_>) -> R
         add_gate(spec);
     } else if let Some(owner) = metadata.owner_references.iter().find(|owner| is_queued_whole(owner)) {
         if metadata.labels.contains_key(kueue::MANAGED) {
-            warnings.push(format!("metadata.labels[{}]: the pod's {} is managed, not the pod", kueue::MANAGED, owner.kind));
+            warnings.push(format!(
+                "metadata.labels[{}]: the pod's {} is managed, not the pod",
+                kueue::MANAGED,
+                owner.kind
+            ));
         }
     } else if facts.settings.managed_namespaces.matches(&facts.namespace_labels)
         && facts.settings.managed_pods.matches(&metadata.labels)
@@ -73,7 +77,8 @@ fn refuse_unsupported(metadata: &ObjectMeta) -> Result<(), Refusal> {
 
 fn is_queued_whole(owner: &OwnerReference) -> bool {
     let group = owner.api_version.split('/').next().unwrap_or_default();
-    owner.controller && QUEUED_OWNERS.iter().any(|(known, kinds)| *known == group && kinds.contains(&owner.kind.as_str()))
+    owner.controller
+        && QUEUED_OWNERS.iter().any(|(known, kinds)| *known == group && kinds.contains(&owner.kind.as_str()))
 }
 
 fn add_gate(spec: &mut Spec) {

@@ -1,7 +1,7 @@
 //! Cluster sets, and the scores that add-ons report for a cluster.
 
 use super::{
-    DEFAULT_NAMESPACE, Refusal, Requirement, Selector, Target, Test, Time, Within, check_text, limits,
+    Refusal, Requirement, Selector, Target, Test, Time, Within, check_text, limits,
     refusal::{each, ensure, known},
 };
 use crate::messages::{self as pb, add_on_placement_score::Score, managed_cluster_set::cluster_selector::SelectorType};
@@ -27,17 +27,10 @@ impl ClusterSet {
         }
     }
 
-    /// The sets that exist until one of the same name is applied.
-    pub fn built_in(name: &str) -> Option<Self> {
+    /// The built-in set `default`. OCM's hub labels the clusters that are in no set; Berth counts them in unlabelled.
+    pub fn unclaimed() -> Self {
         let unlabelled = Requirement { key: SET_LABEL.into(), test: Test::DoesNotExist };
-        match name {
-            "global" => Some(Self::everything()),
-            // OCM's hub labels such clusters "default". Berth adds no label, and counts them in all the same.
-            DEFAULT_NAMESPACE => {
-                Some(Self(vec![Selector(vec![Requirement::equals(SET_LABEL, name)]), Selector(vec![unlabelled])]))
-            }
-            _ => None,
-        }
+        Self(vec![Selector(vec![Requirement::equals(SET_LABEL, "default")]), Selector(vec![unlabelled])])
     }
 
     pub fn everything() -> Self {

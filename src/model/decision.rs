@@ -42,6 +42,16 @@ impl Decision {
         self.targets.get_min().map(|(name, _)| name)
     }
 
+    /// Whether it has a target or quota.
+    pub fn holds_anything(&self) -> bool {
+        !self.targets.is_empty() || self.summary.grant.is_some()
+    }
+
+    /// Whether it came with a snapshot, rather than being made by Berth.
+    pub fn is_imported(&self) -> bool {
+        self.summary.version == 0
+    }
+
     pub fn to_message(&self, key: &WorkloadKey) -> pb::Decision {
         pb::Decision {
             targets: self.targets.iter().map(|(name, tenure)| tenure.to_message(name)).collect(),

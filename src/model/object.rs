@@ -57,14 +57,13 @@ impl Object {
             metadata.namespace =
                 ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?.into();
         }
-        let size = message.encoded_len();
-        if size > limits::OBJECT_BYTES {
-            return Err(Refusal::too_large(format!(
-                "the object is {size} bytes, and the limit is {}",
-                limits::OBJECT_BYTES
-            )));
-        }
         Self::of_forms(&message, message.encode_to_vec().into())
+    }
+
+    /// The object that an edit of this one's message makes.
+    pub fn revise(&self, message: &pb::Object) -> Result<Self, Refusal> {
+        let bytes = message.encode_to_vec();
+        if bytes == self.0.bytes { Ok(self.clone()) } else { Self::of_forms(message, bytes.into()) }
     }
 
     pub fn decode(bytes: Bytes) -> Result<Self, Refusal> {

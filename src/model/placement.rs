@@ -42,6 +42,11 @@ impl Placement {
         Self::of_spec(metadata::labels(metadata.as_ref()), spec.as_ref().unwrap_or(&Default::default())).within("spec")
     }
 
+    /// Whether it takes each cluster or not whatever the others are, so that a change to one bears on no other.
+    pub fn judges_clusters_singly(&self) -> bool {
+        self.count.is_none() && self.spreads.is_empty() && !self.hold_when_no_replacement
+    }
+
     fn of_spec(labels: Labels, spec: &pb::placement::Spec) -> Result<Self, Refusal> {
         let pb::placement::Spec {
             cluster_sets,

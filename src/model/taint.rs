@@ -62,14 +62,6 @@ impl TargetKind {
             Self::Node => check_value(value),
         }
     }
-
-    /// The taint of a target that has fallen silent.
-    pub fn unreachable(self) -> (&'static str, Effect) {
-        match self {
-            Self::Cluster => ("cluster.open-cluster-management.io/unreachable", Effect::NoSelect),
-            Self::Node => ("node.kubernetes.io/unreachable", Effect::NoExecute),
-        }
-    }
 }
 
 impl Taint {
@@ -77,6 +69,16 @@ impl Taint {
     pub fn timeless(key: &str, effect: Effect) -> Self {
         let origin = pb::taint::Origin::default();
         Self { key: key.into(), value: Name::default(), effect, time_added: Time::FIRST, until: None, origin }
+    }
+
+    /// Upstream's taint for a target that has fallen silent.
+    pub fn for_silence(kind: TargetKind, time_added: Time) -> Self {
+        let (key, effect) = match kind {
+            TargetKind::Cluster => ("cluster.open-cluster-management.io/unreachable", Effect::NoSelect),
+            TargetKind::Node => ("node.kubernetes.io/unreachable", Effect::NoExecute),
+        };
+        let origin = pb::taint::Origin { source: Source::Heartbeat.into(), ..Default::default() };
+        Self { time_added, origin, ..Self::timeless(key, effect) }
     }
 
     pub fn parse(message: &pb::Taint, kind: TargetKind) -> Result<Self, Refusal> {
@@ -95,7 +97,9 @@ impl Taint {
     }
 
     pub(super) fn parse_all(messages: &[pb::Taint], kind: TargetKind) -> Result<Vec<Self>, Refusal> {
-        let taints = each(messages, limits::TAINTS, |message| Self::parse(message, kind))?;
+        // There is always room for the taint of silence.
+        let silent = messages.iter().flat_map(|taint| &taint.origin).any(|origin| origin.source() == Source::Heartbeat);
+        let taints = each(messages, limits::TAINTS + usize::from(silent), |message| Self::parse(message, kind))?;
         let repeats = |index: &usize| taints[..*index].iter().any(|earlier| earlier.rivals(&taints[*index]));
         match (0..taints.len()).find(repeats) {
             Some(index) if kind == TargetKind::Node => {

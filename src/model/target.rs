@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits, metadata,
-    refusal::each,
+    Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits,
+    metadata, refusal::each,
 };
 use crate::messages as pb;
 
@@ -80,6 +80,10 @@ impl Target {
 
     pub fn taints_that(&self, severity: Severity) -> impl Iterator<Item = &Taint> {
         self.taints.iter().filter(move |taint| taint.severity() == severity)
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.taints.iter().any(Taint::is_for_silence)
     }
 
     /// What it has to allocate. An unlisted resource has no room.

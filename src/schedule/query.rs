@@ -34,7 +34,8 @@ impl<'a> Query<'a> {
             Prioritizer::TaintToleration => Scorer::ClusterTaints(&placement.tolerations),
             Prioritizer::AddOn { resource, score } => Scorer::AddOn { resource, score },
         };
-        let scorers = placement.prioritizers.iter().map(|(prioritizer, weight)| (scorer(prioritizer), *weight)).collect();
+        let scorers =
+            placement.prioritizers.iter().map(|(prioritizer, weight)| (scorer(prioritizer), *weight)).collect();
         Self { context, filters, scorers }
     }
 

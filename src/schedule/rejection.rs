@@ -14,13 +14,23 @@ pub enum Rejection<'a> {
     Deleting,
     Unschedulable,
     /// A requirement on a label, a claim or a name, and the value that the target has.
-    Unmet { rule: Rule, requirement: &'a Requirement, found: Option<&'a str> },
+    Unmet {
+        rule: Rule,
+        requirement: &'a Requirement,
+        found: Option<&'a str>,
+    },
     /// A node affinity whose every term is empty.
     EmptyAffinity,
-    Cel { source: &'a str, error: Option<String> },
+    Cel {
+        source: &'a str,
+        error: Option<String>,
+    },
     NoTopologyKey(&'a Name),
     Tainted(Notice<'a>),
-    Lacks { resource: Name, short_by: Amount },
+    Lacks {
+        resource: Name,
+        short_by: Amount,
+    },
 }
 
 impl Rejection<'_> {
@@ -42,7 +52,9 @@ impl Rejection<'_> {
     /// The smallest change that removes this reason.
     pub fn remedy(&self) -> String {
         match self {
-            Self::OutsideSets => "bind the namespace to a set that holds it, and list that set in clusterSets if any are".into(),
+            Self::OutsideSets => {
+                "bind the namespace to a set that holds it, and list that set in clusterSets if any are".into()
+            }
             Self::Deleting => "apply it without a deletionTimestamp".into(),
             Self::Unschedulable => "apply it without spec.unschedulable".into(),
             Self::Unmet { requirement, .. } => format!("make it meet {requirement}, or drop that from the workload"),
@@ -52,7 +64,9 @@ impl Rejection<'_> {
             Self::Tainted(Notice { taint, tolerated: true, .. }) => {
                 format!("raise or drop the tolerationSeconds for {}, or remove the taint", taint.key)
             }
-            Self::Tainted(Notice { taint, .. }) => format!("add the toleration {}, or remove the taint", toleration_for(taint)),
+            Self::Tainted(Notice { taint, .. }) => {
+                format!("add the toleration {}, or remove the taint", toleration_for(taint))
+            }
             Self::Lacks { resource, short_by } => {
                 format!("free {} {resource} on it, or ask for that much less", Quantity::of(resource, *short_by))
             }
@@ -65,7 +79,8 @@ impl Rejection<'_> {
             message.taint = Some(notice.taint.to_message());
         }
         if let Self::Lacks { resource, short_by } = self {
-            (message.resource, message.short_by) = (resource.to_string(), Quantity::of(resource, *short_by).to_string());
+            (message.resource, message.short_by) =
+                (resource.to_string(), Quantity::of(resource, *short_by).to_string());
         }
         message
     }
@@ -89,8 +104,12 @@ impl fmt::Display for Rejection<'_> {
             Self::Cel { source, error: Some(error) } => write!(f, "fails {}: {}", Brief(source), Brief(error)),
             Self::NoTopologyKey(key) => write!(f, "has no {key} to spread by"),
             Self::Tainted(Notice { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
-            Self::Tainted(Notice { taint, deadline, .. }) => write!(f, "the toleration of {taint} ran out at {deadline}"),
-            Self::Lacks { resource, short_by } => write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by)),
+            Self::Tainted(Notice { taint, deadline, .. }) => {
+                write!(f, "the toleration of {taint} ran out at {deadline}")
+            }
+            Self::Lacks { resource, short_by } => {
+                write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by))
+            }
         }
     }
 }
@@ -106,7 +125,8 @@ struct Brief<'a>(&'a str);
 impl fmt::Display for Brief<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let head = &self.0[..self.0.floor_char_boundary(160)];
-        let words: Vec<&str> = head.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> =
+            head.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
         write!(f, "{}{}", words.join(" "), if head.len() < self.0.len() { "..." } else { "" })
     }
 }

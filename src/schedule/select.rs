@@ -54,10 +54,14 @@ impl<'a> Spreading<'a> {
         let mut cells: BTreeMap<Slot, Cell> = BTreeMap::new();
         let mut tallies = Vec::new();
         for spread in spreads {
-            let domains: BTreeSet<&str> = clusters.each(feasible).filter_map(|(_, cluster)| spread.domain(cluster)).collect();
+            let domains: BTreeSet<&str> =
+                clusters.each(feasible).filter_map(|(_, cluster)| spread.domain(cluster)).collect();
             let domains = Vec::from_iter(domains);
             for (slot, cluster) in clusters.each(&(feasible | taken)) {
-                cells.entry(slot).or_default().push(spread.domain(cluster).and_then(|own| domains.binary_search(&own).ok()));
+                cells
+                    .entry(slot)
+                    .or_default()
+                    .push(spread.domain(cluster).and_then(|own| domains.binary_search(&own).ok()));
             }
             tallies.push(Tally { counts: vec![0; domains.len()], least: 0 });
         }
@@ -68,7 +72,9 @@ impl<'a> Spreading<'a> {
     fn is_met_with(&self, picks: &[Slot]) -> bool {
         let mut tallies = self.tallies.clone();
         picks.iter().for_each(|slot| count_in(&mut tallies, &self.cells[slot]));
-        let is_even = |(tally, spread): (&Tally, &Spread)| tally.counts.iter().all(|count| count - tally.least <= spread.max_skew);
+        let is_even = |(tally, spread): (&Tally, &Spread)| {
+            tally.counts.iter().all(|count| count - tally.least <= spread.max_skew)
+        };
         picks.iter().all(|slot| !self.cells[slot].contains(&None)) && tallies.iter().zip(self.spreads).all(is_even)
     }
 
@@ -78,7 +84,8 @@ impl<'a> Spreading<'a> {
         // Clusters in one cell differ only in rank, so only the best of each cell is a contender.
         let mut waiting: BTreeMap<&Cell, VecDeque<usize>> = BTreeMap::new();
         ranked.iter().enumerate().for_each(|(rank, slot)| waiting.entry(&cells[slot]).or_default().push_back(rank));
-        let mut contenders: BTreeMap<usize, &Cell> = waiting.iter_mut().filter_map(|(cell, ranks)| Some((ranks.pop_front()?, *cell))).collect();
+        let mut contenders: BTreeMap<usize, &Cell> =
+            waiting.iter_mut().filter_map(|(cell, ranks)| Some((ranks.pop_front()?, *cell))).collect();
 
         let mut picks = Slots::new();
         while (picks.len() as usize) < count
@@ -93,7 +100,11 @@ impl<'a> Spreading<'a> {
     }
 }
 
-fn next_pick<'c>(spreads: &[Spread], tallies: &[Tally], contenders: &BTreeMap<usize, &'c Cell>) -> Option<(usize, &'c Cell)> {
+fn next_pick<'c>(
+    spreads: &[Spread],
+    tallies: &[Tally],
+    contenders: &BTreeMap<usize, &'c Cell>,
+) -> Option<(usize, &'c Cell)> {
     let fits = |cell: &'c Cell| {
         cell.iter().zip(spreads).zip(tallies).map(|((domain, spread), tally)| match domain {
             Some(domain) if tally.counts[*domain] - tally.least < spread.max_skew => Fit::KeepsSkew,

@@ -20,7 +20,9 @@ impl<'a> Notice<'a> {
             None => taint.time_added,
             // In Kubernetes the first match decides. In OCM the one that lasts longest does.
             Some(first) if taint.effect == Effect::NoExecute => first.runs_out(taint)?,
-            Some(first) => matching.try_fold(first.runs_out(taint)?, |last, next| Some(last.max(next.runs_out(taint)?)))?,
+            Some(first) => {
+                matching.try_fold(first.runs_out(taint)?, |last, next| Some(last.max(next.runs_out(taint)?)))?
+            }
         };
         taint.until.is_none_or(|until| deadline < until).then_some(Self { deadline, taint, tolerated: first.is_some() })
     }
@@ -31,12 +33,21 @@ impl<'a> Notice<'a> {
 }
 
 /// The target's taints of one severity that count against the workload, now or later.
-pub fn notices<'a>(target: &'a Target, severity: Severity, tolerations: &[Toleration]) -> impl Iterator<Item = Notice<'a>> {
+pub fn notices<'a>(
+    target: &'a Target,
+    severity: Severity,
+    tolerations: &[Toleration],
+) -> impl Iterator<Item = Notice<'a>> {
     target.taints_that(severity).filter_map(|taint| Notice::of(taint, tolerations))
 }
 
 /// The taints that keep the workload off the target. Fewer do if it is already there.
-pub fn bars<'a>(target: &'a Target, tolerations: &[Toleration], is_current: bool, now: Time) -> impl Iterator<Item = Notice<'a>> {
+pub fn bars<'a>(
+    target: &'a Target,
+    tolerations: &[Toleration],
+    is_current: bool,
+    now: Time,
+) -> impl Iterator<Item = Notice<'a>> {
     let applies = move |taint: &&Taint| match taint.severity() {
         Severity::Evicts => true,
         Severity::Bars => !is_current,

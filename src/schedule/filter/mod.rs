@@ -50,7 +50,9 @@ impl<'a> Filter<'a> {
             Self::Deleting => Vec::from_iter(target.closed.then_some(Rejection::Deleting)),
             Self::Predicates(predicates) => predicates::object(context.add_ons, predicates, target),
             Self::TopologyKey(spread) => Vec::from_iter(topology::object(spread, target)),
-            Self::Unschedulable(tolerations) => Vec::from_iter(taints::object_to_cordon(context, tolerations, slot, target)),
+            Self::Unschedulable(tolerations) => {
+                Vec::from_iter(taints::object_to_cordon(context, tolerations, slot, target))
+            }
             Self::Taints(tolerations) => taints::object(context, tolerations, slot, target),
             Self::NodeSelector(selector) => unmet(Rule::NodeSelector, selector, &target.labels).collect(),
             Self::NodeAffinity(terms) => node_affinity::object(terms, target),
@@ -60,7 +62,11 @@ impl<'a> Filter<'a> {
 }
 
 fn unmet<'a>(rule: Rule, selector: &'a Selector, labels: &'a Labels) -> impl Iterator<Item = Rejection<'a>> {
-    selector.unmet(labels).map(move |requirement| Rejection::Unmet { rule, requirement, found: labels.value(&requirement.key) })
+    selector.unmet(labels).map(move |requirement| Rejection::Unmet {
+        rule,
+        requirement,
+        found: labels.value(&requirement.key),
+    })
 }
 
 /// The targets that went in, and then those that each filter left.

@@ -10,7 +10,11 @@ use crate::{
 };
 
 pub(super) fn keep(context: &Context<'_>, terms: &[Term], slots: &Slots) -> Slots {
-    if terms.is_empty() { slots.clone() } else { terms.iter().map(|term| context.targets.matching(term, slots)).union() }
+    if terms.is_empty() {
+        slots.clone()
+    } else {
+        terms.iter().map(|term| context.targets.matching(term, slots)).union()
+    }
 }
 
 /// The reasons of the term that the node comes nearest to matching.
@@ -20,7 +24,8 @@ pub(super) fn object<'a>(terms: &'a [Term], node: &'a Target) -> Vec<Rejection<'
     }
     let rule = Rule::NodeAffinity;
     let reasons = |term: &'a Term| {
-        let names = term.unmet_fields(node).map(|requirement| Rejection::Unmet { rule, requirement, found: Some(&node.name) });
+        let names =
+            term.unmet_fields(node).map(|requirement| Rejection::Unmet { rule, requirement, found: Some(&node.name) });
         unmet(rule, &term.labels, &node.labels).chain(names).collect::<Vec<_>>()
     };
     let nearest = terms.iter().filter(|term| !term.is_empty()).map(reasons).min_by_key(Vec::len);

@@ -17,7 +17,8 @@ pub(super) fn keep(context: &Context<'_>, predicates: &[Predicate], slots: &Slot
         if predicate.programs.is_empty() {
             return passed | selected;
         }
-        let passes = |slot| targets.at(slot).is_some_and(|cluster| failures(add_ons, predicate, cluster).next().is_none());
+        let passes =
+            |slot| targets.at(slot).is_some_and(|cluster| failures(add_ons, predicate, cluster).next().is_none());
         sift(&selected, &(&selected - &passed), passes) | passed
     })
 }
@@ -38,7 +39,11 @@ fn reasons<'a>(add_ons: &AddOns, predicate: &'a Predicate, cluster: &'a Target) 
         .chain(failures(add_ons, predicate, cluster))
 }
 
-fn failures<'a>(add_ons: &AddOns, predicate: &'a Predicate, cluster: &'a Target) -> impl Iterator<Item = Rejection<'a>> {
+fn failures<'a>(
+    add_ons: &AddOns,
+    predicate: &'a Predicate,
+    cluster: &'a Target,
+) -> impl Iterator<Item = Rejection<'a>> {
     predicate.programs.iter().filter_map(move |program: &'a Program| {
         let scores = if program.reads_scores() { add_ons.of_cluster(&cluster.name) } else { vec![] };
         let result = program.evaluate(cluster.subject(), &scores);

@@ -11,7 +11,12 @@ pub(super) fn keep(context: &Context<'_>, tolerations: &[Toleration], slots: &Sl
     sift(slots, &targets.marks.tainted, |slot| targets.at(slot).is_some_and(|target| is_open(slot, target)))
 }
 
-pub(super) fn object<'a>(context: &Context<'_>, tolerations: &[Toleration], slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
+pub(super) fn object<'a>(
+    context: &Context<'_>,
+    tolerations: &[Toleration],
+    slot: Slot,
+    target: &'a Target,
+) -> Vec<Rejection<'a>> {
     bars(target, tolerations, context.current.contains(slot), context.now).map(Rejection::Tainted).collect()
 }
 
@@ -20,8 +25,14 @@ pub(super) fn keep_schedulable(context: &Context<'_>, tolerations: &[Toleration]
     if closed.is_empty() || tolerates_cordon(tolerations) { slots.clone() } else { slots - (closed - &context.current) }
 }
 
-pub(super) fn object_to_cordon<'a>(context: &Context<'_>, tolerations: &[Toleration], slot: Slot, node: &Target) -> Option<Rejection<'a>> {
-    (node.closed && !context.current.contains(slot) && !tolerates_cordon(tolerations)).then_some(Rejection::Unschedulable)
+pub(super) fn object_to_cordon<'a>(
+    context: &Context<'_>,
+    tolerations: &[Toleration],
+    slot: Slot,
+    node: &Target,
+) -> Option<Rejection<'a>> {
+    (node.closed && !context.current.contains(slot) && !tolerates_cordon(tolerations))
+        .then_some(Rejection::Unschedulable)
 }
 
 fn tolerates_cordon(tolerations: &[Toleration]) -> bool {

@@ -13,7 +13,8 @@ pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i
         if room[0] == 0 || room[1] == 0 {
             return 100;
         }
-        let fullness = |resource: usize| float((load[resource] + share[resource]).min(room[resource])) / float(room[resource]);
+        let fullness =
+            |resource: usize| float((load[resource] + share[resource]).min(room[resource])) / float(room[resource]);
         // In floats and in this order, as upstream: exact arithmetic sometimes gives one more.
         ((1.0 - (fullness(0) - fullness(1)).abs() / 2.0) * 100.0) as i32
     })

@@ -9,7 +9,8 @@ use crate::{
 pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i32> {
     field.column(|slot| {
         let gauge = &context.targets.gauges[slot];
-        let free = |resource: usize| percent_free(gauge.room[resource], gauge.padded[resource] + demand.padded[resource]);
+        let free =
+            |resource: usize| percent_free(gauge.room[resource], gauge.padded[resource] + demand.padded[resource]);
         match (free(0), free(1)) {
             (Some(cpu), Some(memory)) => (cpu + memory) / 2,
             (cpu, memory) => cpu.or(memory).unwrap_or(0),

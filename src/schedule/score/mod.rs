@@ -145,7 +145,11 @@ impl Ranking<'_> {
     pub fn scores(&self, slot: Slot) -> Option<(i32, Vec<pb::Score>)> {
         let index = self.slots.binary_search(&slot).ok()?;
         let parts = self.query.scorers.iter().zip(&self.columns);
-        let parts = parts.map(|((scorer, weight), column)| pb::Score { scorer: scorer.to_string(), score: column[index], weight: *weight });
+        let parts = parts.map(|((scorer, weight), column)| pb::Score {
+            scorer: scorer.to_string(),
+            score: column[index],
+            weight: *weight,
+        });
         Some((self.totals[index], parts.collect()))
     }
 }

@@ -17,9 +17,16 @@ pub fn score_clusters(context: &Context<'_>, tolerations: &[Toleration], field: 
     score_down_from(0, context, tolerations, &(&context.targets.marks.discouraged - &context.current), field)
 }
 
-fn score_down_from(top: i32, context: &Context<'_>, tolerations: &[Toleration], tainted: &Slots, field: &Field<'_>) -> Vec<i32> {
+fn score_down_from(
+    top: i32,
+    context: &Context<'_>,
+    tolerations: &[Toleration],
+    tainted: &Slots,
+    field: &Field<'_>,
+) -> Vec<i32> {
     let counts = field.sparse_column(tainted, |slot| {
-        let notices = context.targets.at(slot).into_iter().flat_map(|target| notices(target, Severity::Discourages, tolerations));
+        let notices =
+            context.targets.at(slot).into_iter().flat_map(|target| notices(target, Severity::Discourages, tolerations));
         notices.filter(|notice| notice.is_due(context.now)).count() as i32
     });
     let most = counts.iter().copied().max().unwrap_or(0);

@@ -1,0 +1,67 @@
+//! Whether a workload may stay on a tainted target, and until when.
+
+use crate::{
+    fleet::{Fleet, state::Term},
+    messages::{decision::Hold, stored::Tenure},
+    model::{Severity, Target, Time, Toleration, WorkloadKey},
+    schedule::{Notice, notices},
+};
+
+pub enum Fate<'a> {
+    Stays(Tenure),
+    /// It goes, unless it is held for want of a replacement or of a turn.
+    Due(Notice<'a>),
+}
+
+impl<'a> Fate<'a> {
+    pub fn of(fleet: &Fleet, target: &'a Target, tolerations: &[Toleration], now: Time) -> Self {
+        let is_braked =
+            |notice: &Notice<'_>| notice.taint.is_for_silence() && notice.is_due(now) && fleet.is_braked(target.kind);
+        let evicting = || notices(target, Severity::Evicts, tolerations);
+        match evicting().filter(|notice| !is_braked(notice)).min_by_key(|notice| notice.deadline) {
+            Some(notice) if notice.is_due(now) => Self::Due(notice),
+            notice => {
+                let held = if evicting().any(|notice| is_braked(&notice)) { Hold::Brake } else { Hold::Unspecified };
+                Self::Stays(tenure(notice, held))
+            }
+        }
+    }
+
+    /// The terms on which it stays if it is not evicted yet, whatever is due.
+    pub fn as_it_stands(&self) -> Tenure {
+        match self {
+            Self::Stays(tenure) => *tenure,
+            Self::Due(notice) => tenure(Some(*notice), Hold::Unspecified),
+        }
+    }
+}
+
+pub fn tenure(notice: Option<Notice<'_>>, held: Hold) -> Tenure {
+    Tenure { expires_at: notice.map(|notice| notice.deadline.micros()), held: held.into(), lot: 0 }
+}
+
+/// The taint behind a deadline.
+pub fn first_notice<'a>(target: &'a Target, tolerations: &[Toleration], deadline: Time) -> Option<Notice<'a>> {
+    notices(target, Severity::Evicts, tolerations).find(|notice| notice.deadline == deadline)
+}
+
+/// How many of a workload's due evictions may take place now. `oldest` is the first of them.
+pub fn turns(fleet: &Fleet, workload: &WorkloadKey, oldest: (&Target, &Notice<'_>), now: Time) -> usize {
+    if fleet.settings().eviction_interval.is_none() {
+        return usize::MAX;
+    }
+    let own = Term { deadline: oldest.1.deadline, workload: workload.clone(), target: oldest.0.name.clone() };
+    usize::from(fleet.next_turn() <= now && fleet.clocks.paced.get_min().is_none_or(|first| own <= *first))
+}
+
+impl Hold {
+    /// Why a target is kept, to follow "held".
+    pub(crate) fn why(self) -> &'static str {
+        match self {
+            Self::Unspecified => "",
+            Self::Brake => "by the brake, as too many targets are silent",
+            Self::NoReplacement => "until another cluster can take its place",
+            Self::Paced => "until its turn to be evicted",
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Which flavors a pod can take its quota from.
+
+use std::fmt;
+
+use crate::{
+    fleet::{Fleet, state::charge_for},
+    messages::stored::Grant,
+    model::{
+        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, Needs, Quantity, ResourceGroup, Selector,
+        Severity, Taint,
+    },
+};
+
+/// A pod may take resources from several groups, and each has several flavors. No more combinations than this are tried.
+const MOST_COMBINATIONS: usize = 256;
+
+/// One pod's request of one cluster queue.
+pub struct Claim<'a> {
+    pub fleet: &'a Fleet,
+    pub queue_name: &'a Name,
+    pub queue: &'a ClusterQueue,
+    pub needs: &'a Needs,
+    /// Quota that the pod holds and is giving up.
+    pub held: Option<&'a Grant>,
+}
+
+/// Why there is no quota for a pod.
+pub enum Shortage<'a> {
+    Uncovered(&'a Name),
+    /// The fault of each flavor in a group.
+    NoFlavor(Vec<(&'a Name, Fault<'a>)>),
+}
+
+pub enum Fault<'a> {
+    Tainted(&'a Taint),
+    Unselected,
+    Short { resource: &'a Name, by: Amount },
+}
+
+type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
+
+impl<'a> Claim<'a> {
+    /// The grants that quota allows, in Kueue's order of preference.
+    pub fn grants(&self) -> Result<impl Iterator<Item = Grant>, Shortage<'a>> {
+        let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
+        if let Some((resource, _)) = self.needs.demand.iter().find(|(resource, _)| !is_covered(resource)) {
+            return Err(Shortage::Uncovered(resource));
+        }
+        let options: Vec<_> = self.groups().map(|group| self.options(group)).collect::<Result<_, _>>()?;
+        let combinations = options.iter().fold(1_usize, |product, options| product.saturating_mul(options.len()));
+        Ok((0..combinations.min(MOST_COMBINATIONS)).filter_map(move |mut number| {
+            // Counts like an odometer, with the last group turning fastest.
+            let choices = options.iter().rev().map(|options| {
+                let choice = options[number % options.len()];
+                number /= options.len();
+                choice
+            });
+            self.grant(choices.collect::<Vec<_>>().into_iter().rev())
+        }))
+    }
+
+    /// For a pod that already runs: the flavors that its node belongs to, whatever quota is left.
+    pub fn grant_on(&self, node: Option<&Labels>) -> Grant {
+        let belongs = |flavor: &Flavor| match node {
+            Some(node) => flavor.node_labels.iter().all(|(key, value)| node.value(key) == Some(value)),
+            None => selects(self.needs, &flavor.node_labels),
+        };
+        let mut grant = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
+        for group in self.groups() {
+            let own = group.flavors.iter().find(|quota| self.fleet.flavor(&quota.flavor).is_some_and(belongs));
+            own.or(group.flavors.first()).inspect(|quota| self.charge(&mut grant, group, &quota.flavor));
+        }
+        grant
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &'a ResourceGroup> {
+        self.queue.groups.iter().filter(|group| group.resources.iter().any(|resource| self.asks(resource) > 0))
+    }
+
+    fn asks(&self, resource: &str) -> Amount {
+        charge_for(&self.needs.demand, resource)
+    }
+
+    fn options(&self, group: &'a ResourceGroup) -> Result<Vec<Choice<'a>>, Shortage<'a>> {
+        let (mut options, mut faults) = (Vec::new(), Vec::new());
+        for quota in &group.flavors {
+            let Some(flavor) = self.fleet.flavor(&quota.flavor) else { continue };
+            match self.fault(group, quota, flavor) {
+                Some(fault) => faults.push((&quota.flavor, fault)),
+                None => options.push((group, &quota.flavor, flavor)),
+            }
+        }
+        if options.is_empty() { Err(Shortage::NoFlavor(faults)) } else { Ok(options) }
+    }
+
+    fn fault(&self, group: &'a ResourceGroup, quota: &FlavorQuota, flavor: &'a Flavor) -> Option<Fault<'a>> {
+        let is_tolerated = |taint| {
+            self.needs.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
+        };
+        let tainted =
+            flavor.taints.iter().find(|taint| taint.severity() != Severity::Discourages && !is_tolerated(taint));
+        let shortage = |(resource, nominal): (&'a Name, &Amount)| {
+            let holds_it = self.held.is_some_and(|held| {
+                held.cluster_queue == *self.queue_name && held.flavors.value(resource) == Some(&quota.flavor)
+            });
+            let more = if holds_it { 0 } else { self.asks(resource) };
+            let by = self.fleet.ledger.used(self.queue_name, &quota.flavor, resource) + more - nominal;
+            (self.asks(resource) > 0 && by > 0).then_some(Fault::Short { resource, by })
+        };
+        tainted
+            .map(Fault::Tainted)
+            .or_else(|| (!selects(self.needs, &flavor.node_labels)).then_some(Fault::Unselected))
+            .or_else(|| group.resources.iter().zip(&quota.nominal).find_map(shortage))
+    }
+
+    /// `None` if two of the flavors give one node label different values.
+    fn grant(&self, choices: impl Iterator<Item = Choice<'a>>) -> Option<Grant> {
+        let mut grant = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
+        for (group, name, flavor) in choices {
+            self.charge(&mut grant, group, name);
+            for (key, value) in flavor.node_labels.iter() {
+                (grant.node_labels.entry(key.to_string()).or_insert_with(|| value.to_string()) == value.as_str())
+                    .then_some(())?;
+            }
+            for toleration in
+                flavor.tolerations.iter().filter(|toleration| !self.needs.tolerations.contains(toleration))
+            {
+                let toleration =
+                    Some(toleration.to_message()).filter(|toleration| !grant.tolerations.contains(toleration));
+                grant.tolerations.extend(toleration);
+            }
+        }
+        Some(grant)
+    }
+
+    fn charge(&self, grant: &mut Grant, group: &ResourceGroup, flavor: &Name) {
+        let asked = group.resources.iter().filter(|resource| self.asks(resource) > 0);
+        grant.flavors.extend(asked.map(|resource| (resource.to_string(), flavor.to_string())));
+    }
+}
+
+/// Whether a flavor's labels meet the pod's selector and affinity, leaving out the keys that the flavor does not have.
+fn selects(needs: &Needs, labels: &Labels) -> bool {
+    let meets =
+        |selector: &Selector| selector.unmet(labels).all(|requirement| labels.value(&requirement.key).is_none());
+    meets(&needs.node_selector) && (needs.terms.is_empty() || needs.terms.iter().any(|term| meets(&term.labels)))
+}
+
+impl fmt::Display for Shortage<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |(flavor, fault): &(&Name, Fault<'_>)| match fault {
+            Fault::Tainted(taint) => format!("flavor {flavor} has the taint {taint}, which is not tolerated"),
+            Fault::Unselected => format!("flavor {flavor} does not meet the pod's node selector or affinity"),
+            Fault::Short { resource, by } => {
+                format!("flavor {flavor} is {} {resource} short", Quantity::of(resource, *by))
+            }
+        };
+        match self {
+            Self::Uncovered(resource) => write!(f, "it has no quota for {resource}"),
+            Self::NoFlavor(faults) => f.write_str(&faults.iter().map(describe).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Whose a taint is, and when it was added.
+//!
+//! A manifest owns only the taints that it declares. Those from `AddTaint` and from silence survive it.
+
+use super::Editor;
+use crate::{
+    messages::{self as pb, object::Kind as Stated, taint::Origin},
+    model::{Object, Refusal, Source, Taint},
+};
+
+impl Editor<'_> {
+    pub(super) fn merge_taints(&mut self, stated: &Object, stored: &[Taint]) -> Vec<Taint> {
+        let is_foreign = |taint: &&Taint| taint.origin.source() != Source::Unspecified;
+        let mut merged = Vec::new();
+        for declared in stated.taints() {
+            match stored.iter().filter(is_foreign).find(|foreign| foreign.rivals(declared)) {
+                Some(foreign) if foreign.restates(declared) => {}
+                Some(foreign) => self.warnings.push(format!(
+                    "{}: the taint {foreign} was set by hand, and stands in place of {declared} until it is removed",
+                    stated.key()
+                )),
+                None if declared.until.is_some_and(|until| until <= self.now) => {}
+                None => merged.push(self.stamp(declared, stored)),
+            }
+        }
+        merged.extend(stored.iter().filter(is_foreign).cloned());
+        let only_reordered = merged.len() == stored.len()
+            && merged.iter().all(|taint| stored.contains(taint))
+            && stored.iter().all(|taint| merged.contains(taint));
+        if only_reordered { stored.to_vec() } else { merged }
+    }
+
+    /// The target with the taint, in place of any that has its key and effect.
+    pub fn add_taint(&self, target: &Object, stated: &Taint) -> Result<Object, Refusal> {
+        let mut taints = target.taints().to_vec();
+        let position = taints.iter().position(|taint| taint.rivals(stated)).unwrap_or(taints.len());
+        taints.retain(|taint| !taint.rivals(stated));
+        taints.insert(position, self.stamp(stated, target.taints()));
+        with(target, &taints)
+    }
+
+    /// Stating a taint again keeps its time, and if nothing else differs, the note of whoever first set it.
+    fn stamp(&self, stated: &Taint, stored: &[Taint]) -> Taint {
+        let earlier = stored.iter().find(|taint| taint.restates(stated));
+        let time_added =
+            if stated.is_stamped() { stated.time_added } else { earlier.map_or(self.now, |taint| taint.time_added) };
+        let terms = (time_added, stated.until, stated.origin.source);
+        if let Some(same) = earlier.filter(|taint| (taint.time_added, taint.until, taint.origin.source) == terms) {
+            return same.clone();
+        }
+        // A dump carries the source and the reason over, but nobody can state who they are.
+        let reason = if stated.origin.reason.is_empty() { &self.note.reason } else { &stated.origin.reason };
+        let origin = Origin {
+            source: stated.origin.source,
+            reason: reason.clone(),
+            actor: self.note.actor.clone(),
+            traceparent: self.note.traceparent.clone(),
+        };
+        Taint { time_added, origin, ..stated.clone() }
+    }
+}
+
+pub fn without(target: &Object, is_removed: impl Fn(&Taint) -> bool) -> Result<Object, Refusal> {
+    with(target, &target.taints().iter().filter(|taint| !is_removed(taint)).cloned().collect::<Vec<_>>())
+}
+
+fn with(target: &Object, taints: &[Taint]) -> Result<Object, Refusal> {
+    let mut message = target.to_message();
+    set(&mut message, taints);
+    target.revise(&message)
+}
+
+pub(super) fn set(target: &mut pb::Object, taints: &[Taint]) {
+    let taints = taints.iter().map(Taint::to_message).collect();
+    match &mut target.kind {
+        Some(Stated::ManagedCluster(cluster)) => cluster.spec.get_or_insert_default().taints = taints,
+        Some(Stated::Node(node)) => node.spec.get_or_insert_default().taints = taints,
+        _ => {}
+    }
+}

@@ -1,0 +1,93 @@
+//! Which targets have fallen silent, and whether so many have that the fault is probably on Berth's side.
+
+use super::Fleet;
+use crate::{
+    messages::stored::Brake,
+    model::{Name, Taint, Target, TargetKind, Time},
+};
+
+/// Fewer silent targets than this never trip the brake, however small the fleet.
+const FEWEST_TO_BRAKE: usize = 3;
+
+/// What the store knows of heartbeats. They are kept outside the log.
+#[derive(Debug, Clone, Default)]
+pub struct Liveness {
+    /// The end of the last time when no replica reached the store. Silence before it says nothing about a target.
+    pub resumed: Time,
+    /// Every watched target, and when it was last heard.
+    pub heard: Vec<(TargetKind, Name, Time)>,
+}
+
+/// What the heartbeats of one kind of target call for.
+pub(super) struct Survey {
+    /// With the time at which each one's grace ended.
+    pub fallen: Vec<(Name, Time)>,
+    pub returned: Vec<Name>,
+    pub brake: Option<Brake>,
+    /// When there is next something to do, if nobody is heard before.
+    next: Option<Time>,
+}
+
+impl Liveness {
+    /// When [`super::Batch::judge`] next has something to do, if nobody is heard before.
+    pub fn next_check(&self, fleet: &Fleet, now: Time) -> Option<Time> {
+        let next = |kind| {
+            let Survey { fallen, returned, brake, next } = self.survey(fleet, kind, now);
+            if fallen.is_empty() && returned.is_empty() && brake == fleet.brake(kind) { next } else { Some(now) }
+        };
+        TargetKind::ALL.into_iter().filter_map(next).min()
+    }
+
+    pub(super) fn survey(&self, fleet: &Fleet, kind: TargetKind, now: Time) -> Survey {
+        let grace = fleet.grace();
+        let mut survey = Survey { fallen: vec![], returned: vec![], brake: None, next: None };
+        let (mut watched, mut silent, mut fading) = (0, 0, 0);
+        for (_, name, heard) in self.heard.iter().filter(|(other, ..)| *other == kind) {
+            let Some(target) = fleet.targets(kind).get(name) else { continue };
+            watched += 1;
+            // A fresh grace period spares a target the taint, but only a real heartbeat lifts one.
+            if target.is_silent() && heard.plus(grace) <= now {
+                silent += 1;
+                continue;
+            }
+            if target.is_silent() {
+                survey.returned.push(name.clone());
+            }
+            let quiet_since = self.resumed.max(*heard);
+            let grace_ends = quiet_since.plus(grace);
+            fading += usize::from(quiet_since.plus(grace / 2) <= now);
+            if grace_ends > now {
+                survey.next = earlier(survey.next, grace_ends);
+            } else if !has_own_unreachable_taint(target) {
+                survey.fallen.push((name.clone(), grace_ends));
+            }
+        }
+
+        // Targets fall one by one, so those that are halfway there count: the first must not be evicted unbraked.
+        let suspects = silent + fading;
+        let too_many = suspects >= FEWEST_TO_BRAKE && suspects * 100 > watched * fleet.settings().max_silent_percent;
+        survey.brake = match fleet.brake(kind) {
+            None => (too_many && !survey.fallen.is_empty()).then(Brake::default),
+            Some(_) if silent == 0 && survey.fallen.is_empty() => None,
+            Some(_) if too_many => Some(Brake::default()),
+            // They also return one by one, so the last get half a grace period before the brake lets go.
+            Some(Brake { calm_since }) => {
+                let calm_since = calm_since.map_or(now, Time::from_micros);
+                let release = calm_since.plus(grace / 2);
+                survey.next = earlier(survey.next, release);
+                (release > now).then_some(Brake { calm_since: Some(calm_since.micros()) })
+            }
+        };
+        survey
+    }
+}
+
+fn earlier(known: Option<Time>, other: Time) -> Option<Time> {
+    Some(known.map_or(other, |known| known.min(other)))
+}
+
+/// One that a person or a manifest set. A heartbeat neither replaces nor removes it.
+fn has_own_unreachable_taint(target: &Target) -> bool {
+    let unreachable = Taint::for_silence(target.kind, Time::FIRST);
+    target.taints.iter().any(|taint| taint.rivals(&unreachable))
+}

@@ -1,0 +1,99 @@
+//! The lesser kinds, by name and as their own types.
+
+use std::cmp::Reverse;
+
+use super::{Fleet, LineKey, Stored, Ticket};
+use crate::{
+    admit::Facts,
+    messages as pb,
+    model::{
+        Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Lookup, Name, ObjectKey, Pod,
+        Settings, WorkloadKey, kueue,
+    },
+};
+
+impl Fleet {
+    pub(super) fn body(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Body> {
+        self.object(&ObjectKey::new(kind, namespace, name)).map(|stored| stored.object.body())
+    }
+
+    pub fn flavor(&self, name: &str) -> Option<&Flavor> {
+        if let Body::Flavor(flavor) = self.body(Kind::ResourceFlavor, "", name)? { Some(flavor) } else { None }
+    }
+
+    pub fn cluster_queue(&self, name: &str) -> Option<&ClusterQueue> {
+        if let Body::ClusterQueue(queue) = self.body(Kind::ClusterQueue, "", name)? { Some(queue) } else { None }
+    }
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
+        if let Body::LocalQueue(queue) = self.body(Kind::LocalQueue, namespace, name)? { Some(queue) } else { None }
+    }
+
+    pub fn pod(&self, key: &WorkloadKey) -> Option<(&Stored, &Pod)> {
+        let stored = self.object(&key.object(Kind::Pod))?;
+        Some((stored, stored.object.pod()?))
+    }
+
+    pub fn namespace_labels(&self, namespace: &str) -> Labels {
+        let stated = if let Some(Body::Namespace(labels)) = self.body(Kind::Namespace, "", namespace) {
+            Some(labels)
+        } else {
+            None
+        };
+        let own = (Name::new_static(Settings::NAMESPACE_LABEL), namespace.into());
+        stated.into_iter().flat_map(Labels::iter).cloned().chain([own]).collect()
+    }
+
+    pub fn admission_facts(&self, pod: &pb::Pod) -> Facts<'_> {
+        let (namespace, name) =
+            pod.metadata.as_ref().map_or(("", ""), |metadata| (&metadata.namespace, &metadata.name));
+        let namespace = if namespace.is_empty() { DEFAULT_NAMESPACE } else { namespace };
+        let class = self.body(Kind::RuntimeClass, "", pod.spec.as_ref().map_or("", |spec| &spec.runtime_class_name));
+        let decision = self.decision(&WorkloadKey::new(namespace, name));
+        Facts {
+            settings: self.settings(),
+            runtime_class: if let Some(Body::RuntimeClass(class)) = class { Some(class) } else { None },
+            namespace_labels: self.namespace_labels(namespace),
+            has_default_queue: self.local_queue(namespace, "default").is_some(),
+            may_gate: decision.is_none_or(|decision| decision.node().is_none() || decision.summary.grant.is_some()),
+        }
+    }
+
+    /// The value of a PriorityClass or a WorkloadPriorityClass.
+    pub fn priority_of(&self, kind: Kind, class: &str) -> Option<i32> {
+        if let Body::PriorityClass { value, .. } = self.body(kind, "", class)? { Some(*value) } else { None }
+    }
+
+    pub fn ticket(&self, stored: &Stored, pod: &Pod) -> Ticket {
+        let of_workload = pod
+            .labels
+            .value(kueue::PRIORITY_CLASS)
+            .and_then(|class| self.priority_of(Kind::WorkloadPriorityClass, class));
+        let of_pod = || pod.priority_class.as_ref().and_then(|class| self.priority_of(Kind::PriorityClass, class));
+        let priority = of_workload.or_else(of_pod).or(pod.priority).or(self.default_priority).unwrap_or(0);
+        Ticket { priority: Reverse(priority), arrival: stored.created, pod: stored.object.key().workload() }
+    }
+
+    pub fn line_of(&self, namespace: &Name, pod: &Pod) -> LineKey {
+        if !pod.queued {
+            return LineKey::default();
+        }
+        let local_queue = pod.queue_name().unwrap_or_default();
+        let cluster_queue = self.local_queue(namespace, local_queue).map(|queue| queue.cluster_queue.clone());
+        LineKey {
+            cluster_queue: cluster_queue.unwrap_or_default(),
+            namespace: namespace.clone(),
+            local_queue: local_queue.into(),
+        }
+    }
+
+    /// Whether the pod stands in a line: it wants quota or a node, and has neither.
+    pub fn is_waiting(&self, key: &WorkloadKey, pod: &Pod) -> bool {
+        let has_nothing = match self.decision(key) {
+            Some(decision) => decision.node().is_none() && decision.summary.grant.is_none(),
+            // One that is put off stands in line at once, so that it keeps its turn.
+            None => self.task(key).is_some(),
+        };
+        has_nothing && pod.gates.is_empty() && !pod.is_finished()
+    }
+}

@@ -1,0 +1,37 @@
+//! Building a fleet from the store's tables rather than from its log.
+
+use std::sync::Arc;
+
+use super::{Fleet, Stored};
+use crate::{
+    messages::stored::{Control, Task},
+    model::{Decision, Revision, WorkloadKey},
+};
+
+/// Takes the facts in any order.
+#[derive(Default)]
+pub struct Restore(Fleet);
+
+impl Restore {
+    pub fn object(&mut self, stored: Stored) {
+        self.0.set_object(&stored.object.key().clone(), Some(stored));
+    }
+
+    pub fn decision(&mut self, key: WorkloadKey, decision: Decision) {
+        let targets = decision.targets.clone();
+        let changes = targets.iter().map(|(name, tenure)| (name.clone(), None, Some(*tenure)));
+        self.0.set_decision(&key, decision.summary.kind(), Some(decision), changes);
+    }
+
+    pub fn task(&mut self, key: WorkloadKey, task: Task) {
+        self.0.add_task(key, task);
+    }
+
+    pub fn control(&mut self, control: Control) {
+        self.0.control = Arc::new(control);
+    }
+
+    pub fn finish(self, revision: Revision) -> Fleet {
+        Fleet { revision, ..self.0 }
+    }
+}
