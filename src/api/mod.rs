@@ -1,3 +1,44 @@
-//! Requests to answers: the conversions between messages and the model.
+//! Requests to answers: the conversions between messages and the model. The server and `--fleet` both ask through here.
 
+mod admit;
+#[cfg(test)]
+mod conformance;
+mod decisions;
+mod explain;
+mod forecast;
+mod intake;
 pub mod manifest;
+mod objects;
+mod page;
+mod question;
+mod scope;
+mod snapshot;
+pub mod write;
+
+pub use self::{
+    admit::admit,
+    decisions::{DecisionFilter, get_decision, list_decisions},
+    explain::explain,
+    forecast::preview,
+    objects::{get, list},
+    page::ANSWER_BYTES,
+    question::{filter, score},
+    scope::{Caller, Scope},
+    snapshot::Snapshot,
+};
+use crate::{fleet::Fleet, model::Time};
+
+/// A fleet as one caller sees it at one moment.
+pub struct View<'a> {
+    pub fleet: &'a Fleet,
+    pub now: Time,
+    /// The replica cannot reach its store, and may be behind.
+    pub stale: bool,
+    pub scope: &'a Scope,
+}
+
+impl View<'_> {
+    fn revision(&self) -> u64 {
+        self.fleet.revision().0
+    }
+}

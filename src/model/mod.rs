@@ -52,7 +52,7 @@ pub use runtime_class::RuntimeClass;
 pub use selector::{Requirement, Selector, Test};
 pub use settings::Settings;
 pub use spread::Spread;
-pub use syntax::{check_namespace, check_subdomain, check_text, nearest};
+pub use syntax::{check_key, check_namespace, check_subdomain, check_text, nearest};
 pub use taint::{Effect, Severity, Source, Taint, parse_taint_text};
 pub use target::Target;
 pub use time::{Revision, Time};

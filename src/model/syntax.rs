@@ -46,7 +46,7 @@ pub fn check_namespace(text: &str) -> Result<(), Refusal> {
     check(is_dns_part(text, 63), text, rule)
 }
 
-pub(super) fn check_key(text: &str) -> Result<(), Refusal> {
+pub fn check_key(text: &str) -> Result<(), Refusal> {
     let holds = match text.split_once('/') {
         Some((prefix, name)) => is_subdomain(prefix) && is_label_word(name),
         None => is_label_word(text),

@@ -157,9 +157,9 @@ impl<'a> Case<'a> {
         let name = &line.cluster_queue;
         // An evicted pod's quota is offered first to those that are ahead of it.
         if (queue.strict || self.grant().is_some())
-            && let Some(head) = fleet.head_of(name).filter(|head| *head < fleet.ticket(self.stored, pod))
+            && fleet.head_of(name).is_some_and(|head| head < fleet.ticket(self.stored, pod))
         {
-            return queued("WaitingItsTurn", format!("waits behind {} in ClusterQueue {name}", head.pod));
+            return queued("WaitingItsTurn", format!("waits behind other pods in ClusterQueue {name}"));
         }
         let claim = Claim { fleet, queue_name: name, queue, needs: &pod.needs, held: self.grant() };
         let grants = match claim.grants() {

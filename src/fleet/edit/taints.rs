@@ -4,8 +4,9 @@
 
 use super::Editor;
 use crate::{
+    fleet::{Fleet, Note},
     messages::{self as pb, object::Kind as Stated, taint::Origin},
-    model::{Object, Refusal, Source, Taint},
+    model::{Object, Refusal, Source, Taint, Time},
 };
 
 impl Editor<'_> {
@@ -57,6 +58,15 @@ impl Editor<'_> {
             traceparent: self.note.traceparent.clone(),
         };
         Taint { time_added, origin, ..stated.clone() }
+    }
+}
+
+impl Fleet {
+    /// A target that a caller brought to a question, with its taints dated as they would be if it were applied.
+    pub fn stamped(&self, target: &Object, now: Time) -> Result<Object, Refusal> {
+        let editor = Editor { fleet: self, note: &Note::default(), now, warnings: &mut Vec::new() };
+        let stored = self.object(target.key()).map_or(&[][..], |stored| stored.object.taints());
+        with(target, &target.taints().iter().map(|taint| editor.stamp(taint, stored)).collect::<Vec<_>>())
     }
 }
 

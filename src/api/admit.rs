@@ -1,0 +1,108 @@
+//! `Admit`: a pod as admitted, and the changes as a JSON Patch.
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    View,
+    intake::{check_size, default_namespace, no_workload, stated},
+    manifest,
+};
+use crate::{
+    messages::{self as pb, admit_request::Workload, object::Kind as Stated, toleration::Operator},
+    model::{Effect, Kind, ObjectKey, Pod, Refusal, Within},
+};
+
+pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitResponse, Refusal> {
+    let pb::AdmitRequest { workload, namespace, min_revision: _ } = request;
+    let manifest::Workload { object, mut warnings, path } = match workload.as_ref().ok_or_else(no_workload)? {
+        Workload::Pod(pod) => stated(pod.clone()),
+        Workload::Manifest(text) => manifest::read_workload(text, true)?,
+    };
+    let Some(Stated::Pod(before)) = object.kind else {
+        return Err(Refusal::invalid("only a pod is admitted; a placement can go straight to Filter, Score or Place")
+            .within("kind"));
+    };
+    let mut pod = before.clone();
+    let metadata = pod.metadata.get_or_insert_default();
+    default_namespace(metadata, namespace);
+    view.scope.check(ObjectKey::namespace_of(Kind::Pod, &metadata.namespace).within("metadata.namespace")?)?;
+    warnings.extend(run_admission(view, &mut pod).within(path)?.1);
+    Ok(pb::AdmitResponse {
+        patch: patch(&before, &pod),
+        pod: Some(pod),
+        warnings,
+        revision: view.revision(),
+        stale: view.stale,
+    })
+}
+
+/// Admits the message, and gives its model and any warnings.
+pub(super) fn run_admission(view: &View<'_>, pod: &mut pb::Pod) -> Result<(Pod, Vec<String>), Refusal> {
+    check_size(pod)?;
+    let facts = view.fleet.admission_facts(pod);
+    let warnings = crate::admit::admit(pod, &facts)?;
+    Ok((Pod::parse(pod)?, warnings))
+}
+
+/// Each operation sets a whole field, so the patch applies whether or not the manifest had that field.
+fn patch(before: &pb::Pod, after: &pb::Pod) -> String {
+    let (no_metadata, no_spec) = Default::default();
+    let [old, new] = [before, after]
+        .map(|pod| (pod.metadata.as_ref().unwrap_or(&no_metadata), pod.spec.as_ref().unwrap_or(&no_spec)));
+    let mut metadata = Vec::new();
+    changed(&mut metadata, "labels", &old.0.labels, &new.0.labels, |labels| json!(labels));
+    changed(&mut metadata, "finalizers", &old.0.finalizers, &new.0.finalizers, |finalizers| json!(finalizers));
+
+    let (old, new, mut spec) = (old.1, new.1, Vec::new());
+    for (list, old, new) in [
+        ("containers", &old.containers, &new.containers),
+        ("initContainers", &old.init_containers, &new.init_containers),
+    ] {
+        for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new) {
+            let requests =
+                |resources: &Option<pb::container::Resources>| json!(resources.as_ref().map(|both| &both.requests));
+            changed(&mut spec, &format!("{list}/{index}/resources/requests"), &old.resources, &new.resources, requests);
+        }
+    }
+    changed(&mut spec, "overhead", &old.overhead, &new.overhead, |overhead| json!(overhead));
+    changed(&mut spec, "nodeSelector", &old.node_selector, &new.node_selector, |selector| json!(selector));
+    changed(&mut spec, "tolerations", &old.tolerations, &new.tolerations, |all| all.iter().map(toleration).collect());
+    changed(&mut spec, "schedulingGates", &old.scheduling_gates, &new.scheduling_gates, |gates| {
+        gates.iter().map(|gate| json!({"name": gate.name})).collect()
+    });
+
+    let add =
+        |path: String, value: Value| Value::from_iter([("op", "add".into()), ("path", path.into()), ("value", value)]);
+    let mut operations = Vec::new();
+    for (parent, was_stated, fields) in
+        [("metadata", before.metadata.is_some(), metadata), ("spec", before.spec.is_some(), spec)]
+    {
+        operations.extend((!was_stated && !fields.is_empty()).then(|| add(format!("/{parent}"), json!({}))));
+        operations.extend(fields.into_iter().map(|(field, value)| add(format!("/{parent}/{field}"), value)));
+    }
+    Value::Array(operations).to_string()
+}
+
+fn changed<T: PartialEq>(
+    fields: &mut Vec<(String, Value)>,
+    field: &str,
+    old: &T,
+    new: &T,
+    to_json: impl Fn(&T) -> Value,
+) {
+    fields.extend((old != new).then(|| (field.to_owned(), to_json(new))));
+}
+
+/// As a manifest has it. Protobuf's JSON form would quote the seconds.
+fn toleration(toleration: &pb::Toleration) -> Value {
+    let text = |text: &str| (!text.is_empty()).then(|| text.into());
+    let (operator, effect) = (toleration.operator(), toleration.effect());
+    let fields: [(&str, Option<Value>); 5] = [
+        ("key", text(&toleration.key)),
+        ("operator", (operator != Operator::Unspecified).then(|| operator.as_str_name().into())),
+        ("value", text(&toleration.value)),
+        ("effect", (effect != Effect::Unspecified).then(|| effect.as_str_name().into())),
+        ("tolerationSeconds", toleration.toleration_seconds.map(Value::from)),
+    ];
+    Value::Object(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>())
+}

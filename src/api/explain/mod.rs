@@ -1,0 +1,76 @@
+//! `Explain`: why a workload has the targets that it has. It runs the query that decides, so it cannot disagree.
+
+mod funnel;
+mod upcoming;
+mod verdicts;
+
+use std::borrow::Cow;
+
+use self::verdicts::Verdicts;
+use super::View;
+use crate::{
+    fleet::{Action, Batch, Command, Fleet, Inquiry, Note, Submission, Workload},
+    messages::{self as pb, explain_response::Difference},
+    model::{Body, Object, Refusal, TargetKind, Within, WorkloadKey, check_subdomain},
+};
+
+pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::ExplainResponse, Refusal> {
+    let pb::ExplainRequest { namespace, name, target, limit, min_revision: _ } = request;
+    let key = WorkloadKey::parse(namespace, name)?;
+    view.scope.check(&key.namespace)?;
+    let not_found = || Refusal::not_found(format!("there is no placement or pod named {key}"));
+    let object = &view.fleet.workload(&key).ok_or_else(not_found)?.object;
+    let fleet = with_decision(view, object)?;
+    let decision = fleet.decision(&key).ok_or_else(not_found)?;
+    let workload = match object.body() {
+        Body::Placement(placement) => Workload::Placement(placement),
+        Body::Pod(pod) => Workload::Pod(pod),
+        _ => return Err(not_found()),
+    };
+
+    let inquiry = Inquiry::new(&fleet, &key, workload, view.now);
+    let query = inquiry.query();
+    let sieve = query.sift(&inquiry.among);
+    let rejected = &inquiry.among - sieve.feasible();
+    let judge = Verdicts::new(&query, decision, sieve.feasible());
+    let verdicts = if target.is_empty() {
+        judge.list(&rejected, *limit)
+    } else {
+        check_subdomain(target).within("target")?;
+        let kind = TargetKind::hosting(object.key().kind);
+        vec![
+            judge
+                .of(target)
+                .ok_or_else(|| Refusal::not_found(format!("there is no {kind} named {target}")).within("target"))?,
+        ]
+    };
+    let fresh = object.placement().map(|placement| fleet.fresh_difference(&key, placement, view.now));
+    Ok(pb::ExplainResponse {
+        decision: Some(decision.to_message(&key)),
+        targets: inquiry.among.len() as u32,
+        funnel: funnel::stages(&query, &inquiry.among, &rejected),
+        omitted: if target.is_empty() { (inquiry.among.len() as u32).saturating_sub(verdicts.len() as u32) } else { 0 },
+        verdicts,
+        runner_up: judge.runner_up(),
+        upcoming: upcoming::list(&fleet, &inquiry, &query, decision, &rejected),
+        fresh: fresh
+            .filter(|(added, removed)| added.len() + removed.len() > 0)
+            .map(|(added, removed)| Difference { added, removed }),
+        queue: fleet.queue_position(&key, view.now),
+        time: Some(view.now.to_message()),
+        revision: view.revision(),
+        stale: view.stale,
+    })
+}
+
+/// A workload in a snapshot or in the backlog has not been decided yet, so it is decided on a copy.
+fn with_decision<'a>(view: &View<'a>, workload: &Object) -> Result<Cow<'a, Fleet>, Refusal> {
+    let decision = view.fleet.decision(&workload.key().workload());
+    if decision.is_some_and(|decision| !decision.is_imported() || workload.pod().is_some()) {
+        return Ok(Cow::Borrowed(view.fleet));
+    }
+    let mut batch = Batch::unhurried(view.fleet.clone(), view.now);
+    let submission = Submission { object: workload.clone(), expected: None, origin: String::new() };
+    batch.execute(&Command { action: Action::Place(submission), note: Note::default() })?;
+    Ok(Cow::Owned(batch.finish().0))
+}

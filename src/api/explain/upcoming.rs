@@ -1,0 +1,59 @@
+//! What happens to a decision next, if nobody does anything.
+
+use crate::{
+    fleet::{Fleet, Inquiry},
+    messages::{decision::Hold, explain_response::Upcoming},
+    model::{Decision, Time},
+    schedule::{Query, Rejection, Slots},
+};
+
+const MOST: usize = 20;
+
+/// Soonest first, and last those that wait for something other than the clock.
+pub fn list(
+    fleet: &Fleet,
+    inquiry: &Inquiry<'_>,
+    query: &Query<'_>,
+    decision: &Decision,
+    rejected: &Slots,
+) -> Vec<Upcoming> {
+    let mut events: Vec<(Option<Time>, String)> = Vec::new();
+    for (name, tenure) in &decision.targets {
+        let (held, notice) = (tenure.held(), tenure.deadline().and_then(|deadline| inquiry.notice(name, deadline)));
+        match held {
+            Hold::Unspecified => {}
+            Hold::Brake | Hold::NoReplacement => events.push((None, format!("{name} is held {}", held.why()))),
+            Hold::Paced => events.push((
+                Some(fleet.next_turn()),
+                format!("{name} is held {}, which is no sooner than this", held.why()),
+            )),
+        }
+        if let Some(notice) = notice.filter(|_| matches!(held, Hold::Unspecified | Hold::Brake)) {
+            let what = if notice.tolerated {
+                format!("the toleration of {} runs out", notice.taint)
+            } else {
+                format!("the taint {} begins", notice.taint)
+            };
+            events.push((Some(notice.deadline), format!("{name} is due for eviction, as {what}")));
+        }
+    }
+    for (slot, target) in query.context.targets.in_name_order(rejected) {
+        if target.taints.iter().all(|taint| taint.until.is_none()) {
+            continue;
+        }
+        let ends =
+            |reason: &Rejection<'_>| if let Rejection::Tainted(notice) = reason { notice.taint.until } else { None };
+        let all_end: Option<Vec<Time>> = query.objections(slot, target).iter().map(ends).collect();
+        events.extend(
+            all_end
+                .and_then(|ends| ends.into_iter().max())
+                .map(|end| (Some(end), format!("{} becomes feasible, as its taint ends", target.name))),
+        );
+    }
+    events.sort_by_key(|(time, _)| time.unwrap_or(Time::LAST));
+    events
+        .into_iter()
+        .take(MOST)
+        .map(|(time, message)| Upcoming { time: time.map(Time::to_message), message })
+        .collect()
+}

@@ -1,0 +1,101 @@
+//! The objects in a request, from messages and from manifests alike.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+
+use super::manifest;
+use crate::{
+    fleet::Submission,
+    messages as pb,
+    model::{Object, Refusal, Revision, Within, limits},
+};
+
+#[derive(Default)]
+pub struct Intake {
+    pub submissions: Vec<Submission>,
+    pub warnings: Vec<String>,
+    /// Documents that are not Berth's, counted by kind.
+    pub skipped: BTreeMap<String, u32>,
+}
+
+impl Intake {
+    /// `namespace` is for the objects that state none.
+    pub fn read(objects: Vec<pb::Object>, files: &[pb::File], namespace: &str) -> Result<Self, Refusal> {
+        let manifest::Manifest { documents, skipped, mut warnings } = manifest::read(files)?;
+        Refusal::past_limit(objects.len() + documents.len(), limits::OBJECTS_PER_WRITE).within("objects")?;
+        let listed = objects.into_iter().enumerate().map(|(index, object)| (object, format!("objects[{index}]")));
+        let read = documents.into_iter().map(|document| (document.object, document.origin));
+
+        // As with kubectl, the last statement of an object stands.
+        let (mut submissions, mut positions) = (Vec::<Submission>::new(), BTreeMap::new());
+        for (object, origin) in listed.chain(read) {
+            let later = submit(object, namespace, origin)?;
+            let position = *positions.entry(later.object.key().clone()).or_insert(submissions.len());
+            match submissions.get_mut(position) {
+                None => submissions.push(later),
+                Some(earlier) => {
+                    if earlier.object != later.object {
+                        warnings.push(format!(
+                            "{}: {} is stated again, which replaces {}",
+                            later.origin,
+                            later.object.key(),
+                            earlier.origin
+                        ));
+                    }
+                    *earlier = Submission { expected: later.expected.or(earlier.expected), ..later };
+                }
+            }
+        }
+        Ok(Self { submissions, warnings, skipped })
+    }
+}
+
+pub fn submit(mut message: pb::Object, namespace: &str, origin: String) -> Result<Submission, Refusal> {
+    let expected = message.expected_revision.map(Revision);
+    let parse = || {
+        if let Some(metadata) = message.metadata_mut() {
+            default_namespace(metadata, namespace);
+            if metadata.name.is_empty() && !metadata.generate_name.is_empty() {
+                return Err(
+                    Refusal::invalid("is required: only Place makes a name from generateName").within("metadata.name")
+                );
+            }
+        }
+        check_size(&message)?;
+        Object::parse(message)
+    };
+    match parse() {
+        Ok(object) => Ok(Submission { object, expected, origin }),
+        Err(refusal) => Err(refusal.from_origin(origin)),
+    }
+}
+
+pub fn default_namespace(metadata: &mut pb::ObjectMeta, namespace: &str) {
+    if metadata.namespace.is_empty() {
+        metadata.namespace = namespace.into();
+    }
+}
+
+pub fn check_size(object: &impl Message) -> Result<(), Refusal> {
+    match object.encoded_len() {
+        ..=limits::OBJECT_BYTES => Ok(()),
+        size => {
+            Err(Refusal::too_large(format!("the object is {size} bytes, and the limit is {}", limits::OBJECT_BYTES)))
+        }
+    }
+}
+
+/// A request's text as a file, which has no name.
+pub fn unnamed_file(text: String) -> Option<pb::File> {
+    (!text.is_empty()).then(|| pb::File { name: String::new(), text })
+}
+
+/// The one workload of a request, as a message.
+pub fn stated(object: impl Into<pb::Object>) -> manifest::Workload {
+    manifest::Workload { object: object.into(), warnings: vec![], path: "" }
+}
+
+pub fn no_workload() -> Refusal {
+    Refusal::invalid("is required: give the workload as a message or as a manifest").within("workload")
+}

@@ -1,0 +1,54 @@
+//! `Get` and `List`.
+
+use super::{
+    View,
+    page::{page, resume_after},
+};
+use crate::{
+    fleet::{Fleet, Stored, pod_as_placed},
+    messages::{self as pb, object::Kind as Stated},
+    model::{Kind, ObjectKey, Refusal, Selector, Within},
+};
+
+pub fn get(view: &View<'_>, request: &pb::GetRequest) -> Result<pb::GetResponse, Refusal> {
+    let pb::GetRequest { object, min_revision: _ } = request;
+    let key = object.as_ref().ok_or_else(Refusal::required).and_then(ObjectKey::parse).within("object")?;
+    let key = view.scope.check_key(key)?;
+    let stored = view.fleet.object(&key).ok_or_else(|| Refusal::not_found(format!("there is no {key}")))?;
+    Ok(pb::GetResponse { object: Some(shown(view.fleet, stored)), revision: view.revision(), stale: view.stale })
+}
+
+pub fn list(view: &View<'_>, request: &pb::ListRequest) -> Result<pb::ListResponse, Refusal> {
+    let pb::ListRequest { kind, namespace, selector, page_size, page_token, min_revision: _ } = request;
+    let kind = Kind::parse(*kind).within("kind")?;
+    let namespace =
+        if namespace.is_empty() { "" } else { ObjectKey::namespace_of(kind, namespace).within("namespace")? };
+    view.scope.check(namespace)?;
+    let selector: Selector = selector.parse().within("selector")?;
+    let after = resume_after(page_token)?.map(|after| after.object(kind));
+
+    let start = ObjectKey::new(kind, namespace, "");
+    let listed = view.fleet.objects_from(after.clone().map_or(start.clone(), |after| after.max(start)));
+    let entries = listed
+        .take_while(|stored| namespace.is_empty() || stored.object.key().namespace == namespace)
+        .filter(|stored| {
+            Some(stored.object.key()) != after.as_ref() && view.scope.allows(&stored.object.key().namespace)
+        })
+        .map(|stored| (stored.object.key().workload(), shown(view.fleet, stored)))
+        .filter(|(_, object)| object.metadata().is_some_and(|metadata| selector.matches(&metadata.labels)));
+    let (objects, next_page_token) = page(entries, *page_size);
+    Ok(pb::ListResponse { objects, next_page_token, revision: view.revision(), stale: view.stale })
+}
+
+/// The stored message, with what the fleet knows about it besides.
+fn shown(fleet: &Fleet, stored: &Stored) -> pb::Object {
+    let (key, mut message) = (stored.object.key(), stored.object.to_message());
+    match &mut message.kind {
+        Some(Stated::Pod(pod)) => {
+            *pod = pod_as_placed(std::mem::take(pod), fleet.decision(&key.workload()).map(AsRef::as_ref))
+        }
+        Some(Stated::ClusterQueue(queue)) => queue.status = fleet.queue_status(&key.name),
+        _ => {}
+    }
+    pb::Object { revision: stored.revision.0, ..message }
+}

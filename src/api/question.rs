@@ -1,0 +1,151 @@
+//! `Filter` and `Score`: one workload, stored or not, against the fleet's targets or the caller's own.
+
+use std::sync::Arc;
+
+use super::{
+    View,
+    admit::run_admission,
+    intake::{Intake, check_size, default_namespace, no_workload, stated, unnamed_file},
+    manifest,
+    page::{ANSWER_BYTES, Budget, abridge},
+};
+use crate::{
+    fleet::{Inquiry, Workload},
+    messages::{self as pb, filter_request, object::Kind as Stated, score_request},
+    model::{Kind, ObjectKey, Placement, Pod, Refusal, Target, TargetKind, Within, WorkloadKey},
+    schedule::{Rejection, Slots},
+};
+
+pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::FilterResponse, Refusal> {
+    let pb::FilterRequest { workload, namespace, candidates, min_revision: _ } = request;
+    let workload = match workload.as_ref().ok_or_else(no_workload)? {
+        filter_request::Workload::Placement(placement) => stated(placement.clone()),
+        filter_request::Workload::Pod(pod) => stated(pod.clone()),
+        filter_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
+    };
+    let question = Question::read(view, workload, namespace, candidates.as_ref())?;
+    let inquiry = question.inquiry(view);
+    let query = inquiry.query();
+    let (targets, sieve) = (query.context.targets, query.sift(&inquiry.among));
+
+    let mut budget = Budget(ANSWER_BYTES);
+    let feasible = targets.in_name_order(sieve.feasible()).into_iter().map(|(_, target)| target.name.to_string());
+    let feasible: Vec<_> = feasible.inspect(|name| _ = budget.spend(name)).collect();
+    let losers = &inquiry.among - sieve.feasible();
+    let rejected =
+        budget.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| pb::filter_response::Rejected {
+            target: target.name.to_string(),
+            reasons: query.objections(slot, target).iter().map(Rejection::to_message).collect(),
+        }));
+    let (omitted, warnings) = (losers.len() as u32 - rejected.len() as u32, abridge(question.warnings.clone()));
+    Ok(pb::FilterResponse { feasible, rejected, omitted, warnings, revision: view.revision(), stale: view.stale })
+}
+
+pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreResponse, Refusal> {
+    let pb::ScoreRequest { workload, namespace, candidates, limit, min_revision: _ } = request;
+    let workload = match workload.as_ref().ok_or_else(no_workload)? {
+        score_request::Workload::Placement(placement) => stated(placement.clone()),
+        score_request::Workload::Pod(pod) => stated(pod.clone()),
+        score_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
+    };
+    let question = Question::read(view, workload, namespace, candidates.as_ref())?;
+    let inquiry = question.inquiry(view);
+    let query = inquiry.query();
+    let sieve = query.sift(&inquiry.among);
+    let ranked = query.rank(sieve.feasible());
+
+    let best = if *limit == 0 { ranked.all() } else { ranked.best(*limit as usize, &Slots::new()) };
+    let ranking = Budget(ANSWER_BYTES).fill(best.into_iter().filter_map(|slot| {
+        let (total, scores) = ranked.scores(slot)?;
+        Some(pb::score_response::Ranked { target: query.context.targets.name(slot).to_string(), total, scores })
+    }));
+    let (omitted, warnings) =
+        (sieve.feasible().len() as u32 - ranking.len() as u32, abridge(question.warnings.clone()));
+    Ok(pb::ScoreResponse { ranking, omitted, warnings, revision: view.revision(), stale: view.stale })
+}
+
+struct Question {
+    key: WorkloadKey,
+    subject: Subject,
+    candidates: Option<Vec<Arc<Target>>>,
+    warnings: Vec<String>,
+}
+
+enum Subject {
+    Placement(Placement),
+    Pod(Pod),
+}
+
+impl Question {
+    fn read(
+        view: &View<'_>,
+        workload: manifest::Workload,
+        namespace: &str,
+        candidates: Option<&pb::Candidates>,
+    ) -> Result<Self, Refusal> {
+        let manifest::Workload { mut object, mut warnings, path } = workload;
+        let kind = object.kind();
+        let metadata = object.metadata_mut().ok_or_else(no_workload)?;
+        default_namespace(metadata, namespace);
+        let key = WorkloadKey::new(
+            ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?,
+            &metadata.name,
+        );
+        view.scope.check(&key.namespace)?;
+        check_size(&object)?;
+        let subject = match object.kind {
+            Some(Stated::Placement(placement)) => Subject::Placement(Placement::parse(&placement)?),
+            // As in Place, a pod that names its node is not admitted again.
+            Some(Stated::Pod(pod)) if pod.spec.as_ref().is_some_and(|spec| !spec.node_name.is_empty()) => {
+                Subject::Pod(Pod::parse(&pod).within(path)?)
+            }
+            Some(Stated::Pod(mut pod)) => {
+                let (pod, more) = run_admission(view, &mut pod).within(path)?;
+                warnings.extend(more);
+                Subject::Pod(pod)
+            }
+            _ => return Err(no_workload()),
+        };
+        let candidates =
+            candidates.map(|candidates| read_candidates(view, kind, candidates, &mut warnings)).transpose()?;
+        Ok(Self { key, subject, candidates, warnings })
+    }
+
+    fn inquiry<'a>(&'a self, view: &View<'a>) -> Inquiry<'a> {
+        let workload = match &self.subject {
+            Subject::Placement(placement) => Workload::Placement(placement),
+            Subject::Pod(pod) => Workload::Pod(pod),
+        };
+        let mut inquiry = Inquiry::new(view.fleet, &self.key, workload, view.now);
+        self.candidates.as_ref().inspect(|candidates| inquiry.bring(&self.key.namespace, candidates));
+        inquiry
+    }
+}
+
+fn read_candidates(
+    view: &View<'_>,
+    workload: Kind,
+    candidates: &pb::Candidates,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Arc<Target>>, Refusal> {
+    let pb::Candidates { clusters, nodes, manifest } = candidates.clone();
+    let objects = clusters.into_iter().map(pb::Object::from).chain(nodes.into_iter().map(pb::Object::from)).collect();
+    let among_candidates = |refusal: Refusal| {
+        let origin = format!("candidates: {}", refusal.origin);
+        refusal.from_origin(origin.trim_end_matches([':', ' ']))
+    };
+    let intake = Intake::read(objects, unnamed_file(manifest).as_slice(), "").map_err(among_candidates)?;
+    warnings.extend(intake.warnings);
+    warnings.extend(intake.skipped.iter().map(|(kind, count)| format!("candidates: skipped {count} of kind {kind}")));
+    let wanted = TargetKind::hosting(workload);
+    let target = |submission: crate::fleet::Submission| {
+        let wrong_kind = || {
+            Refusal::invalid(format!("a {workload} runs on a {}, not on {}", wanted.kind(), submission.object.key()))
+        };
+        let stamped = view.fleet.stamped(&submission.object, view.now);
+        let target = stamped
+            .and_then(|object| object.target().filter(|target| target.kind == wanted).cloned().ok_or_else(wrong_kind));
+        target.map_err(|refusal| among_candidates(refusal.from_origin(&submission.origin)))
+    };
+    intake.submissions.into_iter().map(target).collect()
+}

@@ -1,0 +1,25 @@
+//! A fleet read from files, for questions with no server.
+
+use std::collections::BTreeMap;
+
+use super::{intake::Intake, page::abridge};
+use crate::{
+    fleet::Fleet,
+    messages as pb,
+    model::{Refusal, Time},
+};
+
+pub struct Snapshot {
+    pub fleet: Fleet,
+    pub warnings: Vec<String>,
+    /// Documents that are not Berth's, counted by kind.
+    pub skipped: BTreeMap<String, u32>,
+}
+
+impl Snapshot {
+    pub fn read(files: &[pb::File], now: Time) -> Result<Self, Refusal> {
+        let Intake { submissions, warnings, skipped } = Intake::read(vec![], files, "")?;
+        let (fleet, more) = Fleet::import(&submissions, now)?;
+        Ok(Self { fleet, warnings: abridge([warnings, more].concat()), skipped })
+    }
+}

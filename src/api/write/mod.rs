@@ -1,0 +1,72 @@
+//! The requests that change a fleet, each turned into a command and a way to answer it.
+
+mod objects;
+mod taints;
+mod workloads;
+
+use std::slice;
+
+pub use self::{
+    objects::{apply, delete},
+    taints::{add_taint, remove_taint},
+    workloads::{place, release},
+};
+use super::{Caller, View, forecast::forecast};
+use crate::{
+    fleet::{Action, Batch, Command, Note, Outcome},
+    messages as pb,
+    model::{Refusal, Within, check_text},
+};
+
+pub struct Write<R> {
+    pub command: Command,
+    pub dry_run: bool,
+    pub reply: Reply<R>,
+}
+
+type Respond<R> = dyn Fn(Outcome, Rehearsal) -> R + Send + Sync;
+
+pub struct Reply<R>(Box<Respond<R>>);
+
+/// What only the answer to a dry run has.
+#[derive(Default)]
+struct Rehearsal {
+    forecast: Option<pb::Forecast>,
+    stale: bool,
+}
+
+impl<R> Reply<R> {
+    pub fn answer(&self, outcome: Outcome) -> R {
+        self.0(outcome, Rehearsal::default())
+    }
+}
+
+impl<R> Write<R> {
+    fn new(
+        action: Action,
+        reason: String,
+        caller: &Caller,
+        dry_run: bool,
+        respond: impl Fn(Outcome, Rehearsal) -> R + Send + Sync + 'static,
+    ) -> Result<Self, Refusal> {
+        check_text(&reason).within("reason")?;
+        let note = Note { reason, actor: caller.actor.clone(), traceparent: caller.traceparent.clone() };
+        Ok(Self { command: Command { action, note }, dry_run, reply: Reply(Box::new(respond)) })
+    }
+
+    /// The dry run.
+    pub fn rehearse(&self, view: &View<'_>) -> Result<R, Refusal> {
+        let (mut outcome, forecast) = if let Action::Place(_) = self.command.action {
+            (Batch::unhurried(view.fleet.clone(), view.now).execute(&self.command)?, None)
+        } else {
+            let (mut outcomes, forecast) = forecast(view, slice::from_ref(&self.command), None)?;
+            (outcomes.pop().unwrap_or_default(), Some(forecast))
+        };
+        // The revisions of the copy will be given to other events, so a caller must not see them.
+        outcome.revision = view.fleet.revision();
+        for (key, _, revision) in &mut outcome.written {
+            *revision = view.fleet.object(key).map(|stored| stored.revision).unwrap_or_default();
+        }
+        Ok(self.reply.0(outcome, Rehearsal { forecast, stale: view.stale }))
+    }
+}

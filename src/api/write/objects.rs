@@ -1,0 +1,66 @@
+//! `Apply` and `Delete`.
+
+use super::{Rehearsal, Write};
+use crate::{
+    api::{
+        Caller,
+        intake::{Intake, unnamed_file},
+        page::{ANSWER_BYTES, Budget, abridge},
+    },
+    fleet::{Action, Outcome, Written},
+    messages::{self as pb, apply_response::result},
+    model::{ObjectKey, Refusal, Revision, Within, limits},
+};
+
+pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::ApplyResponse>, Refusal> {
+    let pb::ApplyRequest { objects, manifest, files, namespace, reason, dry_run, status_only } = request;
+    let files: Vec<_> = unnamed_file(manifest).into_iter().chain(files).collect();
+    let Intake { submissions, warnings, skipped } = Intake::read(objects, &files, &namespace)?;
+    for submission in &submissions {
+        let allowed = caller.scope.check(&submission.object.key().namespace).within("metadata");
+        allowed.map_err(|refusal| refusal.from_origin(&submission.origin))?;
+    }
+    let action = if status_only { Action::Report(submissions) } else { Action::Apply(submissions) };
+    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, Rehearsal { forecast, .. }| {
+        let count = |wanted| outcome.written.iter().filter(|(_, written, _)| *written == wanted).count() as u32;
+        pb::ApplyResponse {
+            results: Budget(if dry_run { ANSWER_BYTES / 4 } else { ANSWER_BYTES })
+                .fill(outcome.written.iter().map(to_result)),
+            created: count(Written::Created),
+            configured: count(Written::Changed),
+            unchanged: count(Written::Unchanged),
+            skipped: skipped.clone(),
+            warnings: abridge([warnings.clone(), outcome.warnings].concat()),
+            forecast,
+            revision: outcome.revision.0,
+        }
+    })
+}
+
+fn to_result((key, written, revision): &(ObjectKey, Written, Revision)) -> pb::apply_response::Result {
+    let outcome = match written {
+        Written::Created => result::Outcome::Created,
+        Written::Changed | Written::Deleted => result::Outcome::Configured,
+        Written::Unchanged => result::Outcome::Unchanged,
+    };
+    pb::apply_response::Result { object: Some(key.to_message()), outcome: outcome.into(), revision: revision.0 }
+}
+
+pub fn delete(request: pb::DeleteRequest, caller: &Caller) -> Result<Write<pb::DeleteResponse>, Refusal> {
+    let pb::DeleteRequest { deletions, reason, dry_run } = request;
+    Refusal::past_limit(deletions.len(), limits::OBJECTS_PER_WRITE).within("deletions")?;
+    let parse = |(index, pb::Deletion { object, expected_revision }): (usize, &pb::Deletion)| {
+        let key = object.as_ref().ok_or_else(Refusal::required).and_then(ObjectKey::parse);
+        let key = key.and_then(|key| caller.scope.check_key(key)).within(format_args!("deletions[{index}].object"))?;
+        Ok((key, expected_revision.map(Revision)))
+    };
+    let action = Action::Delete(deletions.iter().enumerate().map(parse).collect::<Result<_, Refusal>>()?);
+    Write::new(action, reason, caller, dry_run, |outcome: Outcome, Rehearsal { forecast, .. }| {
+        let deleted = outcome.written.iter().filter(|(_, written, _)| *written == Written::Deleted);
+        pb::DeleteResponse {
+            deleted: deleted.map(|(key, ..)| key.to_message()).collect(),
+            forecast,
+            revision: outcome.revision.0,
+        }
+    })
+}

@@ -1,0 +1,61 @@
+//! `AddTaint` and `RemoveTaint`.
+
+use std::collections::BTreeSet;
+
+use super::{Rehearsal, Write};
+use crate::{
+    api::Caller,
+    fleet::{Action, Outcome, Selection, Written},
+    messages::{self as pb, taint::Origin},
+    model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
+};
+
+pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<pb::AddTaintResponse>, Refusal> {
+    let pb::AddTaintRequest { kind, names, selector, taint, reason, dry_run } = request;
+    let (kind, selection) = select(kind, &names, &selector)?;
+    let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
+    let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
+    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, Rehearsal { forecast, .. }| {
+        let (changed, unchanged) = split(&outcome);
+        pb::AddTaintResponse { changed, unchanged, forecast, revision: outcome.revision.0 }
+    })
+}
+
+pub fn remove_taint(
+    request: pb::RemoveTaintRequest,
+    caller: &Caller,
+) -> Result<Write<pb::RemoveTaintResponse>, Refusal> {
+    let pb::RemoveTaintRequest { kind, names, selector, key, effect, reason, dry_run } = request;
+    let (kind, selection) = select(kind, &names, &selector)?;
+    check_key(&key).within("key")?;
+    let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
+    Write::new(action, reason, caller, dry_run, |outcome, Rehearsal { forecast, .. }| {
+        let (changed, unchanged) = split(&outcome);
+        pb::RemoveTaintResponse { changed, unchanged, forecast, revision: outcome.revision.0 }
+    })
+}
+
+fn select(kind: i32, names: &[String], selector: &str) -> Result<(TargetKind, Selection), Refusal> {
+    let kind = Kind::parse(kind).ok().and_then(TargetKind::of);
+    let kind = kind.ok_or_else(|| Refusal::invalid("must be ManagedCluster or Node").within("kind"))?;
+    // A blank selector would match every target, which nobody should do by leaving something out.
+    if names.is_empty() == selector.trim().is_empty() {
+        return Err(Refusal::invalid("give either names or a selector").within("names"));
+    }
+    if names.is_empty() {
+        return Ok((kind, Selection::Matching(kind, selector.parse().within("selector")?)));
+    }
+    Refusal::past_limit(names.len(), limits::OBJECTS_PER_WRITE).within("names")?;
+    let names = names.iter().map(|name| check_subdomain(name).map(|()| Name::from(name)));
+    let distinct = names.collect::<Result<BTreeSet<_>, _>>().within("names")?;
+    Ok((kind, Selection::Named(kind, distinct.into_iter().collect())))
+}
+
+/// The names that changed, and those that did not.
+fn split(outcome: &Outcome) -> (Vec<String>, Vec<String>) {
+    let names = |changed: bool| {
+        let matching = outcome.written.iter().filter(|(_, written, _)| (*written != Written::Unchanged) == changed);
+        matching.map(|(key, ..)| key.name.to_string()).collect()
+    };
+    (names(true), names(false))
+}
