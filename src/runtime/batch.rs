@@ -19,7 +19,7 @@ use crate::{
     store::{Draft, Head, Heard},
 };
 
-/// How long each of deadlines, commands and the backlog may take before decisions are put off. Each has its own
+/// How long each of deadlines, silence, commands and the backlog may take before decisions are put off. Each has its own
 /// allowance, so that none can starve another.
 const PHASE: Duration = Duration::from_millis(40);
 /// No command is begun later than this into its phase: it is better off in the next batch than in the backlog.
@@ -53,6 +53,7 @@ pub fn decide(base: &Published, head: Head, work: Work, stored: Option<Vec<Heard
     let mut batch = Batch::new(base.fleet.clone(), head.now, &out_of_time);
     batch.fire_deadlines();
     if let Some(stored) = stored {
+        phase_began.set(Instant::now());
         batch.judge(&Liveness { resumed, heard: with_latest(stored, &heard, head.now) });
     }
 

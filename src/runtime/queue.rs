@@ -70,6 +70,11 @@ impl Work {
     }
 }
 
+pub struct Mark {
+    writes: usize,
+    heartbeats: usize,
+}
+
 #[derive(Default)]
 pub struct Queue {
     state: Mutex<State>,
@@ -153,14 +158,20 @@ impl Queue {
         self.state().work.writes.len()
     }
 
-    /// Takes at most so many writes, and all the rest.
-    pub fn take(&self, writes: usize) -> Work {
+    /// Marks what is queued now, for a later [`Queue::take`].
+    pub fn mark(&self, most_writes: usize) -> Mark {
+        let Work { writes, heartbeats, .. } = &self.state().work;
+        Mark { writes: writes.len().min(most_writes), heartbeats: heartbeats.len() }
+    }
+
+    /// Takes what was marked, and every chore. Only the writer takes, so all that it marked is still there.
+    pub fn take(&self, mark: Mark) -> Work {
         let mut state = self.state();
-        let count = writes.min(state.work.writes.len());
-        let writes: VecDeque<_> = state.work.writes.drain(..count).collect();
+        let writes: VecDeque<_> = state.work.writes.drain(..mark.writes).collect();
+        let heartbeats: Vec<_> = state.work.heartbeats.drain(..mark.heartbeats).collect();
         state.write_bytes -= writes.iter().map(|write| write.weight).sum::<usize>();
-        state.heartbeat_targets = 0;
-        Work { writes, heartbeats: mem::take(&mut state.work.heartbeats), chores: mem::take(&mut state.work.chores) }
+        state.heartbeat_targets -= heartbeats.iter().map(|heartbeat| heartbeat.targets.len().max(1)).sum::<usize>();
+        Work { writes, heartbeats, chores: mem::take(&mut state.work.chores) }
     }
 
     /// Returns to the front the writes that a batch had no time for.

@@ -5,6 +5,8 @@ use std::{sync::Arc, time::Duration};
 use super::replica::Replica;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// After deleting this many events there are probably more.
+const LARGE_STEP: u64 = 500;
 const BETWEEN_STEPS: Duration = Duration::from_millis(5);
 
 pub async fn run(replica: Arc<Replica>, age: Duration, bytes: u64) {
@@ -14,8 +16,8 @@ pub async fn run(replica: Arc<Replica>, age: Duration, bytes: u64) {
         pause = INTERVAL;
         if replica.fresh().is_ok() {
             match replica.store.prune(age, bytes).await {
-                Ok(true) => pause = BETWEEN_STEPS,
-                Ok(false) => {}
+                Ok(LARGE_STEP..) => pause = BETWEEN_STEPS,
+                Ok(_) => {}
                 Err(error) => tracing::warn!(%error, "cannot prune the log"),
             }
         }

@@ -69,7 +69,7 @@ on_both_stores! {
         let runtime = start(location).await;
         let mut slow = synced(&runtime).await;
         let count = overflow(&runtime).await;
-        while runtime.0.replica.store.prune(Duration::ZERO, 0).await.unwrap() {}
+        while runtime.0.replica.store.prune(Duration::ZERO, 0).await.unwrap() > 0 {}
         let mut received = 0;
         let error = loop {
             match change(&mut slow).await {
@@ -115,7 +115,7 @@ async fn a_full_queue_refuses_writes_at_once_but_still_takes_heartbeats() {
     assert!(matches!(write().await, Err(Error::QueueFull)));
     assert!(queue.heartbeat(Vec::new()).now_or_never().is_none());
 
-    assert_eq!(queue.take(1).heartbeats.len(), 1);
+    assert_eq!(queue.take(queue.mark(1)).heartbeats.len(), 1);
     assert!(write().now_or_never().is_none());
 }
 

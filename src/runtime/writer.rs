@@ -26,11 +26,11 @@ const MAX_CATCH_UP_UNDER_LOCK: Duration = Duration::from_secs(1);
 
 pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
     while queue.wait().await {
-        // A write that comes after the lock is asked for waits, or it could be dated before it was made.
-        let writes = queue.writes().min(MAX_BATCH_WRITES);
+        // What comes after the lock is asked for waits, or it could be dated before it was made.
+        let mark = queue.mark(MAX_BATCH_WRITES);
         match begin(&replica).await {
-            Ok((transaction, base)) => write_batch(&replica, &queue, transaction, base, queue.take(writes)).await,
-            Err(error) => queue.take(usize::MAX).fail(&error),
+            Ok((transaction, base)) => write_batch(&replica, &queue, transaction, base, queue.take(mark)).await,
+            Err(error) => queue.take(queue.mark(usize::MAX)).fail(&error),
         }
     }
 }

@@ -195,9 +195,9 @@ impl Store {
         Ok(if oldest <= time { Ok(found) } else { Err(found) })
     }
 
-    /// Deletes a page of the events that are older than `age` or beyond the newest `bytes`, and says whether there
-    /// were any. It takes no lock that a Postgres writer needs.
-    pub async fn prune(&self, age: Duration, bytes: u64) -> Result<bool, Error> {
+    /// Deletes a page of the events that are older than `age` or beyond the newest `bytes`, and gives their
+    /// number. It takes no lock that a Postgres writer needs.
+    pub async fn prune(&self, age: Duration, bytes: u64) -> Result<u64, Error> {
         const EXPIRED: &str = "
             SELECT min(revision), max(revision)
             FROM (SELECT revision, time, logged_bytes FROM events ORDER BY revision LIMIT $1) AS oldest
@@ -215,7 +215,7 @@ impl Store {
             lease.fetch::<()>(delete, &[oldest.into(), anchor.into()]).await?;
         }
         lease.release();
-        Ok(expired.is_some())
+        Ok(expired.map_or(0, |(oldest, anchor)| anchor.abs_diff(oldest)))
     }
 }
 

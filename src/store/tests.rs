@@ -192,9 +192,9 @@ on_both_stores! {
         let [first, second, third, fourth, last] = heads[..] else { unreachable!() };
         let store = &writer.store;
         let standing = async |position| store.standing(position).await.unwrap();
-        assert!(!store.prune(FOREVER, u64::MAX).await.unwrap());
+        assert_eq!(store.prune(FOREVER, u64::MAX).await.unwrap(), 0);
 
-        assert!(store.prune(FOREVER, (last.logged_bytes - third.logged_bytes).cast_unsigned()).await.unwrap());
+        store.prune(FOREVER, (last.logged_bytes - third.logged_bytes).cast_unsigned()).await.unwrap();
         assert_eq!(standing(second.position).await, Standing::Pruned);
         assert_eq!(standing(third.position).await, Standing::Retained);
         assert_eq!(writer.read(everything(third.position, last.position), Direction::Forward).await.unwrap().len(), 2);
@@ -210,7 +210,7 @@ on_both_stores! {
             assert!(matches!(store.commits(foreign, last.position).await, Err(Error::NotInLog)));
         }
 
-        assert!(store.prune(Duration::ZERO, u64::MAX).await.unwrap());
+        store.prune(Duration::ZERO, u64::MAX).await.unwrap();
         assert_eq!(standing(fourth.position).await, Standing::Pruned);
         assert_eq!(standing(last.position).await, Standing::Retained, "the head is never pruned");
     }
