@@ -16,5 +16,15 @@ mod schedule;
 
 mod api;
 
+mod store;
+
+mod runtime;
+
+mod access;
+
+mod grpc;
+
+pub mod server;
+
 #[cfg(test)]
 mod testing;

@@ -55,7 +55,7 @@ impl Principal {
 
     /// A change can be set off from another namespace, as when a pod there frees room. Only the kind of cause is shown.
     pub fn conceal(&self, cause: &mut Option<Cause>) {
-        let is_foreign = |object: &ObjectRef| !object.namespace.is_empty() && !self.scope.allows(&object.namespace);
+        let is_foreign = |object: &ObjectRef| !self.scope.allows(&object.namespace);
         if let Some(cause) = cause.as_mut().filter(|cause| cause.object.as_ref().is_some_and(is_foreign)) {
             let message = "something changed in another namespace".into();
             *cause = Cause { r#type: cause.r#type, message, ..Cause::default() };
