@@ -26,5 +26,8 @@ mod grpc;
 
 pub mod server;
 
+mod runtime;
+mod store;
+
 #[cfg(test)]
 mod testing;
