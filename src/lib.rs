@@ -26,8 +26,5 @@ mod grpc;
 
 pub mod server;
 
-mod runtime;
-mod store;
-
 #[cfg(test)]
 mod testing;
