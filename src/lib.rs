@@ -2,29 +2,24 @@
 //!
 //! A module imports only those that `docs/architecture.md` lists before it, and a test holds it to that.
 
+pub mod client;
 pub mod messages;
-
+pub mod server;
 pub mod services;
 
-pub mod client;
-mod telemetry;
-
-mod admit;
-mod fleet;
-mod model;
-mod schedule;
-
-mod api;
-
-mod store;
-
-mod runtime;
+#[doc(hidden)]
+pub mod cli;
 
 mod access;
-
+mod admit;
+mod api;
+mod fleet;
 mod grpc;
-
-pub mod server;
+mod model;
+mod runtime;
+mod schedule;
+mod store;
+mod telemetry;
 
 #[cfg(test)]
 mod testing;
