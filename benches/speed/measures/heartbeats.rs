@@ -49,7 +49,7 @@ async fn cores(bench: &Bench, berth: &Berth, count: usize, per_call: usize) -> R
     let cores = cpu_time(bench, berth).await?.saturating_sub(before).div_duration_f64(started.elapsed());
 
     let mut store = PgConnection::connect(&berth.database.url).await?;
-    let heard: i64 = sqlx::query_scalar("SELECT count(*) FROM heartbeats WHERE heard_at >= now() - $1 * interval '1s'")
+    let heard: i64 = sqlx::query_scalar("SELECT count(*) FROM heartbeats WHERE heard >= now() - $1 * interval '1s'")
         .bind(started.elapsed().as_secs_f64() + 0.1)
         .fetch_one(&mut store)
         .await?;
