@@ -10,6 +10,8 @@ mod intake;
 pub mod manifest;
 mod objects;
 mod page;
+#[cfg(test)]
+mod properties;
 mod question;
 mod scope;
 mod snapshot;
