@@ -60,7 +60,7 @@ impl History {
     pub fn acknowledged(&self) -> impl DoubleEndedIterator<Item = (&Write, &Ack)> {
         self.writes.iter().filter_map(|write| match &write.outcome {
             Outcome::Acknowledged(ack) => Some((write, ack)),
-            Outcome::Conflict | Outcome::Unknown | Outcome::Refused(_) => None,
+            Outcome::Overtaken | Outcome::Unknown | Outcome::Refused(_) => None,
         })
     }
 
@@ -103,7 +103,8 @@ pub enum Intent {
 
 pub enum Outcome {
     Acknowledged(Ack),
-    Conflict,
+    /// It came too late: the register had moved on, or the taint had ended.
+    Overtaken,
     /// The run ended while it was being retried.
     Unknown,
     /// An error that no fault explains.
@@ -197,6 +198,13 @@ pub struct Target {
     pub name: Name,
     pub expires: Option<Time>,
     pub held: Hold,
+}
+
+impl Target {
+    /// Whether no taint threatens it.
+    pub fn is_safe(&self) -> bool {
+        self.expires.is_none() && self.held == Hold::Unspecified
+    }
 }
 
 impl Decision {

@@ -103,8 +103,8 @@ impl fmt::Display for Report<'_> {
         for (what, count) in self.coverage() {
             row(f, what, &count)?;
         }
-        let conflicts = self.history.writes.iter().filter(|write| matches!(write.outcome, Outcome::Conflict));
-        row(f, "conditional writes refused", &conflicts.count())?;
+        let overtaken = self.history.writes.iter().filter(|write| matches!(write.outcome, Outcome::Overtaken));
+        row(f, "writes refused as out of date", &overtaken.count())?;
 
         for (fault, name) in [(Fault::KillOne, "kill -9"), (Fault::Freeze, "freeze")] {
             let writes = self.injections(fault).filter_map(|it| self.gap_in_writes(it)).max();

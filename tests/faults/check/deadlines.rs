@@ -40,7 +40,7 @@ pub fn on_time(history: &History, timeline: &Timeline) -> Vec<String> {
     }
 
     for decision in &history.stored.decisions {
-        let waiting = decision.targets.iter().filter(|target| target.expires.is_some());
+        let waiting = decision.targets.iter().filter(|target| !target.is_safe());
         violations.extend(waiting.map(|target| format!("{} never lost {target:?}", decision.name)));
     }
     violations

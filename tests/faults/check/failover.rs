@@ -17,7 +17,7 @@ pub fn heartbeats_count(history: &History, timeline: &Timeline) -> Vec<String> {
         let deadline = match step.change.decision.target(name) {
             Some(after) => after.expires.filter(|_| after.expires != before.expires),
             // It showed no deadline. If the silence began earlier than this, it still covers this grace period.
-            None => before.expires.is_none().then_some(step.mark().time),
+            None => before.is_safe().then_some(step.mark().time),
         };
         let Some(tainted) = deadline.map(|deadline| deadline - TOLERATION) else { continue };
         let in_grace = |time: Time| tainted - GRACE < time && time < tainted;

@@ -64,7 +64,7 @@ impl Caller {
             let patience = if hangs_up { Duration::from_millis(self.rng.random_range(0..5)) } else { ATTEMPT_TIMEOUT };
             match timeout(patience, self.attempt(replica, request.clone())).await {
                 Ok(Ok(receipt)) => break (Outcome::Acknowledged(receipt.ack), Some(receipt)),
-                Ok(Err(status)) if status.code() == Code::Aborted => break (Outcome::Conflict, None),
+                Ok(Err(status)) if is_overtaken(&status) => break (Outcome::Overtaken, None),
                 Ok(Err(status)) if !is_passing(&status) => break (Outcome::Refused(status.to_string()), None),
                 Ok(Err(_)) | Err(_) if !self.rest(10..40).await => break (Outcome::Unknown, None),
                 Ok(Err(_)) | Err(_) => replica = (replica + 1) % REPLICAS,
@@ -113,6 +113,10 @@ impl Caller {
 pub async fn read<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
     let answer = timeout(READ_TIMEOUT, call).await.map_err(|_| Status::deadline_exceeded("no answer"))?;
     answer.map(Response::into_inner)
+}
+
+fn is_overtaken(status: &Status) -> bool {
+    status.code() == Code::Aborted || status.message().contains("taint.until: is in the past")
 }
 
 /// Whether a fault explains the error. One without Berth's details comes from a broken connection.

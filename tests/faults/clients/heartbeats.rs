@@ -48,7 +48,9 @@ pub async fn fall_silent(mut caller: Caller) {
     let silence = |targets| *shared.silence.silent.lock().unwrap() = targets;
     let is_evicted = |decision: Option<&pb::Decision>| decision.is_some_and(|it| it.targets.is_empty());
     let is_braked = |decision: Option<&pb::Decision>| target(decision).is_some_and(|it| it.held() == Hold::Brake);
-    let is_well = |decision: Option<&pb::Decision>| target(decision).is_some_and(|it| it.expires_at.is_none());
+    let is_well = |decision: Option<&pb::Decision>| {
+        target(decision).is_some_and(|it| it.expires_at.is_none() && it.held() == Hold::Unspecified)
+    };
 
     // A target is watched only from its first heartbeat.
     while shared.history.lock().unwrap().heartbeats.is_empty() && caller.rest(40..80).await {}

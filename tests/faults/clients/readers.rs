@@ -87,7 +87,7 @@ fn is_at_rest(contents: &Contents) -> bool {
         _ => false,
     };
     let mut targets = contents.decisions.iter().flat_map(|decision| &decision.targets);
-    !contents.objects.iter().any(is_tainted) && targets.all(|target| target.expires.is_none())
+    !contents.objects.iter().any(is_tainted) && targets.all(|target| target.is_safe())
 }
 
 async fn contents(berth: &Berth) -> Contents {
