@@ -12,3 +12,6 @@ mod grpcurl;
 mod lifecycle;
 mod limits;
 mod tls;
+mod durability;
+mod replicas;
+mod watch;

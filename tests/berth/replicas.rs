@@ -2,6 +2,7 @@
 
 use berth::messages as pb;
 use futures_util::future::join_all;
+use rustix::process::{Pid, WaitOptions, waitpid};
 use sqlx::PgConnection;
 use tonic::Code;
 
@@ -12,6 +13,12 @@ use crate::{
 
 async fn number(session: &mut PgConnection, sql: &'static str) -> i64 {
     sqlx::query_scalar(sql).fetch_one(session).await.unwrap()
+}
+
+/// Returns once it has stopped, which on a busy machine is well after the signal is sent.
+fn freeze(berth: &Berth) {
+    berth.signal(Signal::STOP);
+    waitpid(Pid::from_raw(berth.id().cast_signed()), WaitOptions::UNTRACED).unwrap();
 }
 
 #[tokio::test]
@@ -90,7 +97,7 @@ async fn a_replica_frozen_with_the_lock_is_thrown_out_and_then_recovers() {
                    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
     let meanwhile = async {
         eventually(async || number(&mut session, waiting).await, 1).await;
-        one.signal(Signal::STOP);
+        freeze(&one);
         sqlx::raw_sql("ROLLBACK").execute(&mut blocker).await.unwrap();
         apply_once(&two, cluster("late")).await.unwrap();
         one.signal(Signal::CONT);
@@ -106,13 +113,14 @@ async fn a_replica_frozen_with_the_lock_is_thrown_out_and_then_recovers() {
 async fn a_replica_that_falls_behind_the_pruning_reloads() {
     let Some(store) = Store::postgres() else { return };
     let (one, two) = tokio::join!(Berth::with(&store, &["--retention", "1s"], &[]), Berth::on(&store));
-    two.signal(Signal::STOP);
+    freeze(&two);
     one.apply([cluster("a"), placement("web")]).await;
     let mut session = store.connect().await;
     eventually(async || number(&mut session, "SELECT count(*) FROM events").await, 1).await;
     two.signal(Signal::CONT);
     eventually(async || apply_once(&two, cluster("b")).await.is_ok(), true).await;
     assert_eq!(two.targets("web").await, ["a", "b"]);
+    assert!(two.log().contains("loading the fleet again"));
 }
 
 #[tokio::test]

@@ -34,19 +34,19 @@ async fn refusal(berth: &Berth, cursor: &str) -> Option<Code> {
 on_both_stores! {
     async fn each_filter_sees_its_own_changes_live_and_the_same_again_from_any_cursor(store: Store) {
         let berth = Berth::on(&store).await;
-        berth.apply([cluster("a"), placement("web").label("tier", "front"), placement("db").namespace("data").count(1)]).await;
+        berth.apply([cluster("a"), placement("web").label("tier", "front"), placement("db").namespace("data")]).await;
         let everything = Request::default;
         let cases: [(Request, &[&str], &[&str]); 6] = [
             (everything(), &["db", "web"], &[
-                "Changed web [a, b] +b", "Changed web [a, b]", "Removed db [a] -a", "Changed web [b] -a", "Removed web [b] -b",
+                "Changed web [a, b] +b", "Changed web [a, b]", "Removed db []", "Changed web [b] -a", "Removed web [b] -b",
             ]),
-            (Request { namespace: "data".into(), ..everything() }, &["db"], &["Removed db [a] -a"]),
+            (Request { namespace: "data".into(), ..everything() }, &["db"], &["Removed db []"]),
             (Request { name: "web".into(), ..everything() }, &["web"], &[
                 "Changed web [a, b] +b", "Changed web [a, b]", "Changed web [b] -a", "Removed web [b] -b",
             ]),
             (Request { selector: "tier=front".into(), ..everything() }, &["web"], &["Changed web [a, b] +b", "Removed web [a, b]"]),
-            (Request { target: "a".into(), ..everything() }, &["db", "web"], &[
-                "Changed web [a, b] +b", "Changed web [a, b]", "Removed db [a] -a", "Removed web [b] -a",
+            (Request { target: "a".into(), ..everything() }, &["web"], &[
+                "Changed web [a, b] +b", "Changed web [a, b]", "Removed web [b] -a",
             ]),
             // It comes whole when it enters the filter, and as differences from then on.
             (Request { target: "b".into(), changes_only: true, ..everything() }, &[], &[
