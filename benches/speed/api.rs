@@ -84,33 +84,41 @@ impl Api {
         Ok(())
     }
 
-    pub async fn untaint(&self, cluster: String, key: &str) -> Result<()> {
+    /// Gives the revision by which all that this sets off has happened.
+    pub async fn untaint(&self, cluster: String, key: &str) -> Result<u64> {
         let kind = pb::object_ref::Kind::ManagedCluster.into();
         let request = pb::RemoveTaintRequest { kind, names: vec![cluster], key: key.into(), ..Default::default() };
-        let changed = self.fleet().remove_taint(request).await?.into_inner().changed;
+        let pb::RemoveTaintResponse { changed, revision, .. } = self.fleet().remove_taint(request).await?.into_inner();
         ensure!(changed.len() == 1, "RemoveTaint changed {changed:?}");
-        Ok(())
+        Ok(revision)
     }
 
     /// Opens a watch and reads past its snapshot.
     pub async fn watch(&self, request: pb::WatchDecisionsRequest) -> Result<Watcher> {
-        let mut watcher = Watcher(self.scheduler().watch_decisions(request).await?.into_inner());
+        let mut watcher = Watcher { events: self.scheduler().watch_decisions(request).await?.into_inner(), from: 0 };
         watcher.next(Type::Synced).await?;
         Ok(watcher)
     }
 }
 
-pub struct Watcher(Streaming<pb::WatchDecisionsResponse>);
+pub struct Watcher {
+    events: Streaming<pb::WatchDecisionsResponse>,
+    from: u64,
+}
 
 impl Watcher {
+    pub fn skip_through(&mut self, revision: u64) {
+        self.from = revision + 1;
+    }
+
     pub async fn change(&mut self) -> Result<pb::WatchDecisionsResponse> {
         self.next(Type::Changed).await
     }
 
     async fn next(&mut self, wanted: Type) -> Result<pb::WatchDecisionsResponse> {
         loop {
-            let event = self.0.message().await?.ok_or("the watch ended")?;
-            if event.r#type() == wanted {
+            let event = self.events.message().await?.ok_or("the watch ended")?;
+            if event.r#type() == wanted && event.revision >= self.from {
                 return Ok(event);
             }
         }

@@ -38,12 +38,13 @@ pub async fn taint(bench: &Bench) -> Result<Vec<Row>> {
         let cluster = &decision.targets[k / WANTED % WANTED].name;
         let users = berth.api.decisions(cluster).await?.len();
         seconds.push(evict(&berth.api, &mut watcher, cluster, users, clusters::check).await?);
-        berth.api.untaint(cluster.clone(), OUTAGE).await?;
+        // Placements that this moves must not be counted for the next taint.
+        watcher.skip_through(berth.api.untaint(cluster.clone(), OUTAGE).await?);
         moved += users;
     }
     drop(berth);
 
-    let measure = format!("A taint that moves {} placements on average, to the last event, p99", moved / taints);
+    let measure = format!("A taint to its last event ({:.1} on average), p99", moved as f64 / taints as f64);
     let row = Row::new("taint", measure, seconds.p99(), Unit::Seconds);
     Ok(vec![
         row.against("one durable write", floors::one_call(bench, Kind::Durable).await?).target(Target::AtMost(15.0)),
