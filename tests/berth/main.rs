@@ -15,3 +15,4 @@ mod tls;
 mod durability;
 mod replicas;
 mod watch;
+mod layers;

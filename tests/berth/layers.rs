@@ -1,0 +1,112 @@
+//! The source keeps to the layers that `docs/architecture.md` lists.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const LAST_PURE_LAYER: &str = "api";
+const IMPURE: [&str; 10] = [
+    "tokio::",
+    "tonic::",
+    "sqlx::",
+    "rand::",
+    "async fn",
+    "std::fs",
+    "std::net",
+    "SystemTime",
+    "Instant",
+    "::now()",
+];
+
+/// The first column of the table of layers.
+fn layers() -> Vec<String> {
+    let page = fs::read_to_string(format!("{ROOT}/docs/architecture.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with("Layers")).unwrap();
+    section.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
+}
+
+fn files(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(Some(path.with_extension("rs")).filter(|file| file.exists())),
+    }
+}
+
+/// A layer's files, each without its comments and tests.
+fn sources(layer: &str) -> Vec<(PathBuf, String)> {
+    let is_test = |file: &PathBuf| {
+        let mut parts = file.strip_prefix(ROOT).unwrap().iter();
+        parts.any(|part| {
+            ["tests", "tests.rs", "testing.rs", "conformance", "properties"].iter().any(|name| part == *name)
+        })
+    };
+    let read = |file: PathBuf| {
+        let text = fs::read_to_string(&file).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+        (file, code.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
+    };
+    let module = Path::new(ROOT).join("src").join(layer);
+    let all: BTreeSet<_> = [files(&module), files(&module.with_extension("rs"))].concat().into_iter().collect();
+    all.into_iter().filter(|file| !is_test(file)).map(read).collect()
+}
+
+/// The first segment of every path that starts with `crate::`, in a braced group or not.
+fn imports(code: &str) -> BTreeSet<String> {
+    let word =
+        |text: &str| text.trim_start().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect::<String>();
+    let mut found = BTreeSet::new();
+    for path in code.split("crate::").skip(1) {
+        found.insert(word(path));
+        let mut depth = 0;
+        for (index, character) in path.char_indices() {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (..=0, _) => break,
+                (1, '{' | ',') => _ = found.insert(word(&path[index + 1..])),
+                _ => {}
+            }
+        }
+    }
+    found.remove("");
+    found
+}
+
+#[test]
+fn imports_are_found_in_every_spelling() {
+    let code = "use crate::{\n a::{b, c},\n d as e,\n};\nfn f() { crate::g::h(); i, j }";
+    assert_eq!(Vec::from_iter(imports(code)), ["a", "d", "g"]);
+}
+
+#[test]
+fn every_module_is_a_layer() {
+    let stems = fs::read_dir(format!("{ROOT}/src"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned());
+    let modules: BTreeSet<_> = stems.filter(|stem| !["lib", "main", "testing"].contains(&stem.as_str())).collect();
+    assert_eq!(modules, BTreeSet::from_iter(layers()));
+}
+
+#[test]
+fn a_module_imports_only_those_above_it() {
+    let layers = layers();
+    for (index, layer) in layers.iter().enumerate() {
+        for (file, code) in sources(layer) {
+            let below: Vec<_> =
+                imports(&code).into_iter().filter(|module| !layers[..=index].contains(module)).collect();
+            assert!(below.is_empty(), "{} imports {below:?}", file.display());
+        }
+    }
+}
+
+#[test]
+fn the_core_has_no_io_no_clock_and_no_chance() {
+    let layers = layers();
+    let pure = layers.split_inclusive(|layer| layer == LAST_PURE_LAYER).next().unwrap();
+    for (file, code) in pure.iter().flat_map(|layer| sources(layer)) {
+        let found: Vec<_> = IMPURE.iter().filter(|name| code.contains(**name)).collect();
+        assert!(found.is_empty(), "{} uses {found:?}", file.display());
+    }
+}
