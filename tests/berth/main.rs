@@ -16,3 +16,4 @@ mod durability;
 mod replicas;
 mod watch;
 mod layers;
+mod manifests;

@@ -65,7 +65,7 @@ async fn a_misspelt_field_refuses_the_whole_file_and_the_decision_stands() {
 #[tokio::test]
 async fn a_bad_value_is_blamed_on_its_document_too() {
     let berth = Berth::start().await;
-    let text = format!("{}\n---\n{}", node("a").text(), node("b").allocatable("cpu", "four").text());
+    let text = [node("a"), node("b").allocatable("cpu", "four")].text();
     let refusal = berth.run(&["apply", "-f", "-"], &text).await.refusal();
     assert!(refusal.contains("standard input, document 2") && refusal.contains("status.allocatable[cpu]"), "{refusal}");
 }
