@@ -44,8 +44,9 @@ impl Audience {
 
         let roles: &[Role] = match (service, method) {
             ("grpc.health.v1.Health", _) => return Some(Self::Public),
+            // It tells only what `proto/` does, and grpcurl cannot check health without it.
             ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => {
-                &[Viewer, Scheduler, Agent, Admin]
+                return Some(Self::Public);
             }
             (SCHEDULER, "Admit" | "Filter" | "Score" | "Explain" | "Preview")
             | (SCHEDULER, "GetDecision" | "ListDecisions" | "WatchDecisions" | "ListHistory")

@@ -144,11 +144,12 @@ mod tests {
     }
 
     #[test]
-    fn an_entry_that_could_be_misread_is_refused_by_field() {
+    fn an_entry_that_could_be_misread_is_refused() {
         for (rule, callers, expected) in [
-            ("a misspelt limit is no limit", "{name: a, role: viewer, namespace: [x], HASH}", "namespace"),
-            ("an empty limit is no limit", "{name: a, role: viewer, namespaces: [], HASH}", "callers[0].namespaces"),
-            ("nor is a null one", "{name: a, role: viewer, namespaces: null, HASH}", "callers[0].namespaces"),
+            ("a misspelt limit is not skipped", "{name: a, role: viewer, namespace: [x], HASH}", "namespace"),
+            ("an empty limit is not none", "{name: a, role: viewer, namespaces: [], HASH}", "callers[0].namespaces"),
+            ("nor is a null one", "{name: a, role: viewer, namespaces: null, HASH}", "line 1"),
+            ("nor one with no value", "{name: a, role: viewer, namespaces: , HASH}", "Invalid"),
             ("a scheduler names namespaces", "{name: a, role: scheduler, HASH}", "callers[0].namespaces"),
             ("there are no wildcards", "{name: a, role: scheduler, namespaces: ['*'], HASH}", "namespaces[0]"),
             ("an admin has no limit", "{name: a, role: admin, namespaces: [x], HASH}", "callers[0].namespaces"),

@@ -102,7 +102,7 @@ impl From<Error> for Status {
             }
             Error::Overloaded => {
                 let limit = BUDGET_BYTES / MIB;
-                let message = format!("no room beside the requests in flight (limit {limit} MiB); nothing was changed");
+                let message = format!("no room beside the calls in flight (limit {limit} MiB); nothing was changed");
                 (ResourceExhausted, "OVERLOADED", message)
             }
             Error::SlowUpload => {

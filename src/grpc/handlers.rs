@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use prost::Message;
 use tonic::{Request, Response, Status};
 use tracing::Span;
 
 use super::{
     error::Error,
     lanes::{Lane, Lanes},
+    outbox::Outbox,
 };
 use crate::{
     access::Principal,
@@ -44,16 +46,17 @@ impl Call {
 
 pub struct Handlers {
     pub runtime: Runtime,
+    pub outbox: Outbox,
     lanes: Lanes,
 }
 
 impl Handlers {
     pub fn new(runtime: Runtime, lanes: Lanes) -> Self {
-        Self { runtime, lanes }
+        Self { runtime, outbox: Outbox::default(), lanes }
     }
 
     /// Answers from this replica's snapshot.
-    pub async fn ask<A: Send + 'static>(
+    pub async fn ask<A: Message + 'static>(
         &self,
         call: Call,
         min_revision: u64,
@@ -79,7 +82,7 @@ impl Handlers {
                 result = ask(latest).await?;
             }
         }
-        answer(result)
+        Ok(self.outbox.post(result.map_err(Error::from)?)?)
     }
 
     /// Validates a request into a write that its caller may make.
@@ -103,7 +106,7 @@ impl Handlers {
     }
 
     /// Makes a write whose dry run is a forecast.
-    pub async fn write<A: Send + Sync + 'static>(
+    pub async fn write<A: Message + 'static>(
         &self,
         call: Call,
         parse: impl FnOnce(&Caller) -> Result<Write<A>, Refusal> + Send + 'static,

@@ -25,6 +25,9 @@ pub const LIGHT_CALL_BYTES: usize = MIB;
 pub const CALL_BYTES: usize = 32 * KIB;
 pub const VALUE_BYTES: usize = 32;
 
+/// A larger answer counts against a second budget of the same size, until its caller has read it.
+pub const SMALL_ANSWER_BYTES: usize = 64 * KIB;
+
 pub const MAX_STREAMS_PER_CONNECTION: u32 = 16_384;
 
 // An idle server takes the largest request.

@@ -11,6 +11,7 @@ mod lanes;
 mod limits;
 mod method;
 mod observe;
+mod outbox;
 mod scheduler;
 mod wire;
 
@@ -68,6 +69,7 @@ pub fn service(runtime: Runtime, access: Access, stopping: CancellationToken) ->
             let intake = intake.clone();
             layer(next, move |request, next| intake.clone().call(request, next))
         })
+        .map_response(outbox::hold_until_sent)
         .map_err(|never: Infallible| -> Status { match never {} })
         .service(routes(runtime, lanes))
 }

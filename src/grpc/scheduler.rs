@@ -88,7 +88,7 @@ impl SchedulerService for Handlers {
         let (call, request) = Call::open(request)?;
         let mut history = self.runtime.history(&request, &call.principal.scope).await.map_err(Error::from)?;
         history.changes.iter_mut().for_each(|change| call.principal.conceal(&mut change.cause));
-        Ok(Response::new(history))
+        Ok(self.outbox.post(history)?)
     }
 }
 

@@ -146,7 +146,7 @@ async fn bounds(
         return Err(Refusal::invalid("is before since").within("until").into());
     }
     let token = (!request.page_token.is_empty()).then(|| cursor::decode(&request.page_token));
-    let token = token.transpose().map_err(|refusal| refusal.within("page_token"))?;
+    let token = token.transpose().map_err(|refusal| refusal.within("pageToken"))?;
     if let Some(token) = token {
         replica.check(token).await?;
     }

@@ -36,7 +36,7 @@ impl AccessFile {
         fs::write(self.path(), text).unwrap();
     }
 
-    async fn serve(&self, store: &Store) -> Berth {
+    pub async fn serve(&self, store: &Store) -> Berth {
         Berth::with(store, &["--access-file", &self.path()], &[("RUST_LOG", "debug")]).await
     }
 }

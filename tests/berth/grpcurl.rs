@@ -12,7 +12,10 @@ use tonic_reflection::pb::v1alpha::{
     server_reflection_request::MessageRequest, server_reflection_response::MessageResponse,
 };
 
-use crate::support::{Berth, Output, Process, finish, objects::*, patiently, program};
+use crate::{
+    access::{AccessFile, admin, token},
+    support::{Berth, Output, Process, Store, finish, objects::*, patiently, program},
+};
 
 struct Grpcurl {
     program: PathBuf,
@@ -48,7 +51,19 @@ async fn reflection_lists_the_services_and_describes_them_with_comments() {
     }
     let place = grpcurl.run(&["describe", "berth.v1.SchedulerService.Place"]).await;
     assert!(place.contains("// Stores the workload"), "{place}");
+}
+
+#[tokio::test]
+async fn health_and_reflection_need_no_token_and_the_rest_takes_one_in_a_header() {
+    let Some(program) = program("grpcurl") else { return };
+    let file = AccessFile::new(&[admin()]);
+    let grpcurl = Grpcurl { program, berth: file.serve(&Store::sqlite()).await };
     assert_eq!(grpcurl.call("grpc.health.v1.Health/Check", json!({})).await.json()["status"], "SERVING");
+
+    let method = "berth.v1.SchedulerService/ListDecisions";
+    assert!(grpcurl.call(method, json!({})).await.stderr.contains("Code: Unauthenticated"));
+    let header = format!("authorization: bearer {}", token("admin"));
+    finish(grpcurl.command(&["-H", &header], &[method]), "").await.success();
 }
 
 #[tokio::test]

@@ -9,8 +9,9 @@ use berth::{
 use futures_util::future::join_all;
 use prost::{Message, encoding::bytes};
 use serde_json::{Value, json};
-use tonic::{Code, Status};
+use tonic::{Code, Request, Status, client::Grpc};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+use tonic_prost::ProstCodec;
 
 use crate::{
     access::{applying, code},
@@ -176,6 +177,35 @@ async fn uploads_past_the_budget_are_shed_while_small_calls_go_on() {
 
     join_all(uploads.into_iter().map(Upload::finish)).await;
     fleet.apply(large()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_caller_that_reads_no_answers_holds_up_only_large_ones() {
+    let berth = Berth::start().await;
+    let heavy = |name| node(name).set("metadata.annotations", json!({"note": "x".repeat(MIB - 1000)}));
+    berth.apply(["a", "b", "c"].map(heavy)).await;
+    let nodes = || pb::ListRequest { kind: Kind::Node.into(), ..Default::default() };
+
+    // As a stream, a call returns at its headers and leaves its 3 MiB unread.
+    let mut deaf = Grpc::new(berth.channel());
+    let mut unread = Vec::new();
+    let shed = loop {
+        assert!(unread.len() < 100, "the server holds every answer");
+        deaf.ready().await.unwrap();
+        let path = "/berth.v1.FleetService/List".parse().unwrap();
+        match deaf.server_streaming(Request::new(nodes()), path, ProstCodec::<_, ()>::default()).await {
+            Ok(answer) => unread.push(answer),
+            Err(status) => break status,
+        }
+    };
+    assert_eq!(cause(&shed), (Code::ResourceExhausted, "OVERLOADED".into()));
+    assert!(unread.len() >= 192 / 3, "{}", unread.len());
+
+    let mut fleet = FleetServiceClient::new(berth.channel());
+    fleet.apply(applying(format!("{}#{}", cluster("a"), " ".repeat(4 * MIB)))).await.unwrap();
+    berth.get(Kind::ManagedCluster, "a").await.unwrap();
+    drop(unread);
+    eventually(async || code(fleet.list(nodes()).await), Code::Ok).await;
 }
 
 #[tokio::test]
