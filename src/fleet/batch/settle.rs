@@ -7,7 +7,7 @@ use crate::{
     fleet::{
         Event,
         agenda::{Agenda, Item},
-        decide::{placement, pod},
+        decide::{overdue_since, placement, pod},
         impact::Impact,
     },
     messages::stored::{Completion, Deferral, Task},
@@ -47,6 +47,10 @@ impl Batch<'_> {
             }
         }
         in_order.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+        // A free turn goes to whoever is decided first, and belongs to the oldest deadline.
+        if self.fleet.settings().eviction_interval.is_some() && self.fleet.next_turn() <= self.now {
+            in_order.sort_by_cached_key(|(_, key, _)| overdue_since(&self.fleet, key, &clusters, self.now));
+        }
         let (mut leftovers, mut has_decided) = (Leftovers::new(), false);
         for (_, key, item) in in_order {
             if has_decided && (self.out_of_time)() {

@@ -1,9 +1,12 @@
 //! Whether a workload may stay on a tainted target, and until when.
 
+use std::collections::BTreeSet;
+
+use super::needs_as_placed;
 use crate::{
     fleet::{Fleet, state::Term},
     messages::{decision::Hold, stored::Tenure},
-    model::{Severity, Target, Time, Toleration, WorkloadKey},
+    model::{Name, Severity, Target, TargetKind, Time, Toleration, WorkloadKey},
     schedule::{Notice, notices},
 };
 
@@ -43,6 +46,27 @@ pub fn tenure(notice: Option<Notice<'_>>, held: Hold) -> Tenure {
 /// The taint behind a deadline.
 pub fn first_notice<'a>(target: &'a Target, tolerations: &[Toleration], deadline: Time) -> Option<Notice<'a>> {
     notices(target, Severity::Evicts, tolerations).find(|notice| notice.deadline == deadline)
+}
+
+/// The oldest deadline that has come for a workload, on its node or on one of these clusters.
+pub fn overdue_since(fleet: &Fleet, workload: &WorkloadKey, clusters: &BTreeSet<Name>, now: Time) -> Option<Time> {
+    let (object, decision) = (&fleet.workload(workload)?.object, fleet.decision(workload)?);
+    let due = |kind, name: &Name, tolerations: &[Toleration]| match Fate::of(
+        fleet,
+        fleet.targets(kind).get(name)?,
+        tolerations,
+        now,
+    ) {
+        Fate::Due(notice) => Some(notice.deadline),
+        Fate::Stays(_) => None,
+    };
+    if let Some(pod) = object.pod() {
+        let needs = needs_as_placed(&pod.needs, decision.summary.grant.as_ref());
+        return due(TargetKind::Node, decision.node()?, &needs.tolerations);
+    }
+    let tolerations = &object.placement()?.tolerations;
+    let own = clusters.iter().filter(|name| decision.targets.contains_key(*name));
+    own.filter_map(|name| due(TargetKind::Cluster, name, tolerations)).min()
 }
 
 /// How many of a workload's due evictions may take place now. `oldest` is the first of them.

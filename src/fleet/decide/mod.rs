@@ -9,7 +9,7 @@ mod route;
 mod view;
 
 pub use self::{
-    eviction::first_notice,
+    eviction::{first_notice, overdue_since},
     inquiry::{Inquiry, Workload},
     view::{needs_as_placed, pod_as_placed},
 };

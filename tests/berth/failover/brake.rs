@@ -83,3 +83,16 @@ async fn exactly_the_allowed_share_does_not_trip_it() {
     beat(&berth, &all).await;
     assert_eq!(while_beating(&berth, &all[3..], watch.change()).await.added, ["d"]);
 }
+
+#[tokio::test]
+async fn what_the_brake_lets_go_is_still_paced() {
+    let berth = Berth::start().await;
+    let paced = grace(2).set("spec.evictions.maxPerMinute", 1);
+    berth.apply([clusters(&["a", "b", "c"]), vec![paced, single("p"), single("q")]]).await;
+    let mut watch = berth.watch().await;
+    beat(&berth, &["a", "b", "c"]).await;
+    watch.change().await;
+
+    while_beating(&berth, &["b", "c"], watch.change_where(|event| !event.removed.is_empty())).await;
+    assert_eq!(holds(&watch.change().await.decision.unwrap()), [("a", Hold::Paced)]);
+}

@@ -27,7 +27,7 @@ on_both_stores! {
         assert_eq!(types, [Type::Applied, Type::TaintAdded, Type::Deleted, Type::Deleted]);
         assert_eq!((causes[1].taint.as_str(), causes[1].reason.as_str()), ("drain:NoSelect", "burst pipe"));
         assert!(history[1].removed[0].why.contains("drain"), "{:?}", history[1]);
-        assert!(history[2].removed[0].why.contains("deleted"), "{:?}", history[2]);
+        assert!(history[2].removed[0].why.contains("gone"), "{:?}", history[2]);
         assert!(history[3].ended);
     }
 

@@ -54,3 +54,14 @@ async fn one_replacement_relieves_one_of_two_held_clusters() {
     let decision = berth.decision("web").await;
     assert!(matches!(holds(&decision)[..], [(_, Hold::NoReplacement), ("c", Hold::Unspecified)]), "{decision:?}");
 }
+
+#[tokio::test]
+async fn a_placement_that_takes_every_cluster_holds_only_its_last() {
+    let berth = Berth::start().await;
+    berth.apply([cluster("a"), cluster("b"), placement("web").set("spec.failover.holdWhenNoReplacement", true)]).await;
+    for name in ["a", "b"] {
+        berth.taint(Kind::ManagedCluster, name, "drain:NoSelect").await;
+    }
+    berth.untaint(Kind::ManagedCluster, "a", "drain").await;
+    assert_eq!(moves(&berth.history("web").await), ["web +a +b", "web -a", "web", "web -b +a"]);
+}

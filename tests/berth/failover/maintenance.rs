@@ -53,10 +53,12 @@ async fn a_maintenance_begins_and_ends_by_itself() {
 }
 
 #[tokio::test]
-async fn a_planned_bar_on_new_work_holds_off_until_it_begins() {
+async fn planned_taints_that_do_not_evict_hold_off_too() {
     let berth = Berth::start().await;
-    berth.apply([cluster("a").taint_added("closing:NoSelectIfNew", this_second() + seconds(3600)), cluster("b")]).await;
-    assert_eq!(names(&berth.place(single("web")).await), ["a"]);
+    let start = this_second() + seconds(3600);
+    let closing = cluster("a").taint_added("closing:NoSelectIfNew", start).taint_added("costly:PreferNoSelect", start);
+    berth.apply([closing, cluster("b")]).await;
+    assert_eq!(names(&berth.place(placement("web").count(1)).await), ["a"]);
     assert_eq!(berth.forecast("").await.timeline, []);
 }
 
