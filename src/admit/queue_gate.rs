@@ -38,9 +38,13 @@ pub fn apply(metadata: &mut ObjectMeta, spec: &mut Spec, facts: &Facts<'_>) -> R
     if !facts.may_gate {
         return Ok(warnings);
     }
+    // Berth never sees an owner's labels, so it knows that one is queued only where every workload is.
+    let owners_are_queued = facts.settings.manage_pods_without_queue_name || facts.has_default_queue;
     if metadata.annotations.contains_key(kueue::SUSPENDING_PARENT) {
         add_gate(spec);
-    } else if let Some(owner) = metadata.owner_references.iter().find(|owner| is_queued_whole(owner)) {
+    } else if let Some(owner) =
+        metadata.owner_references.iter().find(|owner| owners_are_queued && is_queued_whole(owner))
+    {
         if metadata.labels.contains_key(kueue::MANAGED) {
             warnings.push(format!(
                 "metadata.labels[{}]: the pod's {} is managed, not the pod",

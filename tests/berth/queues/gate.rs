@@ -27,6 +27,20 @@ async fn the_settings_choose_namespaces_and_pods_by_label() {
 }
 
 #[tokio::test]
+async fn a_pod_is_left_to_its_owner_only_where_the_owner_is_sure_to_be_queued() {
+    let berth = Berth::start().await;
+    for (rule, manage_all, api_version, kind, gated) in [
+        ("a Job need not have a queue, so the pod's own counts", false, "batch/v1", "Job", 1),
+        ("where every Job is queued, its pods are not", true, "batch/v1", "Job", 0),
+        ("a ReplicaSet is never queued", true, "apps/v1", "ReplicaSet", 1),
+    ] {
+        berth.apply(settings(json!({"queueing": {"manageJobsWithoutQueueName": manage_all}}))).await;
+        let owner = json!({"apiVersion": api_version, "kind": kind, "name": "parent", "uid": "1", "controller": true});
+        assert_eq!(gates(&berth, job("j", "1").push("metadata.ownerReferences", owner)).await.len(), gated, "{rule}");
+    }
+}
+
+#[tokio::test]
 async fn a_pod_that_has_the_gate_does_not_get_a_second() {
     let gated = job("j", "1").push("spec.schedulingGates", json!({"name": "kueue.x-k8s.io/admission"}));
     assert_eq!(gates(&Berth::start().await, gated).await, ["kueue.x-k8s.io/admission"]);
