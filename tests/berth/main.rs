@@ -17,3 +17,5 @@ mod replicas;
 mod watch;
 mod layers;
 mod manifests;
+mod cli;
+mod client;
