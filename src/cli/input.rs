@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Error;
 use crate::api::manifest;
@@ -48,7 +49,7 @@ pub fn read_all(paths: &[PathBuf], recursive: bool) -> Result<Vec<pb::File>, Err
 
 pub fn read(path: &Path) -> Result<pb::File, Error> {
     let (name, bytes) = if path == "-" {
-        ("standard input".to_owned(), read_bounded(io::stdin()))
+        ("standard input".to_owned(), read_standard_input())
     } else {
         (path.display().to_string(), fs::File::open(path).and_then(read_bounded))
     };
@@ -58,6 +59,15 @@ pub fn read(path: &Path) -> Result<pb::File, Error> {
     }
     let text = manifest::text(&bytes).map_err(|refusal| refusal.from_origin(&name))?;
     Ok(pb::File { name, text })
+}
+
+/// A second reading would find it empty, and take that for a manifest with no objects.
+fn read_standard_input() -> io::Result<Vec<u8>> {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    if TAKEN.swap(true, Ordering::Relaxed) {
+        return Err(io::Error::other("- may be given only once"));
+    }
+    read_bounded(io::stdin())
 }
 
 fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {

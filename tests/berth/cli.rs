@@ -32,10 +32,10 @@ async fn the_demo_fails_over_anywhere_and_leaves_nothing_behind() {
     demo.env("DATABASE_URL", format!("postgres://{}/unused", Port::reserve().address()));
     let shown = finish(demo, "").await.success();
 
-    let (before, failover) = shown.split_at(shown[..shown.rfind("s  checkout").unwrap()].rfind('\n').unwrap() + 1);
-    let (seconds, after) = failover.split_once('s').unwrap();
+    let (before, after) = shown.split_at(shown.find("s  the toleration").unwrap());
+    let (before, seconds) = before.rsplit_once('\n').unwrap();
     assert!(seconds.parse::<f64>().unwrap() >= 3.0, "{shown}");
-    insta::assert_snapshot!(format!("{before}[3 or so]s{after}"));
+    insta::assert_snapshot!(format!("{before}\n3.000{after}"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
@@ -68,6 +68,7 @@ async fn mistakes_are_refused_before_any_server_is_asked() {
         "taint cluster a k- --until 1h",
         "apply -f missing.yaml",
         "apply -f proto",
+        "place -f - --fleet -",
         "get clusters --token-file missing",
     ];
     insta::assert_snapshot!(transcript(&format!("--server {}", nobody.address()), "", &lines).await);

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::oneshot;
 
 use super::serve::stop_signal;
@@ -44,57 +43,46 @@ impl Demo {
     }
 }
 
-/// Prints each step as the command that does the same.
+/// Heads each step with the command that does the same.
 async fn play(client: Client) -> Result<(), Error> {
-    prompt("apply -f examples/fleet", false)?;
     let files = FLEET.map(|text| pb::File { name: String::new(), text: text.to_owned() }).to_vec();
     client.apply(pb::ApplyRequest { files, ..Default::default() }).await?;
-
-    prompt("watch &", false)?;
-    let mut watch = client.watch(pb::WatchDecisionsRequest { changes_only: true, ..Default::default() });
-    let mut feed = Feed::with_name_width(WORKLOAD.len());
-    loop {
-        match watch.next().await? {
-            event if event.r#type() == Type::Synced => break,
-            event => feed.line(&event, "      ").print()?,
-        }
-    }
-
-    prompt(&format!("taint cluster {CLUSTER} {TAINT}"), true)?;
-    let taint = Some(parse_taint_text(TAINT)?);
-    let names = vec![CLUSTER.to_owned()];
-    client
-        .add_taint(pb::AddTaintRequest { kind: Kind::ManagedCluster.into(), names, taint, ..Default::default() })
-        .await?;
-    follow_failover(&mut watch, &mut feed).await?;
-
-    prompt(&format!("explain {WORKLOAD}"), true)?;
-    let answer = client.explain(pb::ExplainRequest { name: WORKLOAD.to_owned(), ..Default::default() }).await?;
     let mut page = Page::default();
-    explanation::funnel(&mut page, &answer);
-    page.print()
+    prompt(&mut page, "apply -f examples/fleet");
+
+    let answer = client.explain(pb::ExplainRequest { name: WORKLOAD.to_owned(), ..Default::default() }).await?;
+    prompt(&mut page, &format!("explain {WORKLOAD}"));
+    explanation::overview(&mut page, &answer);
+
+    let mut watch = client.watch(pb::WatchDecisionsRequest { changes_only: true, ..Default::default() });
+    while watch.next().await?.r#type() != Type::Synced {}
+    page.gap();
+    prompt(&mut page, "watch &");
+
+    prompt(&mut page, &format!("taint cluster {CLUSTER} {TAINT}"));
+    page.print()?;
+    let (names, taint) = (vec![CLUSTER.to_owned()], Some(parse_taint_text(TAINT)?));
+    let kind = Kind::ManagedCluster.into();
+    client.add_taint(pb::AddTaintRequest { kind, names, taint, ..Default::default() }).await?;
+    follow_failover(watch).await
 }
 
 /// Stamps each change with the seconds since the first.
-async fn follow_failover(watch: &mut Watch, feed: &mut Feed) -> Result<(), Error> {
-    let mut first = None;
+async fn follow_failover(mut watch: Watch) -> Result<(), Error> {
+    let (mut feed, mut first) = (Feed::default(), None);
     loop {
         let event = watch.next().await?;
-        let Some(decision) = &event.decision else { continue };
-        let at = event.time.map_or_else(Timestamp::now, time::of);
+        let (Some(decision), Some(at)) = (&event.decision, event.time.map(time::of)) else { continue };
         let seconds = at.duration_since(*first.get_or_insert(at)).as_secs_f64();
-        feed.line(&event, &format!("{seconds:.3}s")).print()?;
+        let mut page = Page::default();
+        feed.event(&mut page, &event, at, &format!("{seconds:.3}s"));
+        page.print()?;
         if decision.name == WORKLOAD && !event.removed.is_empty() {
             return Ok(());
         }
     }
 }
 
-fn prompt(command: &str, new_paragraph: bool) -> Result<(), Error> {
-    let mut page = Page::default();
-    if new_paragraph {
-        page.line("");
-    }
+fn prompt(page: &mut Page, command: &str) {
     page.styled(&[(DIM, "$ "), (BOLD, &format!("berth {command}"))]);
-    page.print()
 }

@@ -51,16 +51,20 @@ impl Watch {
         };
         let interrupted = |status: &Status| output::warning(format!("{}; still trying", status.message()));
         let mut watch = self.common.client()?.watch_reporting(request, interrupted);
-        let mut feed = Feed::default();
+        let (mut feed, mut began) = (Feed::default(), None);
         loop {
             let event = watch.next().await.map_err(ended)?;
             format.print_next(&event, || {
-                let stamp = event.time.map_or_else(Timestamp::now, time::of).strftime("%T%.3f").to_string();
-                if event.r#type() != Type::Synced {
-                    return feed.line(&event, &stamp);
-                }
+                let at = match (event.r#type(), event.time) {
+                    // A snapshot's own time is that of the last write, which may be long past.
+                    (Type::Snapshot, _) | (_, None) => *began.get_or_insert_with(Timestamp::now),
+                    (_, Some(at)) => time::of(at),
+                };
                 let mut page = Page::default();
-                page.styled(&[(DIM, &format!("{stamp}  up to date; changes follow"))]);
+                feed.event(&mut page, &event, at, &at.strftime("%T%.3f").to_string());
+                if event.r#type() == Type::Synced {
+                    page.styled(&[(DIM, "Up to date. Changes follow, with times in UTC.")]);
+                }
                 page
             })?;
         }

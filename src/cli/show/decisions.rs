@@ -31,7 +31,7 @@ pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
     Some(held.to_owned())
 }
 
-/// Those with terms come first, so that they are never among the uncounted rest.
+/// Those with terms come first, so that they are never among those that are only counted.
 pub fn targets(decision: &Decision, now: Timestamp) -> String {
     let (mut threatened, mut safe) = (Vec::new(), Vec::new());
     for target in &decision.targets {

@@ -11,13 +11,11 @@ use crate::messages::{ExplainResponse, Verdict, rejection::Rule, verdict::Outcom
 const BAR_WIDTH: u64 = 20;
 
 pub fn of_workload(answer: &ExplainResponse) -> Page {
-    let now = answer.time.map_or_else(Timestamp::now, time::of);
+    let now = time_of(answer);
     let mut page = Page::default();
     let Some(decision) = &answer.decision else { return page };
     let noun = kinds::target_name(decision.kind());
-    decisions::headline(&mut page, decision, now);
-    page.gap();
-    funnel(&mut page, answer);
+    overview(&mut page, answer);
 
     page.gap();
     page.table(&[&noun.to_uppercase(), "VERDICT", "SCORE", "WHY"], answer.verdicts.iter().map(row));
@@ -27,7 +25,7 @@ pub fn of_workload(answer: &ExplainResponse) -> Page {
 
     page.gap();
     if let Some(queue) = &answer.queue {
-        page.line(place_in_line(queue));
+        page.line(place_in_line(queue, &decision.message));
     }
     if let Some(next_best) = &answer.runner_up {
         page.line(runner_up(next_best));
@@ -44,7 +42,7 @@ pub fn of_workload(answer: &ExplainResponse) -> Page {
 
 pub fn of_target(verdict: &Verdict) -> Page {
     let mut page = Page::default();
-    page.line(format!("{} is {}: {}", verdict.target, outcome(verdict), verdict.message));
+    page.line(format!("{} is {}", verdict.target, verdict.message));
     for reason in verdict.reasons.iter().filter(|reason| !verdict.message.contains(&reason.message)) {
         page.line(format!("  {}", reason.message));
     }
@@ -67,9 +65,12 @@ pub fn of_target(verdict: &Verdict) -> Page {
     page
 }
 
-/// A bar for what each rule leaves, between all the targets and the chosen ones.
-pub fn funnel(page: &mut Page, answer: &ExplainResponse) {
+/// The decision, and a bar for what each rule leaves, between all the targets and the chosen ones.
+pub fn overview(page: &mut Page, answer: &ExplainResponse) {
     let Some(decision) = &answer.decision else { return };
+    decisions::headline(page, decision, time_of(answer));
+    page.gap();
+
     let all = u64::from(answer.targets);
     let mut stages = vec![(format!("all {}s", kinds::target_name(decision.kind())), all, PLAIN, String::new())];
     for stage in answer.funnel.iter().filter(|stage| stage.removed > 0) {
@@ -91,6 +92,10 @@ pub fn funnel(page: &mut Page, answer: &ExplainResponse) {
             (DIM, &removed),
         ]);
     }
+}
+
+fn time_of(answer: &ExplainResponse) -> Timestamp {
+    answer.time.map_or_else(Timestamp::now, time::of)
 }
 
 fn rule(rule: Rule) -> &'static str {
@@ -132,9 +137,11 @@ fn row(verdict: &Verdict) -> [String; 4] {
     [verdict.target.clone(), outcome(verdict).to_owned(), total, why]
 }
 
-fn place_in_line(QueuePosition { cluster_queue, position, waiting, message }: &QueuePosition) -> String {
+/// Adds what the pod waits for now, if that is not what the decision `said` at its last change.
+fn place_in_line(QueuePosition { cluster_queue, position, waiting, message }: &QueuePosition, said: &str) -> String {
     let line = if cluster_queue.is_empty() { "for a node".to_owned() } else { format!("in {cluster_queue}") };
-    format!("Number {position} of {waiting} waiting {line}: {message}")
+    let news = if message == said { String::new() } else { format!(" At present: {message}") };
+    format!("Number {position} of {waiting} waiting {line}.{news}")
 }
 
 fn runner_up(RunnerUp { target, rival, behind_by }: &RunnerUp) -> String {

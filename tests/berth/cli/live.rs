@@ -37,7 +37,6 @@ async fn a_cluster_is_drained_and_its_history_read() {
         "delete placement search --ignore-not-found",
         "heartbeat cluster paris atlantis",
         "history",
-        "get clustersets",
         "get pods -n shop",
     ];
     insta::assert_snapshot!(timeless(&session(&Berth::start().await, "", &lines).await));
@@ -61,6 +60,58 @@ async fn a_pod_waits_for_quota_and_takes_what_is_freed() {
         "get runtimeclass",
     ];
     insta::assert_snapshot!(session(&Berth::start().await, "", &lines).await);
+}
+
+#[tokio::test]
+async fn groups_sets_and_settings_have_tables() {
+    let ocm = |version, kind, name| manifest(&format!("cluster.open-cluster-management.io/{version}"), kind, name);
+    let canary =
+        json!({"groupName": "canary", "groupClusterSelector": {"labelSelector": {"matchLabels": {"ring": "0"}}}});
+    let in_europe = json!({"matchExpressions": [{"key": "region", "operator": "In", "values": ["eu"]}]});
+    let objects = [
+        cluster("a"),
+        cluster("b").label("ring", "0"),
+        placement("web").count(3).namespace("shop").push("spec.decisionStrategy.groupStrategy.decisionGroups", canary),
+        ocm("v1beta2", "ManagedClusterSet", "edge"),
+        ocm("v1beta2", "ManagedClusterSet", "europe")
+            .set("spec.clusterSelector", json!({"selectorType": "LabelSelector", "labelSelector": in_europe})),
+        ocm("v1beta2", "ManagedClusterSetBinding", "global").namespace("shop").set("spec.clusterSet", "global"),
+        ocm("v1alpha1", "AddOnPlacementScore", "usage")
+            .namespace("a")
+            .push("status.scores", json!({"name": "cpu", "value": 7})),
+        manifest("scheduling.k8s.io/v1", "PriorityClass", "urgent").set("value", 1000),
+        settings(json!({"heartbeats": {"graceSeconds": 20}, "evictions": {"maxPerMinute": 6}})),
+    ];
+    let lines = [
+        "apply -f - --dry-run",
+        "apply -f -",
+        "get decision web -n shop",
+        "get mclsets",
+        "get clustersetbindings -A",
+        "get addonplacementscores -A",
+        "get pc",
+        "get settings",
+    ];
+    insta::assert_snapshot!(session(&Berth::start().await, &objects.text(), &lines).await);
+}
+
+#[tokio::test]
+async fn watch_words_each_change_under_its_cause() {
+    let berth = Berth::start().await;
+    berth.apply([cluster("a"), cluster("b"), placement("web").count(1).tolerate_for("drain", 600)]).await;
+    let mut watch = Process::spawn(command().args(["watch", "--server", &berth.url()]).stdout(Stdio::piped()));
+    let mut lines = BufReader::new(watch.stdout()).lines();
+    let mut expect = async |endings: &[&str]| {
+        for ending in endings {
+            let line = patiently("a line", lines.next_line()).await.unwrap().unwrap();
+            assert!(line.ends_with(ending), "{line:?} should end with {ending:?}");
+        }
+    };
+    expect(&["  as things stand", "  web  on a", "Changes follow, with times in UTC."]).await;
+    berth.taint(Kind::ManagedCluster, "a", "drain:NoSelect").await;
+    expect(&["  cluster a was tainted drain:NoSelect", "  web  a expires in 10m"]).await;
+    berth.release("web").await;
+    expect(&["web was deleted", "  web  removed"]).await;
 }
 
 #[tokio::test]
