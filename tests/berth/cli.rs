@@ -24,6 +24,22 @@ async fn transcript(flags: &str, stdin: &str, lines: &[&str]) -> String {
     shown
 }
 
+/// Zeroes the time of each heading. A heading goes if it repeats, as when a busy server takes two batches for a write.
+fn timeless(text: &str) -> String {
+    let (mut shown, mut last_cause) = (String::new(), "");
+    for line in text.lines() {
+        match line.split_once("  ").filter(|(time, _)| time.starts_with(|first: char| first.is_ascii_digit())) {
+            Some((_, cause)) if cause == last_cause => {}
+            Some((time, cause)) => {
+                shown += &format!("{}  {cause}\n", time.replace(|digit: char| digit.is_ascii_digit(), "0"));
+                last_cause = cause;
+            }
+            None => shown += &format!("{line}\n"),
+        }
+    }
+    shown
+}
+
 #[tokio::test]
 async fn the_demo_fails_over_anywhere_and_leaves_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
@@ -32,10 +48,9 @@ async fn the_demo_fails_over_anywhere_and_leaves_nothing_behind() {
     demo.env("DATABASE_URL", format!("postgres://{}/unused", Port::reserve().address()));
     let shown = finish(demo, "").await.success();
 
-    let (before, after) = shown.split_at(shown.find("s  the toleration").unwrap());
-    let (before, seconds) = before.rsplit_once('\n').unwrap();
-    assert!(seconds.parse::<f64>().unwrap() >= 3.0, "{shown}");
-    insta::assert_snapshot!(format!("{before}\n3.000{after}"));
+    let failover = shown.lines().find_map(|line| line.split_once("s  the toleration")).expect(&shown);
+    assert!(failover.0.parse::<f64>().unwrap() >= 3.0, "{shown}");
+    insta::assert_snapshot!(timeless(&shown));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 

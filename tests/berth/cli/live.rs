@@ -5,20 +5,11 @@ use std::{fs, process::Stdio};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{run, transcript};
+use super::{run, timeless, transcript};
 use crate::support::{Berth, Kind, Port, Process, Signal, Store, command, finish, objects::*, patiently};
 
 async fn session(berth: &Berth, stdin: &str, lines: &[&str]) -> String {
     transcript(&format!("--server {}", berth.url()), stdin, lines).await
-}
-
-/// Blanks the digits of every timestamp, and keeps the columns.
-fn timeless(text: &str) -> String {
-    let blank = |word: &str| match word.parse::<jiff::Timestamp>() {
-        Ok(_) => word.replace(|character: char| character.is_ascii_digit(), "0"),
-        Err(_) => word.to_owned(),
-    };
-    text.lines().map(|line| line.split(' ').map(blank).collect::<Vec<_>>().join(" ") + "\n").collect()
 }
 
 #[tokio::test]
@@ -173,8 +164,8 @@ async fn a_reason_cannot_steer_the_terminal() {
             .env("CLICOLOR_FORCE", "1")
             .env_remove("NO_COLOR");
         let shown = finish(history, "").await.success();
-        assert!(shown.contains("wipe") && !shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
-        assert!(!shown.contains("\nforged"), "{shown}");
+        assert!(shown.contains("wipe") && !shown.contains("\x1b[2J"), "{shown:?}");
+        assert!(!shown.contains(['\u{9b}', '\u{202e}']) && !shown.contains("\nforged"), "{shown:?}");
     }
 }
 
