@@ -5,7 +5,7 @@ use std::{env, fmt, io};
 use opentelemetry::{Context, trace::TraceContextExt};
 use serde_json::{Map, Value};
 use tracing::{
-    Event, Metadata, Subscriber,
+    Event, Level, Metadata, Subscriber,
     field::{Field, Visit},
 };
 use tracing_subscriber::{
@@ -26,13 +26,14 @@ const DEFAULT_FILTER: &str = "warn,berth=info";
 pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(json: bool) -> Result<impl Layer<S>, Error> {
     let directives = env::var(EnvFilter::DEFAULT_ENV).ok().filter(|text| !text.is_empty());
     let filter = EnvFilter::try_new(directives.as_deref().unwrap_or(DEFAULT_FILTER)).map_err(Error::LogFilter)?;
+    // Logs take no interest in spans, so with no exporter none is created. With no hint here, `filter`'s would be lost.
+    let events = filter_fn(|metadata: &Metadata<'_>| metadata.is_event()).with_max_level_hint(Level::TRACE);
     Ok(tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         // The report of a failed write would go to the same closed pipe, and panic.
         .log_internal_errors(false)
         .event_format(if json { Format::Json } else { Format::Text })
-        // Logs take no interest in spans, so with no exporter none is created.
-        .with_filter(filter_fn(|metadata: &Metadata<'_>| metadata.is_event()).and(filter)))
+        .with_filter(events.and(filter)))
 }
 
 enum Format {

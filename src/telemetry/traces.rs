@@ -9,24 +9,49 @@ use opentelemetry::{
     trace::{TraceContextExt, TracerProvider},
 };
 use opentelemetry_sdk::{propagation::TraceContextPropagator, trace::SdkTracerProvider};
-use tracing::{Level, Span, Subscriber};
+use tracing::{Level, Metadata, Span, Subscriber};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
-use tracing_subscriber::{Layer, filter::Targets, registry::LookupSpan};
+use tracing_subscriber::{
+    Layer,
+    filter::{FilterExt, Targets, dynamic_filter_fn},
+    layer,
+    registry::LookupSpan,
+};
 
 use super::NAME;
 
 const TRACEPARENT: &str = "traceparent";
 const TRACESTATE: &str = "tracestate";
 
+/// The spans that the core opens for each workload that it decides.
+const STEPS: [&str; 3] = ["admit", "filter", "score"];
+const MAX_STEPS_IN_A_CALL: usize = 64;
+
 /// Exports Berth's own spans. Those of its libraries would include the exporter's, and so feed on themselves.
 pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(tracers: &SdkTracerProvider) -> impl Layer<S> + use<S> {
+    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::DEBUG);
     tracing_opentelemetry::layer()
         .with_tracer(tracers.tracer(NAME))
         .with_location(false)
         .with_target(false)
         .with_threads(false)
         .with_tracked_inactivity(false)
-        .with_filter(Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::DEBUG))
+        .with_filter(own.and(dynamic_filter_fn(has_room).with_max_level_hint(Level::DEBUG)))
+}
+
+/// Keeps a call's first steps, and none outside a call. One taint or deadline can decide thousands of workloads, whose
+/// steps would fill the export queue and crowd out the span that explains them.
+fn has_room<S: Subscriber + for<'a> LookupSpan<'a>>(span: &Metadata<'_>, context: &layer::Context<'_, S>) -> bool {
+    struct Taken(usize);
+
+    if !STEPS.contains(&span.name()) {
+        return true;
+    }
+    let Some(call) = context.lookup_current() else { return false };
+    let mut extensions = call.extensions_mut();
+    let taken = extensions.remove().map_or(0, |Taken(taken)| taken);
+    extensions.insert(Taken(taken.saturating_add(1)));
+    taken < MAX_STEPS_IN_A_CALL
 }
 
 /// Makes `span` a child of the caller's span, if the headers name one. Call it before `span` is first entered.

@@ -19,3 +19,4 @@ mod layers;
 mod manifests;
 mod cli;
 mod client;
+mod telemetry;

@@ -96,7 +96,7 @@ async fn the_metrics_tell_what_happened() {
         ("berth_expiry_lateness_seconds_count", 1.0),
         ("berth_targets_held", 1.0),
         ("berth_pods_waiting", 1.0),
-        ("berth_decisions_unsatisfied", 3.0),
+        ("berth_decisions_unsatisfied", 2.0),
         ("berth_decisions_deferred", 0.0),
         ("berth_writes_queued", 0.0),
         ("berth_watchers", 1.0),

@@ -71,7 +71,7 @@ on_both_stores! {
 
         let request = AddTaintRequest {
             kind: Kind::ManagedCluster.into(),
-            name: "a".into(),
+            names: vec!["a".into()],
             taint: Some(parse_taint("drain:NoSelect")),
             ..Default::default()
         };
@@ -86,7 +86,20 @@ on_both_stores! {
         assert_eq!(links, [(&call.trace_id, &call.span_id)]);
         assert!(!in_trace(&expiry), "an expiry starts a trace of its own");
         assert_eq!(berth.targets("web").await, ["b"]);
+        assert!(!collector.spans().iter().any(|span| span.name == "filter" && span.parent_span_id.is_empty()));
     }
+}
+
+#[tokio::test]
+async fn a_call_that_decides_many_workloads_exports_only_its_first_steps() {
+    let collector = Collector::start().await;
+    let berth = exporting_to(&collector, &Store::sqlite(), &[]).await;
+
+    berth.apply((0..100).map(|number| pod(&format!("web-{number}"))).collect::<Vec<_>>()).await;
+
+    let call = collector.span("berth.v1.FleetService/Apply", |_| true).await;
+    let is_step = |span: &&Span| span.parent_span_id == call.span_id && span.name != "commit";
+    assert_eq!(collector.spans().iter().filter(is_step).count(), 64);
 }
 
 #[tokio::test]
