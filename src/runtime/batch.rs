@@ -19,8 +19,8 @@ use crate::{
     store::{Draft, Head, Heard},
 };
 
-/// How long each of deadlines, silence, commands and the backlog may take before decisions are put off. Each has its own
-/// allowance, so that none can starve another.
+/// How long each of deadlines, silence, commands and the backlog may take before decisions are put off. Each has its
+/// own allowance, so that none can starve another.
 const PHASE: Duration = Duration::from_millis(40);
 /// No command is begun later than this into its phase: it is better off in the next batch than in the backlog.
 const LAST_START: Duration = Duration::from_millis(20);

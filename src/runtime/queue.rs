@@ -1,6 +1,6 @@
 //! What waits for the writer.
 //!
-//! Heartbeats and chores have lanes of their own, and each batch takes them all: a flood of writes must not make live
+//! Heartbeats and chores have lanes of their own, which writes cannot fill: a flood of writes must not make live
 //! targets look silent, or make a deadline late.
 
 use std::{

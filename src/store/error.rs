@@ -6,7 +6,7 @@ use super::head::FORMAT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
+    #[error("{}", plainly(.0))]
     Database(#[from] sqlx::Error),
     #[error("the database did not answer in time")]
     TimedOut,
@@ -30,6 +30,11 @@ impl Error {
     pub fn is_worth_retrying(&self) -> bool {
         matches!(self, Error::Database(_))
     }
+}
+
+/// sqlx would add a line number in the database's own source code.
+fn plainly(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |fault| fault.message().to_owned())
 }
 
 /// Why the store could not be opened, as one sentence for the operator.

@@ -1,8 +1,8 @@
 //! Idle connections.
 //!
-//! sqlx's pool takes back a connection whose call was cancelled or timed out, open transaction and all, and pays a round
-//! trip to test each one. Here a connection comes back only when its user says that all went well; otherwise it is
-//! dropped, which closes it and ends its transaction.
+//! sqlx's pool takes back a connection whose call was cancelled or timed out, open transaction and all, and pays a
+//! round trip to test each one. Here a connection comes back only when its user says that all went well; otherwise it
+//! is dropped, which closes it and ends its transaction.
 
 use std::{
     mem,

@@ -161,7 +161,8 @@ on_both_stores! {
 
     async fn a_change_to_a_large_decision_stores_only_the_difference(location: Location) {
         let mut writer = Writer::open(&location).await;
-        let before = writer.commit([apply((0..500).map(|i| cluster(&format!("c{i}"))).chain([placement("web")]))]).await;
+        let clusters = (0..500).map(|i| cluster(&format!("c{i}")));
+        let before = writer.commit([apply(clusters.chain([placement("web")]))]).await;
         let after = writer.commit([delete(Kind::ManagedCluster, "c7")]).await;
         assert_eq!(writer.count("SELECT count(*) FROM placement_decisions").await, 499);
         assert!(after.logged_bytes - before.logged_bytes < 1000);
@@ -198,7 +199,8 @@ on_both_stores! {
         assert_eq!(standing(second.position).await, Standing::Pruned);
         assert_eq!(standing(third.position).await, Standing::Retained);
         assert_eq!(writer.read(everything(third.position, last.position), Direction::Forward).await.unwrap().len(), 2);
-        assert!(matches!(writer.read(everything(second.position, last.position), Direction::Forward).await, Err(Error::NotInLog)));
+        let gone = writer.read(everything(second.position, last.position), Direction::Forward).await;
+        assert!(matches!(gone, Err(Error::NotInLog)));
         assert!(matches!(store.commits(first.position, last.position).await, Err(Error::NotInLog)));
 
         for foreign in [
@@ -251,7 +253,8 @@ on_both_stores! {
             lease.release();
             store.close().await;
         };
-        run("INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0 FROM _sqlx_migrations LIMIT 1").await;
+        run("INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0
+             FROM _sqlx_migrations LIMIT 1").await;
         run("UPDATE head SET format = format + 1").await;
         assert!(matches!(Store::open(&location).await, Err(OpenError::Read(Error::NewerFormat(2)))));
     }

@@ -34,17 +34,22 @@ async fn refusal(berth: &Berth, cursor: &str) -> Option<Code> {
 on_both_stores! {
     async fn each_filter_sees_its_own_changes_live_and_the_same_again_from_any_cursor(store: Store) {
         let berth = Berth::on(&store).await;
-        berth.apply([cluster("a"), placement("web").label("tier", "front"), placement("db").namespace("data")]).await;
+        let workloads = [placement("web").label("tier", "front"), placement("db").namespace("data")];
+        berth.apply(cluster("a")).await;
+        berth.apply(workloads).await;
         let everything = Request::default;
         let cases: [(Request, &[&str], &[&str]); 6] = [
             (everything(), &["db", "web"], &[
-                "Changed web [a, b] +b", "Changed web [a, b]", "Removed db []", "Changed web [b] -a", "Removed web [b] -b",
+                "Changed web [a, b] +b", "Changed web [a, b]", "Removed db []", "Changed web [b] -a",
+                "Removed web [b] -b",
             ]),
             (Request { namespace: "data".into(), ..everything() }, &["db"], &["Removed db []"]),
             (Request { name: "web".into(), ..everything() }, &["web"], &[
                 "Changed web [a, b] +b", "Changed web [a, b]", "Changed web [b] -a", "Removed web [b] -b",
             ]),
-            (Request { selector: "tier=front".into(), ..everything() }, &["web"], &["Changed web [a, b] +b", "Removed web [a, b]"]),
+            (Request { selector: "tier=front".into(), ..everything() }, &["web"], &[
+                "Changed web [a, b] +b", "Removed web [a, b]",
+            ]),
             (Request { target: "a".into(), ..everything() }, &["web"], &[
                 "Changed web [a, b] +b", "Changed web [a, b]", "Removed web [b] -a",
             ]),
@@ -65,7 +70,8 @@ on_both_stores! {
         berth.release("web").await;
 
         for ((request, snapshot, expected), mut watcher) in cases.into_iter().zip(watchers) {
-            assert_eq!(watcher.snapshot.iter().map(|decision| &decision.name).collect::<Vec<_>>(), snapshot, "{request:?}");
+            let first: Vec<_> = watcher.snapshot.iter().map(|decision| &decision.name).collect();
+            assert_eq!(first, snapshot, "{request:?}");
             let mut cursor = watcher.cursor.clone();
             let live = changes(&mut watcher, expected.len()).await;
             assert_eq!(live.iter().map(short).collect::<Vec<_>>(), expected, "{request:?}");
@@ -85,7 +91,8 @@ on_both_stores! {
         let live = changes(&mut watcher, 3).await;
         berth.restart().await;
 
-        let mut resumed = Watcher::open(berth.client(), Request { cursor: live[0].cursor.clone(), ..Default::default() }).await;
+        let request = Request { cursor: live[0].cursor.clone(), ..Default::default() };
+        let mut resumed = Watcher::open(berth.client(), request).await;
         assert_eq!(changes(&mut resumed, 2).await, live[1..]);
         berth.release("two").await;
         assert_eq!(short(&resumed.change().await), "Removed two [a] -a");
