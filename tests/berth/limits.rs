@@ -211,15 +211,18 @@ async fn a_caller_that_reads_no_answers_holds_up_only_large_ones() {
 #[tokio::test]
 async fn a_watch_past_the_limit_is_refused_until_another_ends() {
     let berth = Berth::start().await;
-    let scheduler = SchedulerServiceClient::new(berth.channel());
-    let watch = async || scheduler.clone().watch_decisions(pb::WatchDecisionsRequest::default()).await;
+    let watch = async |channel| {
+        SchedulerServiceClient::new(channel).watch_decisions(pb::WatchDecisionsRequest::default()).await
+    };
     let mut watches = Vec::new();
-    for _ in 0..100 {
-        watches.extend(join_all((0..100).map(|_| watch())).await.into_iter().map(Result::unwrap));
+    // Over many connections, since a client closes one on which too many events lie unread.
+    for _ in 0..50 {
+        watches
+            .extend(join_all(vec![berth.channel(); 200].into_iter().map(watch)).await.into_iter().map(Result::unwrap));
     }
-    assert_eq!(cause(&watch().await.unwrap_err()), (Code::ResourceExhausted, "TOO_MANY_WATCHES".into()));
+    assert_eq!(cause(&watch(berth.channel()).await.unwrap_err()), (Code::ResourceExhausted, "TOO_MANY_WATCHES".into()));
     watches.pop();
-    eventually(async || code(watch().await), Code::Ok).await;
+    eventually(async || code(watch(berth.channel()).await), Code::Ok).await;
 }
 
 on_both_stores! {
