@@ -21,17 +21,21 @@ use std::{
 
 use rand::{SeedableRng, rngs::StdRng};
 
-use crate::{check::Timeline, clients::Crowd, report::Report, site::Site};
+use crate::{check::Timeline, clients::Crowd, nemesis::Goal, report::Report, site::Site};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_promises_hold_under_faults() {
     let seed = setting("FAULTS_SEED").unwrap_or(1);
-    let length = Duration::from_secs_f64(setting("FAULTS_MINUTES").unwrap_or(0.0) * 60.0);
+    let goal = Goal {
+        length: Duration::from_secs_f64(setting("FAULTS_MINUTES").unwrap_or(0.0) * 60.0),
+        faults: setting("FAULTS_COUNT").unwrap_or(0),
+        writes: setting("FAULTS_WRITES").unwrap_or(0),
+    };
     let Some(mut site) = Site::start().await else { return };
 
     let mut rng = StdRng::seed_from_u64(seed);
     let mut crowd = Crowd::gather(&site, &mut rng).await;
-    nemesis::run(&mut site, &mut crowd, &mut rng, length).await;
+    nemesis::run(&mut site, &mut crowd, &mut rng, goal).await;
     let history = crowd.disperse(&site).await;
 
     let timeline = Timeline::of(&history);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     clients::Crowd,
     fleet::GRACE,
-    history::{Injection, Mark, Restore, Time, now},
+    history::{History, Injection, Mark, Restore, Time, now},
     site::{Console, REPLICAS, Site},
     support::{Signal, eventually, patiently},
 };
@@ -48,16 +48,26 @@ pub const FAULTS: [(Fault, usize, &str); 13] = [
     (Fault::Restore, 1, "restore from an older dump"),
 ];
 
-/// Injects one fault of each kind, and then more until `length` has passed.
-pub async fn run(site: &mut Site, crowd: &mut Crowd, rng: &mut StdRng, length: Duration) {
-    let end = Instant::now() + length;
+/// What a run must reach, besides one fault of each kind.
+#[derive(Default)]
+pub struct Goal {
+    pub length: Duration,
+    pub faults: usize,
+    pub writes: usize,
+}
+
+pub async fn run(site: &mut Site, crowd: &mut Crowd, rng: &mut StdRng, goal: Goal) {
+    let end = Instant::now() + goal.length;
+    let is_reached = |history: &mut History| {
+        Instant::now() >= end && history.faults.len() >= goal.faults && history.acknowledged().count() >= goal.writes
+    };
     let mut nemesis = Nemesis { site, crowd, rng };
     for fault in nemesis.shuffled(|_| 1) {
         nemesis.strike(fault).await;
     }
     loop {
         for fault in nemesis.shuffled(|copies| copies) {
-            if Instant::now() >= end {
+            if nemesis.crowd.with_history(is_reached) {
                 return;
             }
             nemesis.strike(fault).await;
@@ -106,7 +116,7 @@ impl Nemesis<'_> {
                 began..began
             }
         };
-        self.crowd.record(|history| history.faults.push(Injection { fault, victim, during }));
+        self.crowd.with_history(|history| history.faults.push(Injection { fault, victim, during }));
         self.crowd.await_writes(0..REPLICAS, &format!("{fault:?}")).await;
     }
 
@@ -162,7 +172,8 @@ impl Nemesis<'_> {
     async fn black_hole_one(&mut self, victim: usize) {
         self.site.replicas[victim].proxy.black_hole();
         // Sometimes past the replica's timeouts, so that what was held back arrives after it has given up.
-        self.pause(200..6000).await;
+        let length = if self.rng.random_ratio(1, 3) { 5000..6000 } else { 200..2000 };
+        self.pause(length).await;
         self.site.replicas[victim].proxy.heal();
     }
 
@@ -194,7 +205,8 @@ impl Nemesis<'_> {
         self.site.replicas[laggard].proxy.heal();
         self.crowd.await_writes(iter::once(laggard), "a restore").await;
 
-        self.crowd.record(|history| history.restores.push(Restore { revision, dumped, restored, recovered: now() }));
+        self.crowd
+            .with_history(|history| history.restores.push(Restore { revision, dumped, restored, recovered: now() }));
         self.crowd.resume_everywhere(&doomed).await;
     }
 

@@ -7,7 +7,7 @@ use berth::messages::decision::Hold;
 use crate::{
     check::{CHECKERS, Timeline},
     fleet::NARROW_QUEUE,
-    history::{History, Injection, Intent, Outcome, WatchFailure, between},
+    history::{History, Injection, Intent, Outcome, Watch, WatchFailure, between},
     nemesis::{FAULTS, Fault},
 };
 
@@ -73,13 +73,16 @@ impl<'r> Report<'r> {
         overlapping.map(|pair| between(pair[0], pair[1])).max()
     }
 
-    /// The longest wait from a deadline that fell due during the fault to its eviction reaching a watcher.
+    /// The longest wait from a deadline that fell due during the fault until a watcher saw it acted on: by an
+    /// eviction, or by a hold that delays one on purpose.
     fn gap_in_expiry(&self, Injection { during, .. }: &Injection) -> Option<Duration> {
-        let unheld =
-            self.timeline.evictions().filter(|(_, target)| !matches!(target.held, Hold::Brake | Hold::NoReplacement));
-        let deadlines = unheld.filter(|(step, _)| !step.change.decision.name.starts_with(crate::fleet::HOLDER));
-        let deadlines = deadlines.filter_map(|(step, target)| Some((target.expires?, step.arrived)));
-        deadlines.filter(|(due, _)| during.contains(due)).map(|(due, arrived)| between(due, arrived)).max()
+        let waits = self.timeline.steps.iter().filter_map(|step| {
+            let is_acted_on = |name| step.change.decision.target(name).is_none_or(|it| it.held != Hold::Unspecified);
+            let running = step.before?.targets.iter().filter(|target| target.held == Hold::Unspecified);
+            let deadlines = running.filter(|target| is_acted_on(&target.name)).filter_map(|target| target.expires);
+            Some(between(deadlines.filter(|due| during.contains(due)).min()?, step.arrived))
+        });
+        waits.max()
     }
 
     fn injections(&self, fault: Fault) -> impl Iterator<Item = &Injection> {
@@ -105,6 +108,8 @@ impl fmt::Display for Report<'_> {
         }
         let overtaken = self.history.writes.iter().filter(|write| matches!(write.outcome, Outcome::Overtaken));
         row(f, "writes refused as out of date", &overtaken.count())?;
+        let is_pruned = |watch: &&Watch| matches!(watch.failure, Some((WatchFailure::Pruned, _)));
+        row(f, "watches overtaken by pruning", &self.history.watches.iter().filter(is_pruned).count())?;
 
         for (fault, name) in [(Fault::KillOne, "kill -9"), (Fault::Freeze, "freeze")] {
             let writes = self.injections(fault).filter_map(|it| self.gap_in_writes(it)).max();

@@ -106,8 +106,8 @@ impl Crowd {
         Self { shared, callers, bystanders }
     }
 
-    pub fn record(&self, note: impl FnOnce(&mut History)) {
-        self.shared.record(note);
+    pub fn with_history<T>(&self, using: impl FnOnce(&mut History) -> T) -> T {
+        using(&mut self.shared.history.lock().unwrap())
     }
 
     /// Waits until each of these replicas has acknowledged a write that was sent from now on.

@@ -44,7 +44,9 @@ pub async fn witness(shared: Arc<Shared>, home: usize) -> impl Future<Output = (
         while let Some(event) = shared.closed.run_until_cancelled(watch.next()).await {
             if !recorder.note(event) {
                 // A new snapshot would hide the first changes after a restore from every watcher.
-                recorder = Recorder::new(&shared, shared.safe_cursor.lock().unwrap().clone());
+                let was_restored = matches!(recorder.failure(), Some(WatchFailure::ForeignCursor));
+                let cursor = shared.safe_cursor.lock().unwrap().clone().filter(|_| was_restored);
+                recorder = Recorder::new(&shared, cursor);
                 watch = open(&recorder);
                 sleep(Duration::from_millis(100)).await;
             }
@@ -90,7 +92,7 @@ pub async fn resume_once(shared: &Arc<Shared>, replica: usize, cursor: &Cursor) 
             Some(mut stream) => recorder.take(&mut stream).await,
             None => false,
         };
-        spoke || recorder.has_failed()
+        spoke || recorder.failure().is_some()
     };
     eventually(is_answered, true).await;
 }
@@ -103,7 +105,7 @@ pub async fn visit(shared: &Arc<Shared>, replica: usize, from: Option<Cursor>, l
         while recorder.take(&mut stream).await {}
     };
     futures_util::future::select(pin!(follow), pin!(leave)).await;
-    recorder.cursor.clone().filter(|_| !recorder.has_failed())
+    recorder.cursor.clone().filter(|_| recorder.failure().is_none())
 }
 
 /// Turns events into a [`Watch`], which goes into the history when this is dropped.
@@ -183,8 +185,8 @@ impl Recorder {
         }
     }
 
-    fn has_failed(&self) -> bool {
-        self.watch.as_ref().is_some_and(|watch| watch.failure.is_some())
+    fn failure(&self) -> Option<&WatchFailure> {
+        self.watch.as_ref()?.failure.as_ref().map(|(failure, _)| failure)
     }
 
     fn has_reached(&self, revision: u64) -> bool {
