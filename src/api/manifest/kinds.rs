@@ -88,6 +88,9 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
     if name.is_empty() {
         return Err(Refusal::invalid("is missing").within("kind"));
     }
+    if !name.chars().all(|char| char.is_ascii_alphanumeric() || char == '-') {
+        return Err(Refusal::invalid(format!("{} must be ASCII letters and digits", quoted(name))).within("kind"));
+    }
     let (group, version) = stated_api_version.split_once('/').unwrap_or(("", stated_api_version));
     if let Some(kind) = named(name) {
         let api = api(kind);

@@ -100,6 +100,7 @@ fn what_could_be_misread_is_refused_with_its_cause() {
         (PLACEMENT, "spec: {clusterSets: prod}", "spec.clusterSets", "a list"),
         (PLACEMENT, "spec:\n  predicates:\n  -\n", "spec.predicates[0]", "not empty"),
         (POD, "spec: {volumes: {name: a}}", "spec.volumes", "a list"),
+        ("apiVersion: v1\n", "kind: Ｐｏｄ", "kind", "ASCII"),
         ("", "just words", "", "an object with apiVersion and kind"),
     ] {
         assert_refused(&format!("{head}{body}"), field, cause);
