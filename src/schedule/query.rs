@@ -14,6 +14,13 @@ pub struct Context<'a> {
     pub counted: Slots,
 }
 
+impl<'a> Context<'a> {
+    /// For a workload that has no target.
+    pub fn of_newcomer(targets: &'a Targets, add_ons: &'a AddOns, now: Time) -> Self {
+        Self { targets, add_ons, now, current: Slots::new(), counted: Slots::new() }
+    }
+}
+
 pub struct Query<'a> {
     pub context: Context<'a>,
     /// The taint filter comes last for clusters, so that what it alone removes can be held.

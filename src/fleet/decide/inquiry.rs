@@ -1,11 +1,11 @@
 //! Questions about a workload, put to the same queries and rulings that decide it.
 
-use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
-use super::{first_notice, needs_as_placed, placement, pod};
+use super::{first_notice, needs_as_placed, placement, pod, quota::Claim};
 use crate::{
     fleet::{Fleet, state::Reach},
-    messages::{self as pb, stored::Task},
+    messages::{self as pb, stored::{Grant, Task}},
     model::{Decision, Name, Needs, Placement, Pod, Quantity, Target, TargetKind, Time, Toleration, WorkloadKey},
     schedule::{Context, Notice, Query, Slots, Targets},
 };
@@ -47,10 +47,9 @@ impl<'a> Inquiry<'a> {
                 if let Some((node, (_, stored))) = decision.and_then(Decision::node).zip(fleet.pod(key)) {
                     targets.to_mut().charge(node, &stored.needs.demand, -1);
                 }
-                Asks::Node(
-                    pod,
-                    needs_as_placed(&pod.needs, decision.and_then(|decision| decision.summary.grant.as_ref())),
-                )
+                let held = decision.and_then(|decision| decision.summary.grant.clone());
+                let grant = held.or_else(|| likely_grant(fleet, &key.namespace, pod, &targets, now));
+                Asks::Node(pod, needs_as_placed(&pod.needs, grant.as_ref()))
             }
         };
         Self { fleet, now, asks, among: targets.all().clone(), targets, decision }
@@ -93,6 +92,19 @@ impl<'a> Inquiry<'a> {
     }
 }
 
+/// The flavors that a queued pod would get if it were its turn, or failing that the first that have quota. They add to
+/// its selector and its tolerations, so its nodes cannot be judged without them.
+fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, now: Time) -> Option<Grant> {
+    let line = Some(fleet.line_of(namespace, pod)).filter(|line| line.is_queued())?;
+    let queue = fleet.route(&line).ok()?;
+    let claim = Claim { fleet, queue_name: &line.cluster_queue, queue, needs: &pod.needs, held: None };
+    let has_node = |grant: &Grant| {
+        let needs = needs_as_placed(&pod.needs, Some(grant));
+        !Query::for_pod(Context::of_newcomer(nodes, &fleet.add_ons, now), &needs, &[]).sift(nodes.all()).feasible().is_empty()
+    };
+    claim.grants().ok()?.find(has_node).or_else(|| claim.grants().ok()?.next())
+}
+
 impl Fleet {
     /// The clusters that a placement would gain and lose if it were decided afresh.
     pub fn fresh_difference(&self, key: &WorkloadKey, placement: &Placement, now: Time) -> (Vec<String>, Vec<String>) {
@@ -101,7 +113,7 @@ impl Fleet {
             key,
             placement,
             &Task { afresh: true, ..Task::default() },
-            None::<&BTreeSet<Name>>,
+            None,
             now,
         );
         let delta = pb::stored::Delta { targets: ruling.changes, ..Default::default() };

@@ -177,6 +177,7 @@ impl<'a> Case<'a> {
     fn describe(&self, summary: &Summary, total: usize, tenures: &BTreeMap<&Name, Tenure>) -> String {
         let mut message = match self.placement.count {
             Some(wanted) => format!("chose {total} of {wanted} wanted"),
+            None if total == 0 => "chose none".into(),
             None => format!("chose all {total} that fit"),
         };
         let shortfall = match summary.reason.as_str() {

@@ -110,8 +110,8 @@ impl<'a> Case<'a> {
             needs: &self.pod.needs,
             held: None,
         });
-        let grant = claim.map(|claim| claim.grant_on(node.map(|node| &node.labels)));
-        let tenure = node.map(|node| self.fate_on(node, None).as_it_stands()).unwrap_or_default();
+        let grant = self.grant().cloned().or_else(|| Some(claim?.grant_on(node.map(|node| &node.labels))));
+        let tenure = node.map(|node| self.fate_on(node, grant.as_ref()).as_it_stands()).unwrap_or_default();
         self.ruling(Seat::on(name, tenure, grant), "the pod runs on another node")
     }
 
@@ -181,8 +181,7 @@ impl<'a> Case<'a> {
 
     fn best_node(&self, grant: Option<Grant>, among: &Slots) -> Result<Seat, String> {
         let (nodes, needs) = (self.nodes(), needs_as_placed(&self.pod.needs, grant.as_ref()));
-        let (current, counted) = Default::default();
-        let context = Context { targets: nodes, add_ons: &self.fleet.add_ons, now: self.now, current, counted };
+        let context = Context::of_newcomer(nodes, &self.fleet.add_ons, self.now);
         let query = Query::for_pod(context, &needs, &self.pod.preferences);
         let sieve = query.sift(among);
         match query.rank(sieve.feasible()).best(1, &Slots::new()).first().and_then(|slot| nodes.at(*slot)) {

@@ -56,8 +56,12 @@ fn keep_placed_spec(pod: &mut pb::Pod, earlier: pb::Pod, decision: &Decision) ->
         let refusal = Refusal::invalid("can change only while the pod is gated");
         return Err(refusal.within(format_args!("metadata.labels[{}]", kueue::QUEUE_NAME)));
     }
-    let shown = pod_as_placed(earlier.clone(), Some(decision)).spec.unwrap_or_default();
-    let (admitted, stated) = (earlier.spec.unwrap_or_default(), pod.spec.get_or_insert_default());
+    let mut shown = pod_as_placed(earlier.clone(), Some(decision)).spec.unwrap_or_default();
+    let (mut admitted, stated) = (earlier.spec.unwrap_or_default(), pod.spec.get_or_insert_default());
+    // One that holds quota alone gets its node from another scheduler, and may report it.
+    if decision.node().is_none() && !stated.node_name.is_empty() {
+        (shown.node_name, admitted.node_name) = (stated.node_name.clone(), stated.node_name.clone());
+    }
     if let Some(field) = first_difference(stated, &admitted).and(first_difference(stated, &shown)) {
         let refusal = "cannot change on a placed pod: only metadata, tolerations and status can. Release the pod first";
         return Err(Refusal::invalid(refusal).within(field)).within("spec");

@@ -124,3 +124,14 @@ async fn a_queue_that_covers_pods_counts_them() {
     assert_eq!(berth.place(job("first", "1")).await.state(), State::Placed);
     assert_queued(&berth.place(job("second", "1")).await, "pods");
 }
+
+#[tokio::test]
+async fn filter_judges_nodes_with_the_flavor_that_place_would_give() {
+    let berth = serving(cluster_queue("pool", &[("spot", "4")])).await;
+    berth.apply([node("b").label("type", "spot").taint("spot:NoSchedule"), labelled("spot").tolerate("spot")]).await;
+
+    let workload = Some(pb::filter_request::Workload::Manifest(job("j", "1").text()));
+    let filtered = berth.client().filter(pb::FilterRequest { workload, ..Default::default() }).await.unwrap();
+    assert_eq!(filtered.feasible, ["b"]);
+    assert_eq!(names(&berth.place(job("j", "1")).await), ["b"]);
+}

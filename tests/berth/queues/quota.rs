@@ -129,3 +129,17 @@ async fn preview_shows_whom_more_quota_would_admit() {
     berth.apply(pool("3")).await;
     assert_eq!(running(&berth).await, ["p", "q", "r"]);
 }
+
+#[tokio::test]
+async fn a_pod_that_holds_quota_alone_may_report_its_node_and_then_its_end() {
+    let berth = Berth::start().await;
+    berth.apply([flavor("any"), pool("1"), local_queue("jobs", "pool")]).await;
+    submit(&berth, [job("first", "1"), job("second", "1")]).await;
+
+    let reported = || job("first", "1").set("spec.nodeName", "elsewhere");
+    berth.apply(reported()).await;
+    assert_eq!((berth.targets("first").await, used(&berth).await), (vec!["elsewhere".into()], vec!["1".into()]));
+
+    berth.apply(reported().set("status.phase", "Succeeded")).await;
+    assert_eq!(berth.decision("second").await.reason, "QuotaReserved");
+}
