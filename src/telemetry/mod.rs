@@ -14,7 +14,8 @@ use opentelemetry::metrics::MeterProvider;
 use opentelemetry_sdk::{metrics::SdkMeterProvider, trace::SdkTracerProvider};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
+use tracing::Subscriber;
+use tracing_subscriber::{Layer, layer::SubscriberExt, util::SubscriberInitExt};
 
 pub use metrics::{Gauges, code_name, metrics, observe};
 pub use traces::{continue_trace, link, traceparent};
@@ -60,11 +61,7 @@ pub async fn init(options: Options) -> Result<Telemetry, Error> {
     let tracers = otlp::span_exporter()?.map(|exporter| {
         SdkTracerProvider::builder().with_resource(resource.clone()).with_batch_exporter(exporter).build()
     });
-    tracing_subscriber::registry()
-        .with(logs::layer(options.json_logs)?)
-        .with(tracers.as_ref().map(traces::layer))
-        .try_init()
-        .map_err(Error::Subscriber)?;
+    subscriber(options.json_logs, tracers.as_ref())?.try_init().map_err(Error::Subscriber)?;
 
     let pushed = otlp::metric_exporter()?;
     let (scraped, scrapes) = match options.metrics_listen {
@@ -88,6 +85,16 @@ pub async fn init(options: Options) -> Result<Telemetry, Error> {
     Ok(Telemetry { tracers, meters, _scrapes: scrapes })
 }
 
+fn subscriber(
+    json_logs: bool,
+    tracers: Option<&SdkTracerProvider>,
+) -> Result<impl Subscriber + Send + Sync + use<>, Error> {
+    // An `Option` that is `None` would count as a layer with no filter, which wants every span.
+    let mut layers = vec![logs::layer(json_logs)?.boxed()];
+    layers.extend(tracers.map(|tracers| traces::layer(tracers).boxed()));
+    Ok(tracing_subscriber::registry().with(layers))
+}
+
 impl Telemetry {
     /// Sends what is buffered, and gives up after [`FLUSH_LIMIT`].
     pub async fn shutdown(self) {
@@ -104,4 +111,20 @@ fn detached<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> one
     let (done, result) = oneshot::channel();
     thread::spawn(move || done.send(work()));
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_are_switched_off_at_their_source_unless_they_are_exported() {
+        let span = tracing::subscriber::with_default(tracing_subscriber::registry(), || tracing::error_span!("call"));
+        let tracers = SdkTracerProvider::builder().build();
+        let is_off =
+            |tracers| subscriber(false, tracers).unwrap().register_callsite(span.metadata().unwrap()).is_never();
+
+        assert!(is_off(None));
+        assert!(!is_off(Some(&tracers)));
+    }
 }
