@@ -49,7 +49,7 @@ pub fn number<'a>(field: &Field<'a>) -> Result<&'a str, Refusal> {
 }
 
 pub fn looks_octal(text: &str) -> bool {
-    let digits = text.trim_start_matches(['+', '-']);
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
     digits.len() > 1 && digits.starts_with('0') && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
