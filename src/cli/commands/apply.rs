@@ -52,6 +52,9 @@ impl Apply {
         let answer = with_progress(&format!("applying {bytes} of manifests"), client.apply(request)).await?;
         output::skipped(&answer.skipped);
         output::warnings(&answer.warnings);
+        if answer.results.is_empty() {
+            output::warning("there was no object to apply");
+        }
         self.common.output.print(&answer, || page(&answer, self.dry_run))
     }
 }

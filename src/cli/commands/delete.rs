@@ -46,6 +46,9 @@ impl Delete {
             Some(kind) => self.named(kind)?,
             None => self.in_files()?,
         };
+        if objects.is_empty() {
+            output::warning("there was no object to delete");
+        }
         let deletion = |object: &pb::ObjectRef| pb::Deletion { object: Some(object.clone()), expected_revision: None };
         let request = pb::DeleteRequest {
             deletions: objects.iter().map(deletion).collect(),

@@ -31,6 +31,8 @@ async fn files_folders_and_standard_input_are_one_write() {
     let output = berth.run(&apply, &cluster("c").text()).await;
     assert_eq!(output.stderr, "skipped what is not Berth's: 2 ConfigMap\n");
     assert_eq!(output.success(), "cluster/a created\ncluster/b created\ncluster/c created\n");
+
+    assert_eq!(berth.run(&["apply", "-f", "-"], "").await.stderr, "warning: there was no object to apply\n");
 }
 
 #[tokio::test]
