@@ -6,7 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Name, ObjectKey,
+    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey,
     Placement, Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
     refusal::{each, ensure},
 };

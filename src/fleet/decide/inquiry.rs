@@ -5,7 +5,10 @@ use std::{borrow::Cow, sync::Arc};
 use super::{first_notice, needs_as_placed, placement, pod, quota::Claim};
 use crate::{
     fleet::{Fleet, state::Reach},
-    messages::{self as pb, stored::{Grant, Task}},
+    messages::{
+        self as pb,
+        stored::{Grant, Task},
+    },
     model::{Decision, Name, Needs, Placement, Pod, Quantity, Target, TargetKind, Time, Toleration, WorkloadKey},
     schedule::{Context, Notice, Query, Slots, Targets},
 };
@@ -100,7 +103,10 @@ fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, now
     let claim = Claim { fleet, queue_name: &line.cluster_queue, queue, needs: &pod.needs, held: None };
     let has_node = |grant: &Grant| {
         let needs = needs_as_placed(&pod.needs, Some(grant));
-        !Query::for_pod(Context::of_newcomer(nodes, &fleet.add_ons, now), &needs, &[]).sift(nodes.all()).feasible().is_empty()
+        !Query::for_pod(Context::of_newcomer(nodes, &fleet.add_ons, now), &needs, &[])
+            .sift(nodes.all())
+            .feasible()
+            .is_empty()
     };
     claim.grants().ok()?.find(has_node).or_else(|| claim.grants().ok()?.next())
 }
@@ -108,14 +114,7 @@ fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, now
 impl Fleet {
     /// The clusters that a placement would gain and lose if it were decided afresh.
     pub fn fresh_difference(&self, key: &WorkloadKey, placement: &Placement, now: Time) -> (Vec<String>, Vec<String>) {
-        let ruling = placement::decide(
-            self,
-            key,
-            placement,
-            &Task { afresh: true, ..Task::default() },
-            None,
-            now,
-        );
+        let ruling = placement::decide(self, key, placement, &Task { afresh: true, ..Task::default() }, None, now);
         let delta = pb::stored::Delta { targets: ruling.changes, ..Default::default() };
         (delta.added(), delta.removed())
     }

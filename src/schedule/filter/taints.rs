@@ -1,14 +1,17 @@
 //! Taints that evict or bar must be tolerated. An unschedulable node counts as having one that bars.
 
+use roaring::MultiOps;
+
 use crate::{
-    model::{Effect, Taint, Target, Toleration},
-    schedule::{Context, Rejection, Slot, Slots, bars, index::sift},
+    model::{Effect, Severity, Taint, Target, Toleration},
+    schedule::{Context, Rejection, Slot, Slots, bars},
 };
 
 pub(super) fn keep(context: &Context<'_>, tolerations: &[Toleration], slots: &Slots) -> Slots {
     let Context { targets, current, now, .. } = context;
-    let is_open = |slot, target| bars(target, tolerations, current.contains(slot), *now).next().is_none();
-    sift(slots, &targets.marks.tainted, |slot| targets.at(slot).is_some_and(|target| is_open(slot, target)))
+    let evicted = targets.due(Severity::Evicts, tolerations, slots, *now);
+    let barred = targets.due(Severity::Bars, tolerations, slots, *now).map(|barred| barred - current);
+    slots - evicted.chain(barred).union()
 }
 
 pub(super) fn object<'a>(

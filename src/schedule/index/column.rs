@@ -26,6 +26,14 @@ impl<T: Clone + Default> Column<T> {
     }
 }
 
+impl<T> Column<T> {
+    /// What `read` makes of the value at each of the slots.
+    pub fn gather<U>(&self, slots: &[Slot], mut read: impl FnMut(&T) -> U) -> Vec<U> {
+        let chunks = self.0.as_slice();
+        slots.iter().map(|slot| read(&chunks[*slot as usize / CHUNK][*slot as usize % CHUNK])).collect()
+    }
+}
+
 impl<T> Index<Slot> for Column<T> {
     type Output = T;
 

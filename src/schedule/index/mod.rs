@@ -7,14 +7,15 @@ mod add_ons;
 mod column;
 mod gauge;
 mod labels;
+mod taints;
 
 use std::sync::{Arc, OnceLock};
 
 use imbl::{OrdMap, OrdSet};
 
 pub use self::{add_ons::AddOns, gauge::Gauge};
-use self::{column::Column, labels::LabelIndex};
-use crate::model::{Amount, Demand, Name, Severity, Target, Term, Test, WorkloadKey};
+use self::{column::Column, labels::LabelIndex, taints::TaintIndex};
+use crate::model::{Amount, Demand, Name, Target, Term, Test, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -32,8 +33,10 @@ pub struct Targets {
 
     pub(super) labels: LabelIndex,
     pub(super) claims: LabelIndex,
+    taints: TaintIndex,
     pub(super) marks: Arc<Marks>,
-    pub(super) scored: Column<[Option<f64>; 2]>,
+    /// [`Target::scored`], with NaN for none, so that it can be read as plain numbers.
+    pub(super) scored: [Column<f64>; 2],
 
     occupants: OrdSet<(Slot, WorkloadKey)>,
     pub(super) occupancy: Column<u32>,
@@ -46,10 +49,6 @@ pub struct Targets {
 pub(super) struct Marks {
     pub present: Slots,
     pub closed: Slots,
-    /// Has a taint that evicts or bars.
-    pub tainted: Slots,
-    /// Has a taint that lowers the score.
-    pub discouraged: Slots,
     /// States what it has to allocate.
     pub limited: Slots,
 }
@@ -165,19 +164,23 @@ impl Targets {
         let (old, new) = (old.as_deref(), new.as_deref());
         self.labels.update(slot, old.map(|target| &target.labels), new.map(|target| &target.labels));
         self.claims.update(slot, old.map(|target| &target.claims), new.map(|target| &target.claims));
-        self.scored[slot] = new.map(|target| target.scored).unwrap_or_default();
+        let [old_taints, new_taints] = [old, new].map(|target| target.map_or(&[][..], |target| &target.taints));
+        if old_taints != new_taints {
+            self.taints.update(slot, old_taints, new_taints);
+        }
+        for (column, amount) in self.scored.iter_mut().zip(new.map(|target| target.scored).unwrap_or_default()) {
+            column[slot] = amount.unwrap_or(f64::NAN);
+        }
         self.gauges[slot].set_room(new);
 
-        let severities = || new.iter().flat_map(|target| &target.taints).map(|taint| taint.severity());
-        let Marks { present, closed, tainted, discouraged, limited } = Arc::make_mut(&mut self.marks);
-        for (slots, marked) in [
-            (present, new.is_some()),
-            (closed, new.is_some_and(|target| target.closed)),
-            (tainted, severities().any(|severity| severity != Severity::Discourages)),
-            (discouraged, severities().any(|severity| severity == Severity::Discourages)),
-            (limited, new.is_some_and(|target| !target.allocatable.is_empty())),
-        ] {
-            let _ = if marked { slots.insert(slot) } else { slots.remove(slot) };
+        let flags = |target: Option<&Target>| {
+            target.map_or([false; 3], |target| [true, target.closed, !target.allocatable.is_empty()])
+        };
+        if flags(old) != flags(new) {
+            let Marks { present, closed, limited } = Arc::make_mut(&mut self.marks);
+            for (slots, marked) in [present, closed, limited].into_iter().zip(flags(new)) {
+                let _ = if marked { slots.insert(slot) } else { slots.remove(slot) };
+            }
         }
     }
 
@@ -190,7 +193,7 @@ impl Targets {
         self.ranks = Arc::default();
         self.names.reset(slot);
         self.targets.reset(slot);
-        self.scored.reset(slot);
+        self.scored.iter_mut().for_each(|column| column.reset(slot));
         self.occupancy.reset(slot);
         self.gauges.reset(slot);
         self.names[slot] = name.clone();

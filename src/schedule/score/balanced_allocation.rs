@@ -8,8 +8,7 @@ use crate::{
 
 pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i32> {
     let share = Gauge::share(demand);
-    field.column(|slot| {
-        let Gauge { room, load, .. } = &context.targets.gauges[slot];
+    context.targets.gauges.gather(field.slots, |Gauge { room, load, .. }| {
         if room[0] == 0 || room[1] == 0 {
             return 100;
         }

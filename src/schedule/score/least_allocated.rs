@@ -7,8 +7,7 @@ use crate::{
 };
 
 pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i32> {
-    field.column(|slot| {
-        let gauge = &context.targets.gauges[slot];
+    context.targets.gauges.gather(field.slots, |gauge| {
         let free =
             |resource: usize| percent_free(gauge.room[resource], gauge.padded[resource] + demand.padded[resource]);
         match (free(0), free(1)) {

@@ -7,7 +7,7 @@ mod least_allocated;
 mod node_affinity;
 mod taints;
 
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
 use super::{Context, Query, Slot, Slots};
 use crate::{
@@ -39,12 +39,15 @@ impl Field<'_> {
         self.slots.iter().copied().map(score).collect()
     }
 
-    /// A column that is 0 except at the `marked` slots.
-    fn sparse_column(&self, marked: &Slots, mut score: impl FnMut(Slot) -> i32) -> Vec<i32> {
-        let (mut column, mut index) = (vec![0; self.slots.len()], 0);
-        for slot in self.set & marked {
-            index += self.slots[index..].iter().take_while(|other| **other < slot).count();
-            column[index] = score(slot);
+    /// A column in which each target has the points of all the sets that it is in. They are subsets of the field.
+    fn sum(&self, sets: impl Iterator<Item = (Slots, i32)>) -> Vec<i32> {
+        let mut column = vec![0; self.slots.len()];
+        for (set, points) in sets {
+            let mut index = 0;
+            set.iter().for_each(|slot| {
+                index += self.slots[index..].iter().take_while(|other| **other < slot).count();
+                column[index] += points;
+            });
         }
         column
     }
@@ -54,7 +57,7 @@ impl Scorer<'_> {
     fn score(&self, context: &Context<'_>, field: &Field<'_>) -> Vec<i32> {
         match *self {
             Self::Balance => balance::score(context, field),
-            Self::Steady => field.sparse_column(&context.current, |_| 100),
+            Self::Steady => field.sum([(&context.current & field.set, 100)].into_iter()),
             Self::AllocatableCpu => allocatable::score(context, 0, field),
             Self::AllocatableMemory => allocatable::score(context, 1, field),
             Self::AddOn { resource, score } => {
@@ -123,14 +126,18 @@ impl Ranking<'_> {
     /// The best `count` of the targets that are not in `taken`, best first. Ties go by name.
     pub fn best(&self, count: usize, taken: &Slots) -> Vec<Slot> {
         let ranks = self.query.context.targets.ranks();
-        // Nearly every target loses to the worst of the leaders, and so costs one comparison.
-        let mut leaders = std::collections::BinaryHeap::new();
+        // Nearly every target scores below the worst of the leaders, and so costs one comparison.
+        let (mut leaders, mut bar) = (BinaryHeap::new(), i32::MIN);
         for (slot, total) in self.slots.iter().zip(&self.totals) {
+            if *total < bar {
+                continue;
+            }
             let entry = (Reverse(*total), ranks[*slot as usize], *slot);
             if (leaders.len() < count || leaders.peek().is_some_and(|worst| entry < *worst)) && !taken.contains(*slot) {
                 leaders.push(entry);
                 if leaders.len() > count {
                     leaders.pop();
+                    bar = leaders.peek().map_or(bar, |(Reverse(worst), ..)| *worst);
                 }
             }
         }
