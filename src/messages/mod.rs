@@ -2,8 +2,8 @@
 
 mod reflect;
 
-pub use generated::v1::*;
 pub(crate) use generated::store::v1 as stored;
+pub use generated::v1::*;
 pub(crate) use reflect::{DESCRIPTORS, pool, to_json};
 
 // The nesting mirrors the protobuf packages, which is how the generated files find each other.

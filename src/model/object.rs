@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey,
-    Placement, Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
+    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey, Placement,
+    Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
     refusal::{each, ensure},
 };
 use crate::messages::{self as pb, object::Kind as Stated};

@@ -8,18 +8,8 @@ use std::{
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const LAST_PURE_LAYER: &str = "api";
-const IMPURE: [&str; 10] = [
-    "tokio::",
-    "tonic::",
-    "sqlx::",
-    "rand::",
-    "async fn",
-    "std::fs",
-    "std::net",
-    "SystemTime",
-    "Instant",
-    "::now()",
-];
+const IMPURE: [&str; 10] =
+    ["tokio::", "tonic::", "sqlx::", "rand::", "async fn", "std::fs", "std::net", "SystemTime", "Instant", "::now()"];
 
 /// The first column of the table of layers.
 fn layers() -> Vec<String> {

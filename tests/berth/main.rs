@@ -1,22 +1,22 @@
 //! The integration tests. They are one binary because each binary takes seconds to link.
 
-#[path = "../support/mod.rs"]
-mod support;
-mod failover;
-mod queues;
-mod scenarios;
-mod upstream;
 mod access;
-mod errors;
-mod grpcurl;
-mod lifecycle;
-mod limits;
-mod tls;
-mod durability;
-mod replicas;
-mod watch;
-mod layers;
-mod manifests;
 mod cli;
 mod client;
+mod durability;
+mod errors;
+mod failover;
+mod grpcurl;
+mod layers;
+mod lifecycle;
+mod limits;
+mod manifests;
+mod queues;
+mod replicas;
+mod scenarios;
+#[path = "../support/mod.rs"]
+mod support;
 mod telemetry;
+mod tls;
+mod upstream;
+mod watch;
