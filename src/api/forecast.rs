@@ -1,6 +1,6 @@
 //! `Preview` and dry runs: the batches that a server would run, run on a copy with the clock turned forward.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     Caller, View,
@@ -10,11 +10,13 @@ use super::{
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
     messages as pb,
-    model::{Refusal, Revision, Time, Within, WorkloadKey, limits},
+    model::{Refusal, Revision, TargetKind, Time, Within, WorkloadKey, limits},
 };
 
 /// A forecast stops after this many events, even if its caller may see few of them.
 const MOST_EVENTS: usize = 200_000;
+/// A caller's "now" may be this far behind the store's.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 pub fn preview(view: &View<'_>, request: &pb::PreviewRequest) -> Result<pb::PreviewResponse, Refusal> {
     let pb::PreviewRequest { apply, delete, remove_taints, add_taints, at, min_revision: _ } = request.clone();
@@ -22,10 +24,13 @@ pub fn preview(view: &View<'_>, request: &pb::PreviewRequest) -> Result<pb::Prev
     Refusal::past_limit(remove_taints.len() + add_taints.len(), limits::TAINTS).within("addTaints")?;
     let caller = Caller { scope: view.scope.clone(), ..Caller::default() };
     let (mut commands, mut warnings) = (Vec::new(), Vec::new());
+    if let Some(past) = until.filter(|until| until.plus(CLOCK_SKEW) < view.now) {
+        warnings.push(format!("at: {past} is in the past, so the clock is not run"));
+    }
     if let Some(request) = apply {
         let write = write::apply(request, &caller)?;
         let read = write.reply.answer(Outcome::default());
-        warnings = read.warnings;
+        warnings.extend(read.warnings);
         warnings.extend(read.skipped.iter().map(|(kind, count)| format!("skipped {count} of kind {kind}")));
         commands.push(write.command);
     }
@@ -66,11 +71,13 @@ pub(super) fn forecast(
     loop {
         let (fleet, events) = batch.finish();
         timeline.note(&events, now);
-        match fleet.next_deadline().map(|deadline| deadline.max(now)) {
+        let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
+        match releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now)) {
             Some(next) if !timeline.forecast.truncated && until.is_none_or(|until| next <= until.max(view.now)) => {
                 now = next;
                 batch = Batch::unhurried(fleet, now);
                 batch.fire_deadlines();
+                batch.release_brakes();
             }
             _ => return Ok((outcomes, timeline.finish(&fleet))),
         }

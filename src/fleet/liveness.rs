@@ -45,8 +45,8 @@ impl Liveness {
         for (_, name, heard) in self.heard.iter().filter(|(other, ..)| *other == kind) {
             let Some(target) = fleet.targets(kind).get(name) else { continue };
             watched += 1;
-            // A fresh grace period spares a target the taint, but only a real heartbeat lifts one.
-            if target.is_silent() && heard.plus(grace) <= now {
+            // A fresh or a longer grace period spares a target the taint, but only a real heartbeat lifts one.
+            if target.taints.iter().any(|taint| taint.is_for_silence() && *heard < taint.time_added) {
                 silent += 1;
                 continue;
             }

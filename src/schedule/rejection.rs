@@ -27,6 +27,7 @@ pub enum Rejection<'a> {
     },
     NoTopologyKey(&'a Name),
     Tainted(Notice<'a>),
+    Silent,
     Lacks {
         resource: Name,
         short_by: Amount,
@@ -45,6 +46,7 @@ impl Rejection<'_> {
             Self::NoTopologyKey(_) => Rule::TopologyKey,
             Self::Tainted(notice) if notice.tolerated => Rule::TolerationExpired,
             Self::Tainted(_) => Rule::UntoleratedTaint,
+            Self::Silent => Rule::Silent,
             Self::Lacks { .. } => Rule::InsufficientResource,
         }
     }
@@ -67,6 +69,7 @@ impl Rejection<'_> {
             Self::Tainted(Notice { taint, .. }) => {
                 format!("add the toleration {}, or remove the taint", toleration_for(taint))
             }
+            Self::Silent => "have it send a heartbeat".into(),
             Self::Lacks { resource, short_by } => {
                 format!("free {} {resource} on it, or ask for that much less", Quantity::of(resource, *short_by))
             }
@@ -107,6 +110,7 @@ impl fmt::Display for Rejection<'_> {
             Self::Tainted(Notice { taint, deadline, .. }) => {
                 write!(f, "the toleration of {taint} ran out at {deadline}")
             }
+            Self::Silent => f.write_str("is silent, so it takes no new work"),
             Self::Lacks { resource, short_by } => {
                 write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by))
             }

@@ -1,5 +1,6 @@
 //! How long a workload's tolerations hold a taint off.
 
+use super::Rejection;
 use crate::model::{Effect, Severity, Taint, Target, Time, Toleration};
 
 /// A taint that has begun to count against a workload, or will.
@@ -41,20 +42,23 @@ pub fn notices<'a>(
     target.taints_that(severity).filter_map(|taint| Notice::of(taint, tolerations))
 }
 
-/// The taints that keep the workload off the target. Fewer do if it is already there.
+/// How taints keep the workload off the target. Fewer do if it is already there.
 pub fn bars<'a>(
     target: &'a Target,
     tolerations: &[Toleration],
     is_current: bool,
     now: Time,
-) -> impl Iterator<Item = Notice<'a>> {
+) -> impl Iterator<Item = Rejection<'a>> {
     let applies = move |taint: &&Taint| match taint.severity() {
         Severity::Evicts => true,
         Severity::Bars => !is_current,
         Severity::Discourages => false,
     };
     let notices = target.taints.iter().filter(applies).filter_map(|taint| Notice::of(taint, tolerations));
-    notices.filter(move |notice| notice.is_due(now))
+    notices.filter_map(move |notice| match notice.is_due(now) {
+        true => Some(Rejection::Tainted(notice)),
+        false => (notice.taint.is_for_silence() && !is_current).then_some(Rejection::Silent),
+    })
 }
 
 #[cfg(test)]

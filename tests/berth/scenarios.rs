@@ -205,3 +205,19 @@ async fn the_cel_of_a_placement_is_limited_across_its_predicates() {
     let refusal = berth.try_apply(web(9)).await.unwrap_err();
     assert!(refusal.message().contains("spec.predicates: may hold at most 16 CEL"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_failed_pod_that_runs_again_is_recorded_where_it_says() {
+    let berth = Berth::start().await;
+    let report = |phase| pod("job").set("spec.nodeName", "b").set("status.phase", phase);
+    berth.apply([node("a"), node("b"), report("Failed")]).await;
+    assert_eq!(names(&berth.place(report("Running")).await), ["b"]);
+}
+
+#[tokio::test]
+async fn a_waiting_pod_stops_saying_that_there_are_no_nodes_when_one_comes() {
+    let berth = Berth::start().await;
+    berth.place(pod("job").request("cpu", "2")).await;
+    berth.apply(node("small").allocatable("cpu", "1")).await;
+    assert_eq!(berth.decision("job").await.message, "no node fits; ruled out: small (needs 1 more cpu)");
+}

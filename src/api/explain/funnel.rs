@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// As the filters run, for clusters and for nodes.
-const ORDER: [Rule; 12] = [
+const ORDER: [Rule; 13] = [
     Rule::ClusterSet,
     Rule::Deleting,
     Rule::LabelSelector,
@@ -18,6 +18,7 @@ const ORDER: [Rule; 12] = [
     Rule::Unschedulable,
     Rule::UntoleratedTaint,
     Rule::TolerationExpired,
+    Rule::Silent,
     Rule::NodeSelector,
     Rule::NodeAffinity,
     Rule::InsufficientResource,

@@ -3,7 +3,7 @@
 use crate::{
     fleet::{Fleet, Inquiry},
     messages::{decision::Hold, explain_response::Upcoming},
-    model::{Decision, Time},
+    model::{Decision, TargetKind, Time},
     schedule::{Query, Rejection, Slots},
 };
 
@@ -18,10 +18,12 @@ pub fn list(
     rejected: &Slots,
 ) -> Vec<Upcoming> {
     let mut events: Vec<(Option<Time>, String)> = Vec::new();
+    let release = fleet.brake_release(TargetKind::hosting(decision.summary.kind()));
     for (name, tenure) in &decision.targets {
         let (held, notice) = (tenure.held(), tenure.deadline().and_then(|deadline| inquiry.notice(name, deadline)));
         match held {
             Hold::Unspecified => {}
+            Hold::Brake if release.is_some() => events.push((release, format!("the brake lets go of {name}"))),
             Hold::Brake | Hold::NoReplacement => events.push((None, format!("{name} is held {}", held.why()))),
             Hold::Paced => events.push((
                 Some(fleet.next_turn()),

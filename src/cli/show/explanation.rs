@@ -108,6 +108,7 @@ fn rule(rule: Rule) -> &'static str {
         Rule::Unschedulable => "unschedulable",
         Rule::UntoleratedTaint => "taints",
         Rule::TolerationExpired => "tolerations",
+        Rule::Silent => "silence",
         Rule::NodeSelector => "node selector",
         Rule::NodeAffinity => "node affinity",
         Rule::InsufficientResource => "resources",

@@ -112,10 +112,10 @@ impl Batch<'_> {
         selection: &Selection,
         note: &Note,
         outcome: &mut Outcome,
-        change: impl Fn(&Editor<'_>, &Object) -> Result<Object, Refusal>,
+        change: impl Fn(&mut Editor<'_>, &Object) -> Result<Object, Refusal>,
     ) -> Result<(), Refusal> {
         for target in self.selected(selection)? {
-            let changed = change(&self.editor(note, outcome), &target);
+            let changed = change(&mut self.editor(note, outcome), &target);
             outcome
                 .written
                 .push(self.put(changed.map_err(|refusal| refusal.from_origin(target.key().to_string()))?, note));
@@ -154,7 +154,8 @@ impl Batch<'_> {
             Some(actual) => format!("{key} is at revision {actual}, not {expected}"),
             None => format!("there is no {key}"),
         };
-        Err(Refusal::conflict(message).within("expectedRevision"))
+        // In a dry run, the revision that is expected may be one that this replica has yet to read.
+        Err(Refusal::conflict(message).within("expectedRevision").for_absence())
     }
 }
 

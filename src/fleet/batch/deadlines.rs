@@ -10,7 +10,11 @@ use crate::{
         edit::taints,
         state::Term,
     },
-    messages::{Cause, cause::Type, stored::Control},
+    messages::{
+        Cause,
+        cause::Type,
+        stored::{Brake, Control},
+    },
     model::{Kind, Name, Object, ObjectKey, Refusal, Taint, TargetKind},
 };
 
@@ -73,12 +77,7 @@ impl Batch<'_> {
         for kind in TargetKind::ALL {
             let survey = liveness.survey(&self.fleet, kind, self.now);
             let was_braked = self.fleet.is_braked(kind);
-            if survey.brake != self.fleet.brake(kind) {
-                self.emit(Event::Control(match (kind, self.fleet.control().clone()) {
-                    (TargetKind::Cluster, control) => Control { cluster_brake: survey.brake, ..control },
-                    (TargetKind::Node, control) => Control { node_brake: survey.brake, ..control },
-                }));
-            }
+            self.set_brake(kind, survey.brake);
             let note = Note::default();
             let find = |batch: &Self, name: &Name| {
                 Some(batch.fleet.object(&ObjectKey::global(kind.kind(), name.clone()))?.object.clone())
@@ -98,6 +97,26 @@ impl Batch<'_> {
             }
         }
         self.settle();
+    }
+
+    /// What [`Self::judge`] would do to the brakes if no target fell silent or returned. A forecast assumes that.
+    pub fn release_brakes(&mut self) {
+        for kind in TargetKind::ALL {
+            if self.fleet.brake_release(kind).is_some_and(|release| release <= self.now) {
+                self.set_brake(kind, None);
+                self.review_holds(kind);
+                self.settle();
+            }
+        }
+    }
+
+    fn set_brake(&mut self, kind: TargetKind, brake: Option<Brake>) {
+        if brake != self.fleet.brake(kind) {
+            self.emit(Event::Control(match (kind, self.fleet.control().clone()) {
+                (TargetKind::Cluster, control) => Control { cluster_brake: brake, ..control },
+                (TargetKind::Node, control) => Control { node_brake: brake, ..control },
+            }));
+        }
     }
 
     /// When the brake lets go, what it held goes. When it trips, evictions that were waiting their turn come under it.

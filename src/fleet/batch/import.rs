@@ -11,7 +11,7 @@ use crate::{
         cause,
         decide::{Ruling, placement, pod},
     },
-    model::{Kind, Refusal, Time, WorkloadKey},
+    model::{Body, Refusal, Time, WorkloadKey},
 };
 
 impl Fleet {
@@ -23,7 +23,10 @@ impl Fleet {
         let (adoptions, mut undecided) = (adoptions(submissions), Vec::new());
         for (_, Submission { object, origin, .. }) in in_dependency_order(submissions) {
             let (key, workload) = (object.key(), object.key().workload());
-            if key.kind == Kind::PlacementDecision {
+            if let Body::Adoption { placement, .. } = object.body() {
+                if placement.is_empty() {
+                    outcome.warnings.push(format!("{key} is left out, as no label names its placement"));
+                }
                 continue;
             }
             let merged =

@@ -69,13 +69,20 @@ impl Batch<'_> {
             self.end(key, "it is decided afresh", cause);
         }
         // A node's name counts only when it is first stated. After an eviction the stored pod still has it.
-        let newly_named =
-            pod.node_name.as_ref().filter(|_| before.is_none_or(|before| before.node_name != pod.node_name));
+        let is_news = before.is_none_or(|before| before.node_name != pod.node_name || before.is_finished());
+        let newly_named = pod.node_name.as_ref().filter(|_| is_news);
         // This takes no scheduling, and it cannot be put off: the room must be taken before another pod is given it.
         if let Some(node) = newly_named.filter(|_| !pod.is_finished())
             && let Some(case) = pod::Case::open(&self.fleet, key, self.now)
         {
             self.record(key, case.stand(node), cause, true);
+        }
+        // In a snapshot, nobody has yet tried the pods that are ahead of it.
+        let queue = self.fleet.line_of(&key.namespace, pod).cluster_queue;
+        if self.fleet.cluster_queue(&queue).is_some_and(|queue| queue.strict)
+            && self.fleet.head_of(&queue).is_some_and(|head| self.fleet.decision(&head.pod).is_none())
+        {
+            self.pending.opening.in_queue(&queue, cause);
         }
         self.pending.agenda.add(key, Item { edited: true, ..Item::repair(cause) });
     }

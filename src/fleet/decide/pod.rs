@@ -80,7 +80,7 @@ impl<'a> Case<'a> {
             return self.ruling(self.seat(among), "its queue is being drained");
         }
         let Some(name) = self.decision.and_then(Decision::node) else { return self.ruling(self.seat(among), "") };
-        let stay = |tenure| self.ruling(Seat::on(name, tenure, self.grant().cloned()), "");
+        let stay = |tenure| self.ruling(Seat::on(name, tenure, self.grant_on(name)), "");
         let Some(node) = self.nodes().get(name) else {
             // A pod may be recorded on a node before that node is applied. It leaves only when one is deleted.
             return if task.afresh {
@@ -102,17 +102,19 @@ impl<'a> Case<'a> {
 
     /// Records the pod as running on a node, fit or not.
     pub fn stand(&self, name: &Name) -> Ruling {
-        let (node, line) = (self.nodes().get(name), self.fleet.line_of(&self.key.namespace, self.pod));
-        let claim = self.fleet.cluster_queue(&line.cluster_queue).map(|queue| Claim {
-            fleet: self.fleet,
-            queue_name: &line.cluster_queue,
-            queue,
-            needs: &self.pod.needs,
-            held: None,
-        });
-        let grant = self.grant().cloned().or_else(|| Some(claim?.grant_on(node.map(|node| &node.labels))));
+        let (node, grant) = (self.nodes().get(name), self.grant_on(name));
         let tenure = node.map(|node| self.fate_on(node, grant.as_ref()).as_it_stands()).unwrap_or_default();
         self.ruling(Seat::on(name, tenure, grant), "the pod runs on another node")
+    }
+
+    /// The quota that the pod holds, or else that which it uses by running there, once its queue exists.
+    fn grant_on(&self, node: &Name) -> Option<Grant> {
+        self.grant().cloned().or_else(|| {
+            let queue_name = &self.fleet.line_of(&self.key.namespace, self.pod).cluster_queue;
+            let queue = self.fleet.cluster_queue(queue_name)?;
+            let claim = Claim { fleet: self.fleet, queue_name, queue, needs: &self.pod.needs, held: None };
+            Some(claim.grant_on(self.nodes().get(node).map(|node| &node.labels)))
+        })
     }
 
     fn fate_on(&self, node: &'a Target, grant: Option<&Grant>) -> Fate<'a> {

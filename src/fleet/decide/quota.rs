@@ -1,6 +1,6 @@
 //! Which flavors a pod can take its quota from.
 
-use std::fmt;
+use std::{fmt, iter};
 
 use crate::{
     fleet::{Fleet, state::charge_for},
@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-/// A pod may take resources from several groups, and each has several flavors. No more combinations than this are tried.
+/// A pod takes one flavor from each group. Of the combinations whose labels agree, no more than this are tried.
 const MOST_COMBINATIONS: usize = 256;
 
 /// One pod's request of one cluster queue.
@@ -47,16 +47,15 @@ impl<'a> Claim<'a> {
             return Err(Shortage::Uncovered(resource));
         }
         let options: Vec<_> = self.groups().map(|group| self.options(group)).collect::<Result<_, _>>()?;
-        let combinations = options.iter().fold(1_usize, |product, options| product.saturating_mul(options.len()));
-        Ok((0..combinations.min(MOST_COMBINATIONS)).filter_map(move |mut number| {
-            // Counts like an odometer, with the last group turning fastest.
-            let choices = options.iter().rev().map(|options| {
-                let choice = options[number % options.len()];
-                number /= options.len();
-                choice
-            });
-            self.grant(choices.collect::<Vec<_>>().into_iter().rev())
-        }))
+        let empty = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
+        let mut grants: Box<dyn Iterator<Item = Grant>> = Box::new(iter::once(empty));
+        for options in options {
+            let extend = move |grant: Grant| {
+                options.clone().into_iter().filter_map(move |choice| self.with(grant.clone(), choice))
+            };
+            grants = Box::new(grants.flat_map(extend).take(MOST_COMBINATIONS));
+        }
+        Ok(grants)
     }
 
     /// For a pod that already runs: the flavors that its node belongs to, whatever quota is left.
@@ -113,22 +112,17 @@ impl<'a> Claim<'a> {
             .or_else(|| group.resources.iter().zip(&quota.nominal).find_map(shortage))
     }
 
-    /// `None` if two of the flavors give one node label different values.
-    fn grant(&self, choices: impl Iterator<Item = Choice<'a>>) -> Option<Grant> {
-        let mut grant = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
-        for (group, name, flavor) in choices {
-            self.charge(&mut grant, group, name);
-            for (key, value) in flavor.node_labels.iter() {
-                (grant.node_labels.entry(key.to_string()).or_insert_with(|| value.to_string()) == value.as_str())
-                    .then_some(())?;
+    /// `None` if the flavor gives a node label another value than one that is in the grant already.
+    fn with(&self, mut grant: Grant, (group, name, flavor): Choice<'a>) -> Option<Grant> {
+        self.charge(&mut grant, group, name);
+        for (key, value) in flavor.node_labels.iter() {
+            if grant.node_labels.insert(key.to_string(), value.to_string()).is_some_and(|other| other != *value) {
+                return None;
             }
-            for toleration in
-                flavor.tolerations.iter().filter(|toleration| !self.needs.tolerations.contains(toleration))
-            {
-                let toleration =
-                    Some(toleration.to_message()).filter(|toleration| !grant.tolerations.contains(toleration));
-                grant.tolerations.extend(toleration);
-            }
+        }
+        for toleration in flavor.tolerations.iter().filter(|toleration| !self.needs.tolerations.contains(toleration)) {
+            let toleration = Some(toleration.to_message()).filter(|toleration| !grant.tolerations.contains(toleration));
+            grant.tolerations.extend(toleration);
         }
         Some(grant)
     }

@@ -75,7 +75,7 @@ impl Fleet {
     }
 
     /// The first pod in a cluster queue's line. Pods whose own line is blocked stand in nobody's way.
-    pub(super) fn head_of(&self, cluster_queue: &str) -> Option<Ticket> {
+    pub(in crate::fleet) fn head_of(&self, cluster_queue: &str) -> Option<Ticket> {
         let open = self.lines.of_queue(cluster_queue).filter(|(key, _)| self.route(key).is_ok());
         open.filter_map(|(_, line)| line.order.get_min()).min().cloned()
     }

@@ -18,6 +18,10 @@ impl Editor<'_> {
         pod: &mut pb::Pod,
         earlier: Option<pb::Pod>,
     ) -> Result<(), Refusal> {
+        // The end of a pod must free what it holds, whatever has become of its runtime class or its queue since.
+        if matches!(pod.status.unwrap_or_default().phase(), Phase::Succeeded | Phase::Failed) {
+            return Ok(());
+        }
         let decision = self
             .fleet
             .decision(&key.workload())
@@ -66,12 +70,8 @@ fn keep_placed_spec(pod: &mut pb::Pod, earlier: pb::Pod, decision: &Decision) ->
         let refusal = "cannot change on a placed pod: only metadata, tolerations and status can. Release the pod first";
         return Err(Refusal::invalid(refusal).within(field)).within("spec");
     }
-    // A finished pod never queues again. Stored as stated, it is unchanged when it is stated once more.
-    if !matches!(pod.status.unwrap_or_default().phase(), Phase::Succeeded | Phase::Failed) {
-        let tolerations =
-            if stated.tolerations == shown.tolerations { &admitted.tolerations } else { &stated.tolerations };
-        *stated = Spec { tolerations: tolerations.clone(), ..admitted };
-    }
+    let tolerations = if stated.tolerations == shown.tolerations { &admitted.tolerations } else { &stated.tolerations };
+    *stated = Spec { tolerations: tolerations.clone(), ..admitted };
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use crate::{
 impl Editor<'_> {
     pub(super) fn merge_taints(&mut self, stated: &Object, stored: &[Taint]) -> Vec<Taint> {
         let is_foreign = |taint: &&Taint| taint.origin.source() != Source::Unspecified;
-        let mut merged = Vec::new();
+        let (is_stored, mut merged) = (self.fleet.object(stated.key()).is_some(), Vec::new());
         for declared in stated.taints() {
             match stored.iter().filter(is_foreign).find(|foreign| foreign.rivals(declared)) {
                 Some(foreign) if foreign.restates(declared) => {}
@@ -20,6 +20,10 @@ impl Editor<'_> {
                     "{}: the taint {foreign} was set by hand, and stands in place of {declared} until it is removed",
                     stated.key()
                 )),
+                // A dump that was taken during an outage must not bring the outage back.
+                None if declared.is_for_silence() && is_stored => {
+                    self.warnings.push(format!("{}: {declared} is left out, as only silence sets it", stated.key()))
+                }
                 None if declared.until.is_some_and(|until| until <= self.now) => {}
                 None => merged.push(self.stamp(declared, stored)),
             }
@@ -32,11 +36,16 @@ impl Editor<'_> {
     }
 
     /// The target with the taint, in place of any that has its key and effect.
-    pub fn add_taint(&self, target: &Object, stated: &Taint) -> Result<Object, Refusal> {
+    pub fn add_taint(&mut self, target: &Object, stated: &Taint) -> Result<Object, Refusal> {
+        let stamped = self.stamp(stated, target.taints());
+        if !stated.is_stamped() && stamped.time_added > self.now {
+            let (key, planned) = (target.key(), stamped.time_added);
+            self.warnings.push(format!("{key}: {stated} keeps its planned start, {planned}; give a time to move it"));
+        }
         let mut taints = target.taints().to_vec();
         let position = taints.iter().position(|taint| taint.rivals(stated)).unwrap_or(taints.len());
         taints.retain(|taint| !taint.rivals(stated));
-        taints.insert(position, self.stamp(stated, target.taints()));
+        taints.insert(position, stamped);
         with(target, &taints)
     }
 

@@ -24,11 +24,27 @@ impl Impact<'_> {
             self.on_routes(edit, agenda);
             opening.everywhere(&edit.cause);
         }
+        let is_new_queue =
+            |edit: &&Edit| edit.before.is_none() && matches!(edit.key.kind, Kind::ClusterQueue | Kind::LocalQueue);
+        self.edits.iter().find(is_new_queue).inspect(|edit| self.on_new_queue(edit, agenda));
         let has_nodes = |fleet: &Fleet| !fleet.targets(TargetKind::Node).all().is_empty();
         // With no nodes at all, quota alone admits a pod. With any, it must find one.
         if let Some(edit) = first_of(&[Kind::Node]).filter(|_| has_nodes(self.before) != has_nodes(self.after)) {
             self.after.ledger.all_holders().for_each(|pod| agenda.add(pod, Item::repair(&edit.cause)));
+            let waiting = self.after.lines.iter().flat_map(|(_, line)| &line.order);
+            waiting.for_each(|ticket| agenda.add(&ticket.pod, Item { edited: true, ..Item::repair(&edit.cause) }));
             opening.everywhere(&edit.cause);
+        }
+    }
+
+    /// Pods that were recorded as running before their queue existed use its quota too.
+    fn on_new_queue(&self, edit: &Edit, agenda: &mut Agenda) {
+        let queued =
+            self.after.objects_of(Kind::Pod).filter(|stored| stored.object.pod().is_some_and(|pod| pod.queued));
+        for key in queued.map(|stored| stored.object.key().workload()) {
+            if self.after.decision(&key).is_some_and(|it| it.node().is_some() && it.summary.grant.is_none()) {
+                agenda.add(&key, Item::repair(&edit.cause).urgent());
+            }
         }
     }
 

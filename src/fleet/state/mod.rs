@@ -135,6 +135,11 @@ impl Fleet {
         self.brake(kind).is_some()
     }
 
+    /// When the brake lets go, if the targets that are heard now go on being heard.
+    pub fn brake_release(&self, kind: TargetKind) -> Option<Time> {
+        Some(Time::from_micros(self.brake(kind)?.calm_since?).plus(self.grace() / 2))
+    }
+
     /// The earliest time at which pacing allows another eviction.
     pub fn next_turn(&self) -> Time {
         let paced = self.control.last_eviction.zip(self.settings.eviction_interval);

@@ -1,17 +1,21 @@
-//! Taints that evict or bar must be tolerated. An unschedulable node counts as having one that bars.
+//! Taints that evict or bar must be tolerated. An unschedulable node counts as having one that bars, and so does a
+//! silent target, unless its silence is tolerated for ever.
 
 use roaring::MultiOps;
 
 use crate::{
     model::{Effect, Severity, Taint, Target, Toleration},
-    schedule::{Context, Rejection, Slot, Slots, bars},
+    schedule::{Context, Rejection, Slot, Slots, bars, index::sift},
 };
 
 pub(super) fn keep(context: &Context<'_>, tolerations: &[Toleration], slots: &Slots) -> Slots {
     let Context { targets, current, now, .. } = context;
     let evicted = targets.due(Severity::Evicts, tolerations, slots, *now);
     let barred = targets.due(Severity::Bars, tolerations, slots, *now).map(|barred| barred - current);
-    slots - evicted.chain(barred).union()
+    let left = slots - evicted.chain(barred).union();
+    sift(&left, &targets.marks.silent, |slot| {
+        targets.at(slot).is_some_and(|target| bars(target, tolerations, current.contains(slot), *now).next().is_none())
+    })
 }
 
 pub(super) fn object<'a>(
@@ -20,7 +24,7 @@ pub(super) fn object<'a>(
     slot: Slot,
     target: &'a Target,
 ) -> Vec<Rejection<'a>> {
-    bars(target, tolerations, context.current.contains(slot), context.now).map(Rejection::Tainted).collect()
+    bars(target, tolerations, context.current.contains(slot), context.now).collect()
 }
 
 pub(super) fn keep_schedulable(context: &Context<'_>, tolerations: &[Toleration], slots: &Slots) -> Slots {

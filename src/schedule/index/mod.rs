@@ -49,6 +49,7 @@ pub struct Targets {
 pub(super) struct Marks {
     pub present: Slots,
     pub closed: Slots,
+    pub silent: Slots,
     /// States what it has to allocate.
     pub limited: Slots,
 }
@@ -174,11 +175,12 @@ impl Targets {
         self.gauges[slot].set_room(new);
 
         let flags = |target: Option<&Target>| {
-            target.map_or([false; 3], |target| [true, target.closed, !target.allocatable.is_empty()])
+            target
+                .map_or([false; 4], |target| [true, target.closed, target.is_silent(), !target.allocatable.is_empty()])
         };
         if flags(old) != flags(new) {
-            let Marks { present, closed, limited } = Arc::make_mut(&mut self.marks);
-            for (slots, marked) in [present, closed, limited].into_iter().zip(flags(new)) {
+            let Marks { present, closed, silent, limited } = Arc::make_mut(&mut self.marks);
+            for (slots, marked) in [present, closed, silent, limited].into_iter().zip(flags(new)) {
                 let _ = if marked { slots.insert(slot) } else { slots.remove(slot) };
             }
         }

@@ -96,3 +96,24 @@ async fn what_the_brake_lets_go_is_still_paced() {
     while_beating(&berth, &["b", "c"], watch.change_where(|event| !event.removed.is_empty())).await;
     assert_eq!(holds(&watch.change().await.decision.unwrap()), [("a", Hold::Paced)]);
 }
+
+#[tokio::test]
+async fn a_silent_cluster_takes_no_new_work_unless_that_tolerates_silence_for_ever() {
+    let berth = braked().await;
+    eventually(async || taint_keys(&berth, "c").await, [UNREACHABLE]).await;
+    assert_eq!(names(&berth.place(single("patient").tolerate_for(UNREACHABLE, 300)).await), ["safe"]);
+    assert_eq!(names(&berth.place(single("reckless").tolerate(UNREACHABLE)).await), ["a"]);
+
+    let why = berth.explain("patient", pb::ExplainRequest { target: "a".into(), ..Default::default() }).await;
+    assert_eq!(why.verdicts[0].reasons[0].rule(), pb::rejection::Rule::Silent);
+}
+
+#[tokio::test]
+async fn a_forecast_shows_what_the_brake_is_about_to_let_go() {
+    let berth = braked().await;
+    eventually(async || taint_keys(&berth, "c").await, [UNREACHABLE]).await;
+    berth.apply(grace(600)).await;
+    beat(&berth, &["b", "c"]).await;
+    assert_eq!(moves(&berth.forecast("").await.timeline), ["web -a +b"]);
+    assert!(berth.explain("web", Default::default()).await.upcoming[0].time.is_some());
+}

@@ -85,3 +85,21 @@ async fn a_cluster_that_is_deleted_and_made_again_is_not_watched() {
     eventually(async || taint_keys(&berth, "witness").await, [UNREACHABLE]).await;
     assert_eq!(taint_keys(&berth, "a").await, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_longer_grace_revives_no_target_and_an_old_dump_silences_none() {
+    let berth = Berth::start().await;
+    berth.apply([cluster("a"), cluster("b"), grace(1)]).await;
+    beat(&berth, &["a", "b"]).await;
+    eventually(async || taint_keys(&berth, "a").await, [UNREACHABLE]).await;
+    let dump = berth.run(&["get", "cluster", "a", "-o", "yaml"], "").await.success();
+
+    berth.apply(grace(600)).await;
+    // This has every target judged.
+    beat(&berth, &["b"]).await;
+    assert_eq!(taint_keys(&berth, "a").await, [UNREACHABLE]);
+
+    beat(&berth, &["a"]).await;
+    assert!(berth.apply(dump).await.warnings[0].contains("only silence sets it"));
+    assert_eq!(taint_keys(&berth, "a").await, [""; 0]);
+}

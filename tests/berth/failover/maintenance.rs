@@ -70,3 +70,11 @@ async fn a_maintenance_that_ends_before_it_begins_is_refused() {
     let refusal = berth.client().add_taint(planned(drain("a", ""), start, start - seconds(1))).await.unwrap_err();
     assert!(refusal.code() == tonic::Code::InvalidArgument && refusal.message().contains("until"), "{refusal}");
 }
+
+#[tokio::test]
+async fn restating_a_planned_taint_with_no_time_warns_that_it_has_not_begun() {
+    let berth = Berth::start().await;
+    berth.apply(cluster("a").taint_added("drain:NoSelect", this_second() + seconds(3600))).await;
+    let answer = berth.taint(Kind::ManagedCluster, "a", "drain:NoSelect").await;
+    assert!(answer.warnings[0].contains("keeps its planned start"), "{answer:?}");
+}

@@ -135,3 +135,19 @@ async fn filter_judges_nodes_with_the_flavor_that_place_would_give() {
     assert_eq!(filtered.feasible, ["b"]);
     assert_eq!(names(&berth.place(job("j", "1")).await), ["b"]);
 }
+
+#[tokio::test]
+async fn flavors_whose_labels_disagree_do_not_use_up_the_search() {
+    let zones = Vec::from_iter((10..40).map(|zone| format!("z{zone}")));
+    let group = |resource: &str| {
+        let quota =
+            |zone| json!({"name": format!("{resource}-{zone}"), "resources": [{"name": resource, "nominalQuota": 9}]});
+        json!({"coveredResources": [resource], "flavors": Vec::from_iter(zones.iter().map(quota))})
+    };
+    let berth = serving(pool("1").set("spec.resourceGroups", json!([group("cpu"), group("memory")]))).await;
+    let flavors = |zone: &String| {
+        ["cpu", "memory"].map(|resource| flavor(&format!("{resource}-{zone}")).set("spec.nodeLabels.zone", &**zone))
+    };
+    berth.apply([zones.iter().flat_map(flavors).collect(), vec![node("last").label("zone", "z39")]]).await;
+    assert_eq!(names(&berth.place(job("j", "1").request("memory", "1")).await), ["last"]);
+}

@@ -143,3 +143,23 @@ async fn a_pod_that_holds_quota_alone_may_report_its_node_and_then_its_end() {
     berth.apply(reported().set("status.phase", "Succeeded")).await;
     assert_eq!(berth.decision("second").await.reason, "QuotaReserved");
 }
+
+#[tokio::test]
+async fn a_pod_that_was_recorded_before_its_queue_existed_uses_its_quota() {
+    let berth = Berth::start().await;
+    berth.apply([node("a"), job("old", "4").label("kueue.x-k8s.io/managed", "true").set("spec.nodeName", "a")]).await;
+    berth.apply([flavor("any"), pool("4"), local_queue("jobs", "pool"), job("new", "4")]).await;
+    assert_eq!((running(&berth).await, used(&berth).await), (vec!["old".into()], vec!["4".into()]));
+}
+
+#[tokio::test]
+async fn a_pod_can_finish_after_its_runtime_class_has_gone() {
+    let berth = serving(pool("4")).await;
+    let sandboxed = job("j", "1").set("spec.runtimeClassName", "kata");
+    berth.apply([runtime_class("kata").set("overhead.podFixed.cpu", "1"), sandboxed.clone()]).await;
+    berth.delete(Kind::RuntimeClass, "kata").await;
+    let finished = sandboxed.set("status.phase", "Succeeded");
+    berth.apply(&finished).await;
+    assert_eq!(used(&berth).await, ["0"]);
+    assert_eq!(berth.apply(&finished).await.unchanged, 1);
+}
