@@ -5,6 +5,7 @@ metadata:
   name: frankfurt
   labels: {env: prod, region: eu, pci: "true"}
 status:
+  capacity: {cpu: "512", memory: 2Ti}
   allocatable: {cpu: "512", memory: 2Ti}
 ---
 apiVersion: cluster.open-cluster-management.io/v1
@@ -13,6 +14,7 @@ metadata:
   name: paris
   labels: {env: prod, region: eu}
 status:
+  capacity: {cpu: "256", memory: 1Ti}
   allocatable: {cpu: "256", memory: 1Ti}
 ---
 apiVersion: cluster.open-cluster-management.io/v1
@@ -21,6 +23,7 @@ metadata:
   name: oregon
   labels: {env: prod, region: us}
 status:
+  capacity: {cpu: "384", memory: 1536Gi}
   allocatable: {cpu: "384", memory: 1536Gi}
 ---
 apiVersion: cluster.open-cluster-management.io/v1
@@ -29,6 +32,7 @@ metadata:
   name: virginia
   labels: {env: prod, region: us}
 status:
+  capacity: {cpu: "256", memory: 1Ti}
   allocatable: {cpu: "256", memory: 1Ti}
 ---
 apiVersion: cluster.open-cluster-management.io/v1
@@ -37,4 +41,5 @@ metadata:
   name: staging
   labels: {env: staging, region: eu}
 status:
+  capacity: {cpu: "32", memory: 128Gi}
   allocatable: {cpu: "32", memory: 128Gi}

@@ -26,7 +26,6 @@ CREATE TABLE events (
     event bytea NOT NULL
 );
 
--- pg_dump restores this index after all rows and keys, so Berth takes its presence to mean that no restore is under way.
 CREATE INDEX events_by_workload ON events (name, namespace, revision) WHERE type = 'Decided';
 
 CREATE TABLE clusters (

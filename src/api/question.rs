@@ -30,15 +30,22 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
 
     let mut budget = Budget(ANSWER_BYTES);
     let feasible = targets.in_name_order(sieve.feasible()).into_iter().map(|(_, target)| target.name.to_string());
-    let feasible: Vec<_> = feasible.inspect(|name| _ = budget.spend(name)).collect();
+    let feasible = budget.fill(feasible);
     let losers = &inquiry.among - sieve.feasible();
     let rejected =
         budget.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| pb::filter_response::Rejected {
             target: target.name.to_string(),
             reasons: query.objections(slot, target).iter().map(Rejection::to_message).collect(),
         }));
-    let (omitted, warnings) = (losers.len() as u32 - rejected.len() as u32, abridge(question.warnings.clone()));
-    Ok(pb::FilterResponse { feasible, rejected, omitted, warnings, revision: view.revision(), stale: view.stale })
+    Ok(pb::FilterResponse {
+        omitted_feasible: sieve.feasible().len() as u32 - feasible.len() as u32,
+        omitted: losers.len() as u32 - rejected.len() as u32,
+        feasible,
+        rejected,
+        warnings: abridge(question.warnings.clone()),
+        revision: view.revision(),
+        stale: view.stale,
+    })
 }
 
 pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreResponse, Refusal> {

@@ -18,7 +18,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(files: &[pb::File], now: Time) -> Result<Self, Refusal> {
-        let Intake { submissions, warnings, skipped } = Intake::read(vec![], files, "")?;
+        let Intake { submissions, mut warnings, skipped } = Intake::read(vec![], files, "")?;
+        warnings.extend(submissions.is_empty().then(|| "the fleet holds no object".to_owned()));
         let (fleet, more) = Fleet::import(&submissions, now)?;
         Ok(Self { fleet, warnings: abridge([warnings, more].concat()), skipped })
     }

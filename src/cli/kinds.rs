@@ -49,6 +49,15 @@ pub fn parse_with_names(kind: &str, names: &[String]) -> Result<(Kind, Vec<Strin
     }
 }
 
+/// Reads `NAME`, or `KIND/NAME` as Berth prints it.
+pub fn parse_workload(text: &str) -> Result<String, Refusal> {
+    match text.split_once('/').map(|(kind, name)| (parse(kind), name)) {
+        None => Ok(text.to_owned()),
+        Some((Ok(Kind::Placement | Kind::Pod | Kind::PlacementDecision), name)) => Ok(name.to_owned()),
+        Some(_) => Err(Refusal::invalid(format!("{text:?} is not NAME or KIND/NAME; a namespace goes in -n"))),
+    }
+}
+
 /// A cluster or a node.
 pub fn parse_target(text: &str) -> Result<Kind, Refusal> {
     let kind = parse(text).ok().filter(|kind| matches!(kind, Kind::ManagedCluster | Kind::Node));

@@ -22,6 +22,7 @@ pub const RED: Style = AnsiColor::Red.on_default();
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
     #[default]
+    #[value(alias = "wide")]
     Table,
     Json,
     Yaml,

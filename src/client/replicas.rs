@@ -89,6 +89,10 @@ impl Replica {
         }
     }
 
+    pub fn cut_off(&self) -> Status {
+        Status::unavailable(format!("{} cannot reach its store", self.address))
+    }
+
     pub fn cannot_reach(&self, why: &str) -> Status {
         Status::unavailable(format!("cannot reach {}: {why}", self.address))
     }

@@ -24,7 +24,8 @@ impl Watch {
 }
 
 impl Client {
-    /// Follows decisions. When its connection breaks, the watch resumes from its last cursor on any replica.
+    /// Follows decisions. When its connection breaks or its replica goes stale, the watch resumes from its last
+    /// cursor on any replica.
     pub fn watch(&self, request: WatchDecisionsRequest) -> Watch {
         self.watch_reporting(request, |status| tracing::warn!(cause = status.message(), "the watch is reconnecting"))
     }
@@ -69,7 +70,11 @@ fn follow(
                             for decision in std::mem::take(&mut snapshot) {
                                 yield decision;
                             }
+                            let is_stale = event.stale;
                             yield event;
+                            if is_stale {
+                                break Failure::NotRun(replica.cut_off());
+                            }
                         }
                         Ok(None) => break Failure::InDoubt(replica.cannot_reach("the stream ended")),
                         // How a stream that is cut in mid-message, or by a proxy, looks from here.

@@ -113,6 +113,8 @@ impl Handlers {
     ) -> Answer<A> {
         let write = self.prepare(&call, parse).await?;
         if write.dry_run {
+            // Its answer cannot say that it is stale, and an operator acts on it.
+            self.runtime.catch_up().await.map_err(Error::from)?;
             return self.ask(call.at_least(Lane::Long), 0, move |view| write.rehearse(view)).await;
         }
         self.commit(write).await

@@ -25,12 +25,14 @@ const UNMEASURED_BYTES: usize = KIB;
 
 pub struct Intake {
     budget: Budget,
+    /// If other calls could crowd heartbeats out, overload would make live targets look silent.
+    heartbeat_budget: Budget,
     lanes: Lanes,
 }
 
 impl Intake {
     pub fn new(lanes: Lanes) -> Self {
-        Self { budget: Budget::default(), lanes }
+        Self { budget: Budget::default(), heartbeat_budget: Budget::default(), lanes }
     }
 
     pub async fn call(self: Arc<Self>, request: Request, next: impl Stack) -> Result<Response, Status> {
@@ -38,7 +40,8 @@ impl Intake {
         let Some(input) = &Method::of(&request)?.input else {
             return next.oneshot(request).await;
         };
-        let mut share = self.budget.take(CALL_BYTES)?;
+        let budget = if input.name() == "HeartbeatRequest" { &self.heartbeat_budget } else { &self.budget };
+        let mut share = budget.take(CALL_BYTES)?;
         let (mut parts, body) = request.into_parts();
         let received = tokio::time::timeout(MAX_UPLOAD_TIME, receive(body, &mut share)).await;
         let framed = received.map_err(|_| Error::SlowUpload)??;

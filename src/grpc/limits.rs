@@ -18,7 +18,7 @@ pub const MAX_UPLOAD_TIME: Duration = Duration::from_secs(60);
 
 /// What the calls in flight may weigh together.
 pub const BUDGET_BYTES: usize = 256 * MIB;
-/// The part of the budget that is kept for light calls, so that uploads never crowd out a heartbeat.
+/// The part of the budget that is kept for light calls, so that uploads never crowd out a `Place`.
 pub const RESERVED_BYTES: usize = 64 * MIB;
 pub const LIGHT_CALL_BYTES: usize = MIB;
 /// A call weighs this much for its buffers and its task, plus its bytes, plus `VALUE_BYTES` for each value.

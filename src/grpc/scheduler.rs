@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api,
-    messages::{self as pb, place_request::Workload},
+    messages::{self as pb, admit_request, place_request::Workload},
     services::scheduler_service_server::SchedulerService,
 };
 
@@ -20,6 +20,10 @@ impl SchedulerService for Handlers {
 
     async fn admit(&self, request: Request<pb::AdmitRequest>) -> Answer<pb::AdmitResponse> {
         let (call, request) = Call::open(request)?;
+        let call = match &request.workload {
+            Some(admit_request::Workload::Manifest(text)) if may_have_alias(text) => call.at_least(Lane::Short),
+            _ => call,
+        };
         self.ask(call, request.min_revision, move |view| api::admit(view, &request)).await
     }
 
@@ -35,7 +39,7 @@ impl SchedulerService for Handlers {
 
     async fn place(&self, request: Request<pb::PlaceRequest>) -> Answer<pb::PlaceResponse> {
         let (call, request) = Call::open(request)?;
-        let call = if may_use_cel(&request) { call.at_least(Lane::Short) } else { call };
+        let call = if may_be_slow(&request) { call.at_least(Lane::Short) } else { call };
         let min_revision = request.min_revision;
         let write = self.prepare(&call, |caller| api::write::place(request, caller, rand::random())).await?;
         if write.dry_run {
@@ -93,13 +97,18 @@ impl SchedulerService for Handlers {
 }
 
 /// The index answers every other selector. CEL has to be compiled, then run on each cluster.
-fn may_use_cel(request: &pb::PlaceRequest) -> bool {
+fn may_be_slow(request: &pb::PlaceRequest) -> bool {
     match &request.workload {
         Some(Workload::Placement(placement)) => {
             let predicates = placement.spec.iter().flat_map(|spec| &spec.predicates);
             predicates.flat_map(|predicate| &predicate.required_cluster_selector).any(|by| by.cel_selector.is_some())
         }
-        Some(Workload::Manifest(text)) => text.contains("celSelector"),
+        Some(Workload::Manifest(text)) => text.contains("celSelector") || may_have_alias(text),
         Some(Workload::Pod(_)) | None => false,
     }
+}
+
+/// With aliases, a text may be far more work than its size says.
+fn may_have_alias(text: &str) -> bool {
+    text.contains('*')
 }

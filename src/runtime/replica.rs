@@ -137,12 +137,13 @@ impl Replica {
 
     /// Says whether that is news.
     pub fn set_stale(&self, stale: bool) -> bool {
-        let _hub = self.hub();
+        let hub = self.hub();
         self.published.send_if_modified(|published| {
             let is_news = published.stale != stale;
             if is_news {
                 *published =
                     Arc::new(Published { stale, fresh_since: self.store.now(), ..Published::clone(published) });
+                hub.wake_all();
             }
             is_news
         })

@@ -44,6 +44,8 @@ pub enum OpenError {
     BadUrl(String),
     #[error("cannot connect to Postgres at {address}: {fault}")]
     Unreachable { address: String, fault: Error },
+    #[error("the database has the encoding {0}; create it with UTF8")]
+    Encoding(String),
     #[error("cannot use the data folder {}: {fault}", folder.display())]
     Folder { folder: PathBuf, fault: io::Error },
     #[error("another process is using the data folder {}; replicas need Postgres", .0.display())]

@@ -17,18 +17,27 @@ use super::{
     value::add_array,
 };
 
-// Naming `events_by_workload` makes a statement fail while a dump is half restored; the first migration says why.
-pub const READ_HEAD: &str = "
-    SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
-    FROM head WHERE 'events_by_workload'::regclass IS NOT NULL";
-pub const BEGIN_SNAPSHOT: &str =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 'events_by_workload'::regclass";
+/// A condition that is an error while a dump is half restored: a table's key comes back only after all its rows.
+macro_rules! is_whole {
+    () => {
+        "'{head_pkey, events_pkey, events_by_workload, clusters_pkey, nodes_pkey, taints_pkey, placements_pkey,
+           pods_pkey, objects_pkey, decisions_pkey, placement_decisions_pkey, pod_decisions_pkey, backlog_pkey,
+           heartbeats_pkey}'::regclass[] IS NOT NULL"
+    };
+}
+
+pub const READ_HEAD: &str = concat!(
+    "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+    FROM head WHERE ",
+    is_whole!()
+);
+pub const BEGIN_SNAPSHOT: &str = concat!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT ", is_whole!());
 
 /// A prepared statement is planned once, often while the tables are empty and a scan looks cheapest, so the planner is
-/// held to the indexes. `synchronous_commit` is raised from off, but a stricter setting stands. The outer query of
-/// `lock_head` reads the clock only once the lock is held.
-const SET_UP_SESSION: &str = "
-    SET idle_in_transaction_session_timeout = '3s';
+/// held to the indexes. `synchronous_commit` is raised from off, but a stricter setting stands. The empty `FOR UPDATE`
+/// fails on a read-only server. The outer query of `lock_head` reads the clock only once the lock is held.
+const SET_UP_SESSION: &str = concat!(
+    "SET idle_in_transaction_session_timeout = '3s';
     SET lock_timeout = '1s';
     SET default_transaction_isolation = 'read committed';
     SET plan_cache_mode = force_generic_plan;
@@ -36,9 +45,13 @@ const SET_UP_SESSION: &str = "
     SET enable_bitmapscan = off;
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT FROM head WHERE false FOR UPDATE;
     PREPARE lock_head AS
         SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
-        FROM (SELECT * FROM head WHERE 'events_by_workload'::regclass IS NOT NULL FOR UPDATE) AS locked";
+        FROM (SELECT * FROM head WHERE ",
+    is_whole!(),
+    " FOR UPDATE) AS locked"
+);
 
 /// Postgres's own timeout misses a client that froze halfway through sending a statement or reading an answer.
 const OUST_FROZEN_HOLDER: &str = "
@@ -63,7 +76,13 @@ impl Server {
             Some(socket) => socket.display().to_string(),
             None => format!("{}:{}", options.get_host(), options.get_port()),
         };
-        let connection = in_time(options.connect()).await.map_err(|fault| OpenError::Unreachable { address, fault })?;
+        let connected = in_time(options.connect()).await;
+        let mut connection = connected.map_err(|fault| OpenError::Unreachable { address, fault })?;
+        // One caller's text that another encoding lacks would fail everybody's batch.
+        let encoding: String = in_time(sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection)).await?;
+        if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+            return Err(OpenError::Encoding(encoding));
+        }
         match tokio::time::timeout(MIGRATION_TIMEOUT, migrate(connection)).await {
             Ok(Ok(())) => Ok(Server { options: Box::new(options), hints: Arc::default() }),
             Ok(Err(fault)) => Err(OpenError::Migration(fault.to_string())),

@@ -139,6 +139,17 @@ async fn a_watch_moves_to_another_replica_and_misses_nothing() {
 }
 
 #[tokio::test]
+async fn a_watch_leaves_a_replica_that_is_cut_off_from_its_store() {
+    let Some(store) = Store::postgres() else { return };
+    let (proxied, proxy) = store.proxied().await;
+    let (one, two) = tokio::join!(Berth::on(&proxied), Berth::on(&store));
+    let mut watcher = Watcher::open(&Client::new([one.url(), two.url()]).unwrap(), Default::default()).await;
+    proxy.black_hole();
+    two.apply([cluster("a"), placement("web")]).await;
+    assert_eq!(watcher.change().await.added, ["a"]);
+}
+
+#[tokio::test]
 async fn a_snapshot_that_is_cut_off_is_handed_out_once() {
     let berth = Berth::start().await;
     berth.apply([placement("a"), placement("b")]).await;

@@ -98,14 +98,21 @@ async fn while_postgres_is_away_reads_are_stale_writes_fail_and_watches_wait() {
     eventually(async || is_stale(&berth).await, true).await;
     assert_eq!(berth.targets("web").await, ["a"]);
     assert_eq!(apply_once(&berth, cluster("lost")).await.unwrap_err().code(), Code::Unavailable);
+    let dry_run = pb::ApplyRequest { manifest: cluster("lost").text(), dry_run: true, ..Default::default() };
+    let forecast = berth::services::fleet_service_client::FleetServiceClient::new(berth.channel()).apply(dry_run).await;
+    assert_eq!(forecast.unwrap_err().code(), Code::Unavailable);
 
     postgres.restart().await;
     eventually(async || is_stale(&berth).await, false).await;
     apply_once(&berth, cluster("b")).await.unwrap();
-    let mut added = Vec::new();
+    let (mut added, mut staleness) = (Vec::new(), Vec::new());
     while added.len() < 2 {
-        added.extend(stream.message().await.unwrap().unwrap().added);
+        let event = stream.message().await.unwrap().unwrap();
+        added.extend(event.added);
+        staleness.push(event.stale);
     }
+    staleness.dedup();
+    assert_eq!(staleness, [false, true, false]);
     assert_eq!(added, ["a", "b"], "on the stream that was opened before the crash");
     assert_eq!(Berth::on(&postgres.store()).await.targets("web").await, ["a", "b"]);
 }
@@ -136,6 +143,44 @@ async fn a_restore_reloads_the_replicas_and_fails_only_the_cursors_that_it_undid
         }
     };
     assert_eq!(ended.code(), Code::FailedPrecondition);
+}
+
+/// A parallel restore brings the tables back in any order, each with its rows before its key.
+#[tokio::test]
+async fn a_store_that_lacks_the_key_of_any_table_is_not_read() {
+    let Some(store) = Store::postgres() else { return };
+    let (_migrated, mut session) = (Berth::on(&store).await, store.connect().await);
+    let keys = "SELECT conname::text FROM pg_constraint WHERE contype = 'p' AND connamespace = 'public'::regnamespace
+                AND conname NOT LIKE '%migrations%'";
+    let keys: Vec<String> = sqlx::query_scalar(keys).fetch_all(&mut session).await.unwrap();
+    assert!(keys.contains(&"nodes_pkey".into()));
+    for key in keys {
+        let mut rename = async |from: &str, to: &str| {
+            let statement = sqlx::AssertSqlSafe(format!("ALTER INDEX {from} RENAME TO {to}"));
+            sqlx::raw_sql(statement).execute(&mut session).await.unwrap();
+        };
+        rename(&key, "absent").await;
+        let said = cli(&[&["serve", "--listen", "127.0.0.1:0"], &store.args()[..]].concat(), "").await.refusal();
+        assert!(said.contains(&key), "{said}");
+        rename("absent", &key).await;
+    }
+}
+
+#[tokio::test]
+async fn a_database_that_could_not_take_every_write_is_refused_at_the_start() {
+    let Some(postgres) = OwnPostgres::start().await else { return };
+    let store = postgres.store();
+    let mut session = store.connect().await;
+    drop(Berth::on(&store).await);
+    for (statement, parameter, expected) in [
+        ("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0", "?dbname=latin", "LATIN1"),
+        ("ALTER ROLE CURRENT_USER SET default_transaction_read_only = on", "", "read-only"),
+    ] {
+        sqlx::raw_sql(statement).execute(&mut session).await.unwrap();
+        let url = format!("{}{parameter}", store.url());
+        let said = cli(&["serve", "--listen", "127.0.0.1:0", "--database-url", &url], "").await.refusal();
+        assert!(said.contains(expected), "{said}");
+    }
 }
 
 #[tokio::test]

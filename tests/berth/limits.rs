@@ -180,6 +180,48 @@ async fn uploads_past_the_budget_are_shed_while_small_calls_go_on() {
 }
 
 #[tokio::test]
+async fn heartbeats_are_heard_when_every_other_call_is_shed() {
+    let berth = Berth::start().await;
+    let mut fleet = FleetServiceClient::new(berth.channel());
+    let channel = berth.channel();
+    // Each weighs 1 MiB. Until the last has come, a probe could take its place.
+    let uploads = join_all((0..257).map(|_| Upload::begin(&channel, MIB - 32 * 1024))).await;
+    eventually(async || uploads.iter().any(Upload::is_answered), true).await;
+    eventually(async || code(fleet.list(pb::ListRequest::default()).await), Code::ResourceExhausted).await;
+    fleet.heartbeat(pb::HeartbeatRequest { clusters: vec!["a".into()], nodes: vec![] }).await.unwrap();
+}
+
+#[tokio::test]
+async fn lists_of_names_fit_an_answer_and_count_what_they_leave_out() {
+    const NODES: usize = 17_000;
+    let berth = Berth::start().await;
+    let label = "x".repeat(60);
+    let names = Vec::from_iter((0..NODES).map(|index| format!("{label}.{label}.{label}.{label}.n{index}")));
+    let metadata = |name: &String| Some(pb::ObjectMeta { name: name.clone(), ..Default::default() });
+    let node = |name| pb::object::Kind::Node(pb::Node { metadata: metadata(name), ..Default::default() });
+    let objects = names.iter().map(|name| pb::Object { kind: Some(node(name)), ..Default::default() }).collect();
+    // These clients keep gRPC's default limit.
+    let mut fleet = FleetServiceClient::new(berth.channel());
+    fleet.apply(pb::ApplyRequest { objects, ..Default::default() }).await.unwrap();
+
+    let workload = Some(pb::filter_request::Workload::Pod(pb::Pod::default()));
+    let mut scheduler = SchedulerServiceClient::new(berth.channel());
+    let filtered = scheduler.filter(pb::FilterRequest { workload, ..Default::default() }).await.unwrap().into_inner();
+    assert_eq!(filtered.feasible.len() + filtered.omitted_feasible as usize, NODES);
+
+    let (kind, selector) = (Kind::Node.into(), "!absent".into());
+    let request = pb::RemoveTaintRequest { kind, selector, key: "k".into(), ..Default::default() };
+    let untainted = fleet.remove_taint(request).await.unwrap().into_inner();
+    assert_eq!(untainted.unchanged.len() + untainted.omitted as usize, NODES);
+
+    let deletion =
+        |name| pb::Deletion { object: Some(pb::ObjectRef { kind, name, ..Default::default() }), ..Default::default() };
+    let request = pb::DeleteRequest { deletions: names.into_iter().map(deletion).collect(), ..Default::default() };
+    let deleted = fleet.delete(request).await.unwrap().into_inner();
+    assert_eq!(deleted.deleted.len() + deleted.omitted as usize, NODES);
+}
+
+#[tokio::test]
 async fn a_caller_that_reads_no_answers_holds_up_only_large_ones() {
     let berth = Berth::start().await;
     let heavy = |name| node(name).set("metadata.annotations", json!({"note": "x".repeat(MIB - 1000)}));

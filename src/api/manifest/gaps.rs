@@ -1,4 +1,4 @@
-//! The constraints that upstream honours and Berth does not.
+//! The constraints that upstream honours and Berth does not, and the slips in a status that would change an answer.
 //!
 //! One is hard if ignoring it could put a workload where it must not be, and is then refused. Otherwise it is soft, and
 //! earns a warning. A field at its default asks for nothing, so a dump is not blamed for what the API server filled in.
@@ -69,6 +69,25 @@ const ATTACHED: [&str; 10] = [
     "vsphereVolume",
 ];
 
+const STRAY_TAINTS: Gap = soft(&["status", "taints"], "is not read; taints go under spec");
+
+const NODE: &[Gap] = &[
+    soft(&["status"], "has no allocatable, so the node has no limit")
+        .when(|_, status| is_stated(status) && !is_stated(&status.get("allocatable"))),
+    STRAY_TAINTS,
+];
+
+const CLUSTER: &[Gap] = &[
+    soft(&["status", "allocatable"], "is not scored without a capacity beside it, as in OCM")
+        .when(|cluster, allocatable| is_stated(allocatable) && !is_stated(&cluster.get("status").get("capacity"))),
+    soft(&["status", "claims"], "is not read; did you mean \"clusterClaims\"?"),
+    STRAY_TAINTS,
+];
+
+const SCORES: &[Gap] =
+    &[soft(&["status", "scores", "*"], "has no value, so it counts as 0")
+        .when(|_, score| score.get("value").is_null())];
+
 const PRIORITY_CLASS: &[Gap] = &[soft(&["preemptionPolicy"], PREEMPTION).when(preempts)];
 
 const PLACEMENT: &[Gap] = &[soft(
@@ -109,6 +128,9 @@ const LOCAL_QUEUE: &[Gap] = &[soft(&["spec", "fairSharing"], FAIR_SHARING)];
 pub fn review(kind: Kind, object: &Field, warner: &mut Warner) -> Result<(), Refusal> {
     let gaps = match kind {
         Kind::Pod => POD,
+        Kind::Node => NODE,
+        Kind::ManagedCluster => CLUSTER,
+        Kind::AddOnPlacementScore => SCORES,
         Kind::PriorityClass => PRIORITY_CLASS,
         Kind::Placement => PLACEMENT,
         Kind::ResourceFlavor => RESOURCE_FLAVOR,

@@ -22,6 +22,8 @@ pub const MAX_VALUES: usize = 5_000_000;
 pub const MAX_DEPTH: usize = 100;
 /// The text that aliases stand for.
 pub const MAX_ALIASED_BYTES: usize = 16 << 20;
+/// The same as a multiple of the manifests' own size, so that a small request is never a large job.
+const MAX_ALIASED_RATIO: usize = 100;
 
 /// An alias shares its anchor's lists and mappings, so a tree is never much larger than its text.
 #[derive(Clone, Debug)]
@@ -45,8 +47,8 @@ impl Node<'_> {
 }
 
 /// What one request has used of the limits.
-#[derive(Default)]
 pub struct Budget {
+    bytes: usize,
     documents: usize,
     values: usize,
     aliased_bytes: usize,
@@ -57,7 +59,7 @@ impl Budget {
         if bytes > MAX_BYTES {
             return Err(Refusal::too_large(format!("manifests are limited to {} MiB at a time", MAX_BYTES >> 20)));
         }
-        Ok(Self::default())
+        Ok(Self { bytes, documents: 0, values: 0, aliased_bytes: 0 })
     }
 
     pub fn spend_document(&mut self) -> Result<(), Refusal> {
@@ -80,11 +82,11 @@ impl Budget {
 
     fn spend_alias(&mut self, size: Size) -> Result<(), Refusal> {
         self.aliased_bytes += size.bytes;
-        if self.aliased_bytes > MAX_ALIASED_BYTES {
-            return Err(Refusal::too_large(format!(
-                "aliases are limited to {} MiB of expansion",
-                MAX_ALIASED_BYTES >> 20
-            )));
+        if self.aliased_bytes > MAX_ALIASED_BYTES.min(MAX_ALIASED_RATIO * self.bytes) {
+            let most = MAX_ALIASED_BYTES >> 20;
+            let message =
+                format!("aliases may expand to {MAX_ALIASED_RATIO} times the text, and to {most} MiB at most");
+            return Err(Refusal::too_large(message));
         }
         self.spend_values(size.values)
     }

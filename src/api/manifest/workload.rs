@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     messages::{self as pb, object_ref::Kind},
-    model::Refusal,
+    model::{Refusal, kueue},
 };
 
 #[derive(Debug)]
@@ -100,6 +100,11 @@ fn pod_of(owner: &PodOwner, root: &Field, warner: &mut Warner) -> Result<pb::Obj
         // The pod that would be made is a new one in its owner's namespace, whatever the template says.
         let pod = pod.metadata.get_or_insert_default();
         pod.name.clear();
+        let labels = metadata.get("labels");
+        let queue = labels.get(kueue::QUEUE_NAME);
+        if gaps::is_stated(&queue) && !pod.labels.contains_key(kueue::QUEUE_NAME) {
+            warner.warn(&queue, "is ignored: Berth queues pods one by one, by the labels of their template");
+        }
         metadata.get("namespace").text()?.clone_into(&mut pod.namespace);
     }
     Ok(object)

@@ -11,7 +11,11 @@ pub use self::{
     taints::{add_taint, remove_taint},
     workloads::{place, release},
 };
-use super::{Caller, View, forecast::forecast};
+use super::{
+    Caller, View,
+    forecast::forecast,
+    page::{ANSWER_BYTES, Budget},
+};
 use crate::{
     fleet::{Action, Batch, Command, Note, Outcome},
     messages as pb,
@@ -33,6 +37,13 @@ pub struct Reply<R>(Box<Respond<R>>);
 struct Rehearsal {
     forecast: Option<pb::Forecast>,
     stale: bool,
+}
+
+impl Rehearsal {
+    /// What the forecast leaves for the answer's lists.
+    fn budget(&self) -> Budget {
+        Budget(if self.forecast.is_some() { ANSWER_BYTES / 4 } else { ANSWER_BYTES })
+    }
 }
 
 impl<R> Reply<R> {

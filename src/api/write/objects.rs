@@ -5,7 +5,7 @@ use crate::{
     api::{
         Caller,
         intake::{Intake, unnamed_file},
-        page::{ANSWER_BYTES, Budget, abridge},
+        page::abridge,
     },
     fleet::{Action, Outcome, Written},
     messages::{self as pb, apply_response::result},
@@ -21,17 +21,16 @@ pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::App
         allowed.map_err(|refusal| refusal.from_origin(&submission.origin))?;
     }
     let action = if status_only { Action::Report(submissions) } else { Action::Apply(submissions) };
-    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, Rehearsal { forecast, .. }| {
+    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, rehearsal: Rehearsal| {
         let count = |wanted| outcome.written.iter().filter(|(_, written, _)| *written == wanted).count() as u32;
         pb::ApplyResponse {
-            results: Budget(if dry_run { ANSWER_BYTES / 4 } else { ANSWER_BYTES })
-                .fill(outcome.written.iter().map(to_result)),
+            results: rehearsal.budget().fill(outcome.written.iter().map(to_result)),
             created: count(Written::Created),
             configured: count(Written::Changed),
             unchanged: count(Written::Unchanged),
             skipped: skipped.clone(),
             warnings: abridge([warnings.clone(), outcome.warnings].concat()),
-            forecast,
+            forecast: rehearsal.forecast,
             revision: outcome.revision.0,
         }
     })
@@ -55,11 +54,13 @@ pub fn delete(request: pb::DeleteRequest, caller: &Caller) -> Result<Write<pb::D
         Ok((key, expected_revision.map(Revision)))
     };
     let action = Action::Delete(deletions.iter().enumerate().map(parse).collect::<Result<_, Refusal>>()?);
-    Write::new(action, reason, caller, dry_run, |outcome: Outcome, Rehearsal { forecast, .. }| {
-        let deleted = outcome.written.iter().filter(|(_, written, _)| *written == Written::Deleted);
+    Write::new(action, reason, caller, dry_run, |outcome: Outcome, rehearsal: Rehearsal| {
+        let all = outcome.written.iter().filter(|(_, written, _)| *written == Written::Deleted);
+        let deleted = rehearsal.budget().fill(all.clone().map(|(key, ..)| key.to_message()));
         pb::DeleteResponse {
-            deleted: deleted.map(|(key, ..)| key.to_message()).collect(),
-            forecast,
+            omitted: (all.count() - deleted.len()) as u32,
+            deleted,
+            forecast: rehearsal.forecast,
             revision: outcome.revision.0,
         }
     })

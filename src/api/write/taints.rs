@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{Rehearsal, Write};
 use crate::{
-    api::Caller,
+    api::{
+        Caller,
+        page::{Budget, abridge},
+    },
     fleet::{Action, Outcome, Selection, Written},
     messages::{self as pb, taint::Origin},
     model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
@@ -15,9 +18,10 @@ pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<
     let (kind, selection) = select(kind, &names, &selector)?;
     let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
     let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
-    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, Rehearsal { forecast, .. }| {
-        let (changed, unchanged) = split(&outcome);
-        pb::AddTaintResponse { changed, unchanged, forecast, revision: outcome.revision.0 }
+    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, rehearsal: Rehearsal| {
+        let ([changed, unchanged], omitted) = split(&outcome, rehearsal.budget());
+        let (revision, warnings) = (outcome.revision.0, abridge(outcome.warnings));
+        pb::AddTaintResponse { changed, unchanged, omitted, warnings, forecast: rehearsal.forecast, revision }
     })
 }
 
@@ -29,9 +33,15 @@ pub fn remove_taint(
     let (kind, selection) = select(kind, &names, &selector)?;
     check_key(&key).within("key")?;
     let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
-    Write::new(action, reason, caller, dry_run, |outcome, Rehearsal { forecast, .. }| {
-        let (changed, unchanged) = split(&outcome);
-        pb::RemoveTaintResponse { changed, unchanged, forecast, revision: outcome.revision.0 }
+    Write::new(action, reason, caller, dry_run, |outcome, rehearsal: Rehearsal| {
+        let ([changed, unchanged], omitted) = split(&outcome, rehearsal.budget());
+        pb::RemoveTaintResponse {
+            changed,
+            unchanged,
+            omitted,
+            forecast: rehearsal.forecast,
+            revision: outcome.revision.0,
+        }
     })
 }
 
@@ -51,11 +61,12 @@ fn select(kind: i32, names: &[String], selector: &str) -> Result<(TargetKind, Se
     Ok((kind, Selection::Named(kind, distinct.into_iter().collect())))
 }
 
-/// The names that changed, and those that did not.
-fn split(outcome: &Outcome) -> (Vec<String>, Vec<String>) {
-    let names = |changed: bool| {
+/// The names that changed, those that did not, and how many more there are than fit.
+fn split(outcome: &Outcome, mut budget: Budget) -> ([Vec<String>; 2], u32) {
+    let lists = [true, false].map(|changed| {
         let matching = outcome.written.iter().filter(|(_, written, _)| (*written != Written::Unchanged) == changed);
-        matching.map(|(key, ..)| key.name.to_string()).collect()
-    };
-    (names(true), names(false))
+        budget.fill(matching.map(|(key, ..)| key.name.to_string()))
+    });
+    let omitted = outcome.written.len() - lists.iter().map(Vec::len).sum::<usize>();
+    (lists, omitted as u32)
 }

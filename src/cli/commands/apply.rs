@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use crate::cli::connection::Common;
 use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
+use crate::cli::writing::Writing;
 use crate::cli::{Error, show};
 use crate::messages as pb;
+use crate::model::Refusal;
 
 const EXAMPLES: &str = "Examples:
   berth apply -f examples/fleet
@@ -23,15 +25,11 @@ const QUICK: Duration = Duration::from_millis(500);
 pub struct Apply {
     #[command(flatten)]
     files: Files,
-    /// Store nothing, and print what would happen
-    #[arg(long)]
-    dry_run: bool,
     /// Take only the status of clusters and nodes, and add-on scores
     #[arg(long)]
     status_only: bool,
-    /// Why, for the history
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
     #[command(flatten)]
     common: Common,
 }
@@ -43,8 +41,8 @@ impl Apply {
         let request = pb::ApplyRequest {
             files,
             namespace: self.common.namespace(),
-            reason: self.reason.unwrap_or_default(),
-            dry_run: self.dry_run,
+            reason: self.writing.reason,
+            dry_run: self.writing.dry_run,
             status_only: self.status_only,
             ..Default::default()
         };
@@ -52,10 +50,13 @@ impl Apply {
         let answer = with_progress(&format!("applying {bytes} of manifests"), client.apply(request)).await?;
         output::skipped(&answer.skipped);
         output::warnings(&answer.warnings);
-        if answer.results.is_empty() {
+        if answer.results.is_empty() && answer.skipped.is_empty() {
+            // What an earlier command in a pipe leaves when it fails.
+            return Err(Refusal::invalid("the input holds no object").into());
+        } else if answer.results.is_empty() {
             output::warning("there was no object to apply");
         }
-        self.common.output.print(&answer, || page(&answer, self.dry_run))
+        self.common.output.print(&answer, || page(&answer, self.writing.dry_run))
     }
 }
 

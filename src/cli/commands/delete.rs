@@ -6,6 +6,7 @@ use crate::api::manifest;
 use crate::cli::connection::Common;
 use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
+use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show};
 use crate::messages::{self as pb, object_ref::Kind};
 use crate::model::Refusal;
@@ -30,12 +31,8 @@ pub struct Delete {
     /// Succeed even if an object is already gone
     #[arg(long)]
     ignore_not_found: bool,
-    /// Store nothing, and print what would happen
-    #[arg(long)]
-    dry_run: bool,
-    /// Why, for the history
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
     #[command(flatten)]
     common: Common,
 }
@@ -52,14 +49,17 @@ impl Delete {
         let deletion = |object: &pb::ObjectRef| pb::Deletion { object: Some(object.clone()), expected_revision: None };
         let request = pb::DeleteRequest {
             deletions: objects.iter().map(deletion).collect(),
-            reason: self.reason.unwrap_or_default(),
-            dry_run: self.dry_run,
+            reason: self.writing.reason,
+            dry_run: self.writing.dry_run,
         };
         let answer = self.common.client()?.delete(request).await?;
         self.common.output.print(&answer, || {
             let mut page = Page::default();
             for object in &answer.deleted {
-                page.line(show::outcome(object, "deleted", self.dry_run));
+                page.line(show::outcome(object, "deleted", self.writing.dry_run));
+            }
+            if answer.omitted > 0 {
+                page.line(format!("and {} more", answer.omitted));
             }
             show::changes::forecast(&mut page, answer.forecast.as_ref(), Timestamp::now());
             page
@@ -67,10 +67,12 @@ impl Delete {
 
         let deleted: BTreeSet<_> = answer.deleted.iter().map(show::object).collect();
         let missing: Vec<_> = objects.iter().map(show::object).filter(|object| !deleted.contains(object)).collect();
-        if missing.is_empty() || self.ignore_not_found {
-            return Ok(());
+        match missing.len().saturating_sub(answer.omitted as usize) {
+            _ if self.ignore_not_found => Ok(()),
+            0 => Ok(()),
+            count if answer.omitted > 0 => Err(Refusal::not_found(format!("{count} were not there")).into()),
+            _ => Err(Refusal::not_found(format!("there is no {}", show::some(&missing))).into()),
         }
-        Err(Refusal::not_found(format!("there is no {}", show::some(&missing))).into())
     }
 
     fn named(&self, kind: &str) -> Result<Vec<pb::ObjectRef>, Refusal> {

@@ -1,8 +1,8 @@
-use crate::cli::Error;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Format};
 use crate::cli::show::explanation;
 use crate::cli::source::SnapshotAt;
+use crate::cli::{Error, kinds};
 use crate::messages as pb;
 
 const EXAMPLES: &str = "Examples:
@@ -36,7 +36,7 @@ impl Explain {
         let format = self.common.output;
         let request = pb::ExplainRequest {
             namespace: self.common.namespace(),
-            name: self.name,
+            name: kinds::parse_workload(&self.name)?,
             target: self.target.clone().unwrap_or_default(),
             limit: self.limit.unwrap_or(if format == Format::Table { SHOWN } else { 0 }),
             min_revision: 0,

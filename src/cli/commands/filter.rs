@@ -8,7 +8,7 @@ use crate::messages::{self as pb, filter_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth filter -f placement.yaml
-  berth filter -f deployment.yaml --fleet <(kubectl get nodes,pods -A -o yaml)";
+  berth filter -f deployment.yaml --fleet nodes.yaml --fleet pods.yaml    from kubectl's dumps, with no server";
 
 /// Show which targets could take a workload, and why the others cannot
 #[derive(clap::Args)]
@@ -41,6 +41,9 @@ fn page(answer: &pb::FilterResponse) -> Page {
     let rejected = answer.rejected.iter().map(|it| [it.target.clone(), "no".to_owned(), show::reasons(&it.reasons)]);
     let mut page = Page::default();
     page.table(&["TARGET", "FEASIBLE", "WHY NOT"], feasible.chain(rejected));
+    if answer.omitted_feasible > 0 {
+        page.line(format!("and {} more that are feasible", answer.omitted_feasible));
+    }
     if answer.omitted > 0 {
         page.line(format!("and {} more that are not feasible", answer.omitted));
     } else if answer.feasible.is_empty() && answer.rejected.is_empty() {

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
-use crate::cli::{Error, show, time};
+use crate::cli::{Error, kinds, show, time};
 use crate::messages as pb;
 
 const EXAMPLES: &str = "Examples:
@@ -36,7 +36,7 @@ impl History {
         let client = self.common.client()?;
         let request = pb::ListHistoryRequest {
             namespace: self.common.namespace.clone().unwrap_or_default(),
-            name: self.name.unwrap_or_default(),
+            name: kinds::parse_workload(&self.name.unwrap_or_default())?,
             target: self.target.unwrap_or_default(),
             since: self.since.map(time::to_message),
             until: self.until.map(time::to_message),

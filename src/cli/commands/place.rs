@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
+use crate::cli::writing::Writing;
 use crate::cli::{Error, input, show};
 use crate::messages::{self as pb, place_request::Workload};
 
@@ -18,12 +19,8 @@ pub struct Place {
     /// A placement or a pod; - for standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
-    /// Store nothing, and print the decision that it would get
-    #[arg(long)]
-    dry_run: bool,
-    /// Why, for the history
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
     /// Go ahead only if the stored workload has this revision; 0 means only if there is none
     #[arg(long, value_name = "REVISION")]
     expected_revision: Option<u64>,
@@ -42,10 +39,10 @@ impl Place {
         let request = pb::PlaceRequest {
             workload: Some(Workload::Manifest(text)),
             namespace: self.common.namespace(),
-            dry_run: self.dry_run,
+            dry_run: self.writing.dry_run,
             expected_revision: self.expected_revision,
             request_id: self.request_id.unwrap_or_default(),
-            reason: self.reason.unwrap_or_default(),
+            reason: self.writing.reason,
             min_revision: 0,
         };
         let source = self.snapshot.or_server(&self.common)?;
@@ -55,7 +52,7 @@ impl Place {
         self.common.output.print(&answer, || {
             let details = |decision| show::decisions::details(decision, source.now());
             let mut page: Page = answer.decision.as_ref().map(details).unwrap_or_default();
-            if self.dry_run {
+            if self.writing.dry_run {
                 page.line("(dry run: nothing is stored)");
             }
             page

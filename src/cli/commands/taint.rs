@@ -1,7 +1,8 @@
 use jiff::Timestamp;
 
 use crate::cli::connection::Common;
-use crate::cli::output::Page;
+use crate::cli::output::{self, Page};
+use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show, time};
 use crate::messages::{self as pb, object_ref::Kind, taint::Effect};
 use crate::model::{Refusal, parse_taint_text};
@@ -37,12 +38,11 @@ pub struct Taint {
     /// When Berth removes it: RFC 3339, or a span from now
     #[arg(long, value_name = "TIME", value_parser = time::ahead, allow_hyphen_values = true)]
     until: Option<Timestamp>,
-    /// Store nothing, and print what would happen
-    #[arg(long)]
-    dry_run: bool,
-    /// Why, for the history
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    /// For those used to kubectl. A taint always replaces one with its key and effect
+    #[arg(long = "overwrite", hide = true)]
+    _overwrite: bool,
+    #[command(flatten)]
+    writing: Writing,
     #[command(flatten)]
     common: Common,
 }
@@ -51,7 +51,8 @@ impl Taint {
     pub async fn run(mut self) -> Result<(), Error> {
         let kind = kinds::parse_target(&self.kind)?;
         let text = self.words.pop().unwrap_or_default();
-        if self.words.is_empty() == self.selector.is_none() {
+        let is_taint = |word: &String| word.contains(':') || word.ends_with('-');
+        if self.words.is_empty() == self.selector.is_none() || self.words.iter().any(is_taint) {
             return Err(Refusal::invalid("give either names or --selector, and then one taint").into());
         }
         match text.strip_suffix('-') {
@@ -67,12 +68,13 @@ impl Taint {
             names: self.words.clone(),
             selector: self.selector.clone().unwrap_or_default(),
             taint: Some(pb::Taint { time_added, until, ..parse_taint_text(text)? }),
-            reason: self.reason.clone().unwrap_or_default(),
-            dry_run: self.dry_run,
+            reason: self.writing.reason.clone(),
+            dry_run: self.writing.dry_run,
         };
         let answer = self.common.client()?.add_taint(request).await?;
+        output::warnings(&answer.warnings);
         let outcomes = [("tainted", &answer.changed), ("already has that taint", &answer.unchanged)];
-        self.common.output.print(&answer, || self.page(kind, outcomes, answer.forecast.as_ref()))
+        self.common.output.print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref()))
     }
 
     async fn remove(&self, kind: Kind, text: &str) -> Result<(), Error> {
@@ -94,23 +96,32 @@ impl Taint {
             selector: self.selector.clone().unwrap_or_default(),
             key,
             effect,
-            reason: self.reason.clone().unwrap_or_default(),
-            dry_run: self.dry_run,
+            reason: self.writing.reason.clone(),
+            dry_run: self.writing.dry_run,
         };
         let answer = self.common.client()?.remove_taint(request).await?;
         let outcomes = [("untainted", &answer.changed), ("has no such taint", &answer.unchanged)];
-        self.common.output.print(&answer, || self.page(kind, outcomes, answer.forecast.as_ref()))
+        self.common.output.print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref()))
     }
 
-    fn page(&self, kind: Kind, outcomes: [(&str, &Vec<String>); 2], forecast: Option<&pb::Forecast>) -> Page {
+    fn page(
+        &self,
+        kind: Kind,
+        outcomes: [(&str, &Vec<String>); 2],
+        omitted: u32,
+        forecast: Option<&pb::Forecast>,
+    ) -> Page {
         let mut page = Page::default();
         if outcomes.iter().all(|(_, names)| names.is_empty()) {
             page.line(format!("No {} matches the selector.", kinds::name(kind)));
         }
         for (verb, names) in outcomes {
             for name in names {
-                page.line(show::outcome(&kinds::reference(kind, "", name), verb, self.dry_run));
+                page.line(show::outcome(&kinds::reference(kind, "", name), verb, self.writing.dry_run));
             }
+        }
+        if omitted > 0 {
+            page.line(format!("and {omitted} more"));
         }
         show::changes::forecast(&mut page, forecast, Timestamp::now());
         page

@@ -4,7 +4,7 @@ use tonic::{Code, Status};
 use crate::cli::connection::Common;
 use crate::cli::output::{self, DIM, Format, Page};
 use crate::cli::show::changes::Feed;
-use crate::cli::{Error, time};
+use crate::cli::{Error, kinds, time};
 use crate::messages::{self as pb, watch_decisions_response::Type};
 
 const EXAMPLES: &str = "Examples:
@@ -42,7 +42,7 @@ impl Watch {
         let format = self.common.output;
         let request = pb::WatchDecisionsRequest {
             namespace: self.common.namespace.clone().unwrap_or_default(),
-            name: self.name.unwrap_or_default(),
+            name: kinds::parse_workload(&self.name.unwrap_or_default())?,
             selector: self.selector.unwrap_or_default(),
             target: self.target.unwrap_or_default(),
             cursor: self.cursor.unwrap_or_default(),
@@ -62,7 +62,7 @@ impl Watch {
                 };
                 let mut page = Page::default();
                 feed.event(&mut page, &event, at, &at.strftime("%T%.3f").to_string());
-                if event.r#type() == Type::Synced {
+                if event.r#type() == Type::Synced && !event.stale {
                     page.styled(&[(DIM, "Up to date. Changes follow, with times in UTC.")]);
                 }
                 page

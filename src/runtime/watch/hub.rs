@@ -8,17 +8,21 @@ use std::{
     },
 };
 
+use prost::Message;
 use tokio::sync::mpsc;
 
 use crate::{
     fleet::Fleet,
+    messages::stored::Delta,
     model::{Decision, WorkloadKey},
     runtime::{Published, replica::Replica},
     store::Logged,
 };
 
-/// How many changes and changed targets may wait for one watch. Past that it is cut off, and reads from the log.
+/// What the changes that wait for one watch may weigh. Past that it is cut off, and reads from the log.
 pub const MAX_BACKLOG: usize = 16_384;
+/// A change weighs one, and one more for each changed target and each this many bytes.
+const BYTES_PER_WEIGHT: usize = 1024;
 
 pub struct Change {
     pub logged: Logged,
@@ -35,7 +39,8 @@ pub struct Parcel {
 
 impl Parcel {
     fn new(changes: Arc<[Arc<Change>]>) -> Parcel {
-        Parcel { weight: changes.iter().map(|change| 1 + change.logged.delta.targets.len()).sum(), changes }
+        let weigh = |delta: &Delta| 1 + delta.targets.len() + delta.encoded_len() / BYTES_PER_WEIGHT;
+        Parcel { weight: changes.iter().map(|change| weigh(&change.logged.delta)).sum(), changes }
     }
 }
 
@@ -96,6 +101,12 @@ impl Hub {
                 self.outlets.remove(name);
             }
         }
+    }
+
+    /// Has every watch look at the published state.
+    pub fn wake_all(&self) {
+        let nothing = Parcel::new(Arc::new([]));
+        self.outlets.values().flatten().for_each(|outlet| _ = outlet.sender.send(nothing.clone()));
     }
 
     pub fn cut_off_all(&mut self) {

@@ -51,11 +51,17 @@ pub fn snapshot(state: &Published, key: &WorkloadKey, decision: &Decision) -> pb
         revision: state.position.revision.0,
         time: Some(state.time.to_message()),
         decision: Some(decision.to_message(key)),
+        stale: state.stale,
         ..Default::default()
     }
 }
 
-pub fn marker(kind: Type, position: Position, time: Time) -> pb::WatchDecisionsResponse {
+/// An event that says only where the watch is, and whether its replica is stale.
+pub fn status(kind: Type, position: Position, state: &Published) -> pb::WatchDecisionsResponse {
+    pb::WatchDecisionsResponse { stale: state.stale, ..marker(kind, position, state.time) }
+}
+
+fn marker(kind: Type, position: Position, time: Time) -> pb::WatchDecisionsResponse {
     pb::WatchDecisionsResponse {
         r#type: kind.into(),
         cursor: cursor::encode(position),

@@ -59,7 +59,7 @@ pub async fn open(
 
     // Opened here, so that the snapshot is of the moment of the call, however late the stream is first read.
     let (start, feed) = Feed::open(replica.clone(), lens.filter.only().cloned());
-    let watch = Watch { position: resume.unwrap_or(start.position), replica, lens };
+    let watch = Watch { position: resume.unwrap_or(start.position), replica, lens, told_stale: false };
     let events = watch.run(resume.is_none(), start, feed);
     Ok(events.inspect(move |_| _ = &permit).boxed())
 }
@@ -69,6 +69,7 @@ struct Watch {
     lens: Lens,
     /// Every change up to here has been dealt with.
     position: Position,
+    told_stale: bool,
 }
 
 impl Watch {
@@ -78,7 +79,7 @@ impl Watch {
                 for (key, decision) in self.lens.filter.select(&start.fleet, None) {
                     yield lens::snapshot(&start, key, decision);
                 }
-                yield lens::marker(Type::Synced, start.position, start.time);
+                yield self.status(Type::Synced, &start);
             }
             loop {
                 let feed_begins = start.position;
@@ -92,6 +93,8 @@ impl Watch {
                     for await event in self.follow(feed) {
                         yield event;
                     }
+                } else if let Some(stale) = Some(self.replica.published()).filter(|it| it.stale && !self.told_stale) {
+                    yield self.status(Type::Bookmark, &stale);
                 }
                 (start, feed) = Feed::open(self.replica.clone(), self.lens.filter.only().cloned());
             }
@@ -131,28 +134,28 @@ impl Watch {
         async_stream::stream! {
             let (mut sent, mut bookmark_due) = (None, Instant::now() + BOOKMARK_INTERVAL);
             loop {
-                match timeout_at(bookmark_due, feed.next()).await {
-                    Ok(None) => return,
-                    Ok(Some(parcel)) => {
-                        for change in parcel.changes.iter() {
-                            self.position = change.logged.position;
-                            if let Some(event) = self.lens.show(change) {
-                                sent = Some(self.position);
-                                yield event;
-                            }
-                        }
+                let is_news = self.replica.published().stale != self.told_stale;
+                if (is_news || Instant::now() >= bookmark_due) && let Some(state) = feed.drained() {
+                    (self.position, bookmark_due) = (state.position, Instant::now() + BOOKMARK_INTERVAL);
+                    if sent.replace(state.position) != Some(state.position) || is_news {
+                        yield self.status(Type::Bookmark, &state);
                     }
-                    Err(_) => {}
                 }
-                if Instant::now() >= bookmark_due
-                    && let Some((position, time)) = feed.drained().map(|state| (state.position, state.time))
-                {
-                    (self.position, bookmark_due) = (position, Instant::now() + BOOKMARK_INTERVAL);
-                    if sent.replace(position) != Some(position) {
-                        yield lens::marker(Type::Bookmark, position, time);
+                let Ok(parcel) = timeout_at(bookmark_due, feed.next()).await else { continue };
+                let Some(parcel) = parcel else { return };
+                for change in parcel.changes.iter() {
+                    self.position = change.logged.position;
+                    if let Some(event) = self.lens.show(change) {
+                        sent = Some(self.position);
+                        yield event;
                     }
                 }
             }
         }
+    }
+
+    fn status(&mut self, kind: Type, state: &Published) -> pb::WatchDecisionsResponse {
+        self.told_stale = state.stale;
+        lens::status(kind, self.position, state)
     }
 }

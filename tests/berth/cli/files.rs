@@ -32,7 +32,11 @@ async fn files_folders_and_standard_input_are_one_write() {
     assert_eq!(output.stderr, "skipped what is not Berth's: 2 ConfigMap\n");
     assert_eq!(output.success(), "cluster/a created\ncluster/b created\ncluster/c created\n");
 
-    assert_eq!(berth.run(&["apply", "-f", "-"], "").await.stderr, "warning: there was no object to apply\n");
+    assert_eq!(berth.run(&["apply", "-f", "-"], "").await.refusal(), "error: Invalid: the input holds no object\n");
+    for dry_run in ["--dry-run", "--dry-run=server", "--dry-run=client"] {
+        let shown = berth.run(&["apply", dry_run, "-f", "-"], &cluster("d").text()).await.success();
+        assert!(shown.starts_with("cluster/d created (dry run)"), "{shown}");
+    }
 }
 
 #[tokio::test]

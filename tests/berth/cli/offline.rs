@@ -70,3 +70,28 @@ async fn a_refusal_names_the_file_at_fault() {
         assert!(!refusal.contains("standard input"), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_strict_queue_in_a_snapshot_first_admits_the_pods_that_are_ahead() {
+    let job = |name, cpu| pod(name).queue("jobs").request("cpu", cpu);
+    let queue = cluster_queue("pool", &[("any", "4")]).set("spec.queueingStrategy", "StrictFIFO");
+    for (ahead, state) in [("3", "Placed"), ("4", "Queued")] {
+        let fleet =
+            [node("a"), flavor("any"), queue.clone(), local_queue("jobs", "pool"), job("a", ahead), job("b", "1")];
+        let shown = run("explain pod/b --fleet -", &fleet.text()).await.success();
+        assert!(shown.starts_with(&format!("pod/b is {state}")), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_snapshot_cannot_use_is_said_aloud() {
+    let orphan = manifest("cluster.open-cluster-management.io/v1beta1", "PlacementDecision", "web-1").text();
+    for (line, fleet, warning) in [
+        ("preview --fleet -", "", "the fleet holds no object"),
+        ("preview --fleet -", &*orphan, "no label names its placement"),
+        ("preview --fleet examples/fleet --at 2020-01-01T00:00:00Z", "", "is in the past"),
+    ] {
+        let said = run(line, fleet).await.stderr;
+        assert!(said.contains(warning), "{said}");
+    }
+}

@@ -22,6 +22,11 @@ fn alias_bomb(seed: &str, levels: usize) -> String {
     format!("kind: Bomb\na0: &a0 {seed}\n{}", (1..=levels).map(level).collect::<String>())
 }
 
+/// Long enough for only the fixed limits to bind.
+fn padded(text: String) -> String {
+    format!("{text}#{}", " ".repeat(1 << 20))
+}
+
 #[test]
 fn size_is_limited() {
     assert_too_large(&" ".repeat(MAX_BYTES + 1), "64 MiB");
@@ -39,14 +44,16 @@ fn nesting_is_limited_through_aliases_too() {
 
 #[test]
 fn alias_expansion_is_limited() {
-    assert!(try_read(&alias_bomb("x", 5)).is_ok());
-    assert_too_large(&alias_bomb("x", 30), "5000000 values");
-    assert_too_large(&alias_bomb(&"x".repeat(10_000), 4), "16 MiB");
+    assert!(try_read(&alias_bomb("x", 3)).is_ok());
+    assert_too_large(&alias_bomb("x", 4), "100 times");
+    assert!(try_read(&padded(alias_bomb("x", 6))).is_ok());
+    assert_too_large(&padded(alias_bomb("x", 30)), "5000000 values");
+    assert_too_large(&padded(alias_bomb(&"x".repeat(10_000), 4)), "16 MiB");
 }
 
 #[test]
 fn the_limits_are_for_all_files_together() {
-    let file = pb::File { name: String::new(), text: alias_bomb("x", 6) };
+    let file = pb::File { name: String::new(), text: padded(alias_bomb("x", 6)) };
     assert!(read(&vec![file.clone(); 2]).is_ok());
     assert_eq!(read(&vec![file; 5]).unwrap_err().class, Class::TooLarge);
 }

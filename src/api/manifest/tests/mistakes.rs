@@ -111,8 +111,27 @@ fn what_could_be_misread_is_refused_with_its_cause() {
 fn a_misspelt_field_of_a_status_earns_a_warning() {
     assert_eq!(
         manifest(&format!("{NODE}status: {{allocateable: {{cpu: 1}}, nodeInfo: {{}}}}")).warnings,
-        [r#"fleet.yaml, document 1: status.allocateable: is not read; did you mean "allocatable"?"#]
+        [
+            r#"fleet.yaml, document 1: status.allocateable: is not read; did you mean "allocatable"?"#,
+            "fleet.yaml, document 1: status: has no allocatable, so the node has no limit"
+        ]
     );
+}
+
+#[test]
+fn a_status_that_would_not_do_what_it_seems_to_earns_a_warning() {
+    let scores = "apiVersion: cluster.open-cluster-management.io/v1alpha1\nkind: AddOnPlacementScore\n";
+    for (kind, status, warning) in [
+        (NODE, "{capacity: {cpu: 2}}", "status: has no allocatable"),
+        (NODE, "{allocatable: ~, cpu: 2}", "status: has no allocatable"),
+        (NODE, "{allocatable: {cpu: 2}, taints: [{key: a}]}", "status.taints: is not read"),
+        (CLUSTER, "{allocatable: {cpu: 2}}", "status.allocatable: is not scored"),
+        (CLUSTER, "{claims: [{name: a}]}", "status.claims: is not read"),
+        (scores, "{scores: [{name: a, score: 50}]}", "status.scores[0]: has no value"),
+    ] {
+        let warnings = manifest(&format!("{kind}status: {status}")).warnings;
+        assert!(warnings.iter().any(|line| line.contains(warning)), "{status}: {warnings:?}");
+    }
 }
 
 #[test]

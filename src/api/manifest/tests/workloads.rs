@@ -84,3 +84,9 @@ fn a_patched_manifest_keeps_every_field_and_its_type() {
     });
     assert_eq!(manifest["spec"], json!({"replicas": 2, "template": template}));
 }
+
+#[test]
+fn a_queue_that_only_the_owner_names_earns_a_warning() {
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {}}}}";
+    assert!(read_workload(job, true).unwrap().warnings[0].contains("by the labels of their template"));
+}
