@@ -9,6 +9,7 @@ CREATE TABLE head (
     commit_id bigint NOT NULL,
     time timestamptz NOT NULL,
     logged_bytes bigint NOT NULL,
+    turn bigint NOT NULL,
     attended timestamptz NOT NULL,
     resumed timestamptz NOT NULL,
     control bytea NOT NULL
@@ -117,7 +118,7 @@ CREATE TABLE heartbeats (
 
 INSERT INTO head VALUES (
     true, 1, hashtextextended(gen_random_uuid()::text, 0), 0, hashtextextended(gen_random_uuid()::text, 0),
-    now(), 0, now(), now(), ''
+    now(), 0, 0, now(), now(), ''
 );
 
 -- Revision 0 has a row, so that a cursor from before the first write is checked like any other.

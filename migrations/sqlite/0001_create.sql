@@ -8,6 +8,7 @@ CREATE TABLE head (
     commit_id integer NOT NULL,
     time integer NOT NULL,
     logged_bytes integer NOT NULL,
+    turn integer NOT NULL,
     attended integer NOT NULL,
     resumed integer NOT NULL,
     control blob NOT NULL
@@ -126,7 +127,7 @@ CREATE TABLE heartbeats (
     PRIMARY KEY (kind, target)
 ) STRICT, WITHOUT ROWID;
 
-INSERT INTO head SELECT 1, 1, random(), 0, random(), now, 0, now, now, x''
+INSERT INTO head SELECT 1, 1, random(), 0, random(), now, 0, 0, now, now, x''
 FROM (SELECT CAST(unixepoch('subsec') * 1000000 AS integer) AS now);
 
 -- Revision 0 has a row, so that a cursor from before the first write is checked like any other.

@@ -47,6 +47,10 @@ impl Placement {
         self.count.is_none() && self.spreads.is_empty() && !self.hold_when_no_replacement
     }
 
+    pub fn uses_cel(&self) -> bool {
+        self.predicates.iter().any(|predicate| !predicate.programs.is_empty())
+    }
+
     fn of_spec(labels: Labels, spec: &pb::placement::Spec) -> Result<Self, Refusal> {
         let pb::placement::Spec {
             cluster_sets,

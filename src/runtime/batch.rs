@@ -1,16 +1,16 @@
-//! Deciding one batch. This is the part of a write that takes processor time, so it runs off tokio's workers.
+//! Deciding one batch, which is the part of a write that takes processor time.
 
 use std::{
     cell::Cell,
-    collections::{BTreeSet, VecDeque},
+    collections::BTreeSet,
     time::{Duration, Instant},
 };
 
 use tracing::Span;
 
 use super::{
-    Error, Published, liveness,
-    queue::{Chore, Heartbeat, Reply, Work, Write},
+    Error, liveness,
+    queue::{Chore, Heartbeat, Work},
 };
 use crate::{
     fleet::{Batch, Event, Failure, Fleet, Liveness, Outcome},
@@ -26,31 +26,46 @@ const PHASE: Duration = Duration::from_millis(40);
 const LAST_START: Duration = Duration::from_millis(20);
 
 pub struct Decided {
+    /// The head that it was decided on, and the one that it leads to.
+    pub base: Head,
+    pub head: Head,
     pub fleet: Fleet,
     pub events: Vec<Event>,
     /// `None` if there is nothing to store.
     pub draft: Option<Draft>,
     pub answers: Answers,
-    pub not_begun: VecDeque<Write>,
 }
 
 /// What the callers will be told if the batch commits.
 pub struct Answers {
-    writes: Vec<(Span, Reply<Outcome>, Result<Outcome, Error>)>,
-    heartbeats: Unknown,
-    chores: Vec<(Chore, Reply<()>)>,
+    work: Work,
+    /// One for each write.
+    outcomes: Vec<Result<Outcome, Error>>,
+    /// For each heartbeat, the targets that do not exist.
+    unknown: Vec<Vec<pb::ObjectRef>>,
 }
 
-/// `base` is the state at the locked `head`. With `stored`, the heartbeats read under that lock, silence is judged.
-pub fn decide(base: &Published, head: Head, work: Work, stored: Option<Vec<Heard>>) -> Decided {
-    let attends = work.wants(Chore::Attend);
-    let Work { writes: mut not_begun, heartbeats, chores } = work;
-    let (heard, heartbeats) = sort_heartbeats(&base.fleet, heartbeats);
-    let (presence, resumed) = liveness::presence(head, base.fresh_since);
+/// Keeps the work off tokio's workers. `None` if it panicked, which its callers learn from their dropped replies.
+pub async fn elsewhere<T: Send + 'static>(deciding: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let decided = tokio::task::spawn_blocking(deciding).await;
+    decided.inspect_err(|_| tracing::error!("a batch panicked, and stored nothing")).ok()
+}
+
+/// `before` is the fleet at `head`. With `stored`, the heartbeats read under the lock, silence is judged. Also gives
+/// back the writes that there was no time for.
+pub fn decide(
+    before: &Fleet,
+    fresh_since: Time,
+    head: Head,
+    mut work: Work,
+    stored: Option<Vec<Heard>>,
+) -> (Decided, Work) {
+    let (heard, unknown) = sort_heartbeats(before, &work.heartbeats);
+    let (presence, resumed) = liveness::presence(head, fresh_since);
 
     let phase_began = Cell::new(Instant::now());
     let out_of_time = || phase_began.get().elapsed() > PHASE;
-    let mut batch = Batch::new(base.fleet.clone(), head.now, &out_of_time);
+    let mut batch = Batch::new(before.clone(), head.now, &out_of_time);
     batch.fire_deadlines();
     if let Some(stored) = stored {
         phase_began.set(Instant::now());
@@ -58,24 +73,24 @@ pub fn decide(base: &Published, head: Head, work: Work, stored: Option<Vec<Heard
     }
 
     phase_began.set(Instant::now());
-    let mut writes = Vec::with_capacity(not_begun.len());
-    while (writes.is_empty() || phase_began.get().elapsed() < LAST_START)
-        && let Some(Write { command, span, reply, .. }) = not_begun.pop_front()
+    work.writes.retain(|write| !write.reply.is_closed());
+    let mut outcomes = Vec::with_capacity(work.writes.len());
+    while (outcomes.is_empty() || phase_began.get().elapsed() < LAST_START)
+        && let Some(write) = work.writes.get(outcomes.len())
     {
-        if !reply.is_closed() {
-            let outcome = span.in_scope(|| batch.run(&command).map_err(into_error));
-            writes.push((span, reply, outcome));
-        }
+        outcomes.push(write.span.in_scope(|| batch.run(&write.command).map_err(into_error)));
     }
+    let not_begun = Work { writes: work.writes.split_off(outcomes.len()), ..Work::default() };
 
     phase_began.set(Instant::now());
     batch.drain_backlog();
     let (fleet, events) = batch.finish();
 
-    let must_attend = attends && liveness::is_worth_storing(head.presence, presence);
+    let must_attend = work.wants(Chore::Attend) && liveness::is_worth_storing(head.presence, presence);
     let draft = (!events.is_empty() || !heard.is_empty() || must_attend)
-        .then(|| Draft::new(head, presence, (&base.fleet, &fleet), &events, &heard));
-    Decided { fleet, events, draft, answers: Answers { writes, heartbeats, chores }, not_begun }
+        .then(|| Draft::new(head, presence, (before, &fleet), &events, &heard));
+    let (base, head) = (head, draft.as_ref().map_or(head, |draft| draft.head));
+    (Decided { base, head, fleet, events, draft, answers: Answers { work, outcomes, unknown } }, not_begun)
 }
 
 fn into_error(failure: Failure) -> Error {
@@ -88,21 +103,16 @@ fn into_error(failure: Failure) -> Error {
     }
 }
 
-type Unknown = Vec<(Reply<pb::HeartbeatResponse>, Vec<pb::ObjectRef>)>;
-
 /// The targets that exist, and for each caller those that do not.
-fn sort_heartbeats(fleet: &Fleet, heartbeats: Vec<Heartbeat>) -> (BTreeSet<(TargetKind, Name)>, Unknown) {
-    let mut heard = BTreeSet::new();
-    let answers = heartbeats.into_iter().map(|Heartbeat { targets, reply }| {
+fn sort_heartbeats(fleet: &Fleet, heartbeats: &[Heartbeat]) -> (BTreeSet<(TargetKind, Name)>, Vec<Vec<pb::ObjectRef>>) {
+    let (mut heard, mut answers) = (BTreeSet::new(), Vec::new());
+    for Heartbeat { targets, .. } in heartbeats {
         let (known, unknown): (Vec<_>, Vec<_>) =
-            targets.into_iter().partition(|(kind, name)| fleet.has_target(*kind, name));
+            targets.iter().cloned().partition(|(kind, name)| fleet.has_target(*kind, name));
         heard.extend(known);
-        let reference = |(kind, name): (TargetKind, Name)| {
-            ObjectKey { kind: kind.kind(), namespace: Name::default(), name }.to_message()
-        };
-        (reply, unknown.into_iter().map(reference).collect())
-    });
-    let answers = answers.collect();
+        answers
+            .push(unknown.into_iter().map(|(kind, name)| ObjectKey::global(kind.kind(), name).to_message()).collect());
+    }
     (heard, answers)
 }
 
@@ -117,19 +127,25 @@ fn with_latest(mut stored: Vec<Heard>, latest: &BTreeSet<(TargetKind, Name)>, no
 impl Answers {
     /// The spans of the calls that wrote.
     pub fn spans(&self) -> impl ExactSizeIterator<Item = &Span> {
-        self.writes.iter().map(|(span, ..)| span)
+        self.work.writes.iter().map(|write| &write.span)
+    }
+
+    /// For a batch that is to be decided again.
+    pub fn into_work(self) -> Work {
+        self.work
     }
 
     /// A batch that fails takes its refusals with it, since they may rest on a neighbour's write.
     pub fn send(self, committed: &Result<Revision, Error>) {
-        for (_, reply, outcome) in self.writes {
-            let _ = reply.send(committed.clone().and(outcome));
+        let Work { writes, heartbeats, chores } = self.work;
+        for (write, outcome) in writes.into_iter().zip(self.outcomes) {
+            let _ = write.reply.send(committed.clone().and(outcome));
         }
-        for (reply, unknown) in self.heartbeats {
+        for (Heartbeat { reply, .. }, unknown) in heartbeats.into_iter().zip(self.unknown) {
             let _ =
                 reply.send(committed.clone().map(|revision| pb::HeartbeatResponse { unknown, revision: revision.0 }));
         }
-        for (_, reply) in self.chores {
+        for (_, reply) in chores {
             let _ = reply.send(committed.clone().map(drop));
         }
     }

@@ -13,6 +13,8 @@ use super::{
 
 /// Keeps a long sleep true to the store's clock, should that be set.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// tokio's timer can be this late, which is several commits' worth, so the last stretch is slept by a thread.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
 const RETRY: Duration = Duration::from_millis(20);
 
 pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
@@ -28,8 +30,10 @@ pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
             };
             (published.position, wait)
         };
-        if !wait.is_zero() {
-            let _ = tokio::time::timeout(wait, updates.changed()).await;
+        if wait > TIMER_SLACK {
+            let _ = tokio::time::timeout(wait - TIMER_SLACK, updates.changed()).await;
+        } else if !wait.is_zero() {
+            let _ = tokio::task::spawn_blocking(move || std::thread::sleep(wait)).await;
         } else if queue.chore(Chore::Tick).await.is_err() || replica.published().position == position {
             tokio::time::sleep(RETRY).await;
         }

@@ -38,6 +38,12 @@ pub struct Heartbeat {
     pub reply: Reply<pb::HeartbeatResponse>,
 }
 
+impl Heartbeat {
+    fn weight(&self) -> usize {
+        self.targets.len().max(1)
+    }
+}
+
 /// What a background task wants of the next batch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Chore {
@@ -114,8 +120,9 @@ impl Queue {
             if state.heartbeat_targets >= MAX_QUEUED_HEARTBEATS {
                 return Err(Error::QueueFull);
             }
-            state.heartbeat_targets += targets.len().max(1);
-            state.work.heartbeats.push(Heartbeat { targets, reply });
+            let heartbeat = Heartbeat { targets, reply };
+            state.heartbeat_targets += heartbeat.weight();
+            state.work.heartbeats.push(heartbeat);
             Ok(())
         })
         .await
@@ -170,13 +177,16 @@ impl Queue {
         let writes: VecDeque<_> = state.work.writes.drain(..mark.writes).collect();
         let heartbeats: Vec<_> = state.work.heartbeats.drain(..mark.heartbeats).collect();
         state.write_bytes -= writes.iter().map(|write| write.weight).sum::<usize>();
-        state.heartbeat_targets -= heartbeats.iter().map(|heartbeat| heartbeat.targets.len().max(1)).sum::<usize>();
+        state.heartbeat_targets -= heartbeats.iter().map(Heartbeat::weight).sum::<usize>();
         Work { writes, heartbeats, chores: mem::take(&mut state.work.chores) }
     }
 
-    /// Returns to the front the writes that a batch had no time for.
-    pub fn put_back(&self, writes: VecDeque<Write>) {
+    /// Returns work to the front.
+    pub fn put_back(&self, Work { writes, heartbeats, chores }: Work) {
         let mut state = self.state();
+        state.heartbeat_targets += heartbeats.iter().map(Heartbeat::weight).sum::<usize>();
+        state.work.heartbeats.splice(..0, heartbeats);
+        state.work.chores.extend(chores);
         for write in writes.into_iter().rev() {
             state.write_bytes += write.weight;
             state.work.writes.push_front(write);

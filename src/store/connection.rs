@@ -61,7 +61,7 @@ impl Connection {
     /// `hint` is an SQL expression to evaluate as well, on Postgres.
     pub async fn write(&mut self, chunk: &Chunk, hint: Option<&str>) -> Result<(), Error> {
         match self {
-            Connection::Postgres(connection) => postgres::write(connection, chunk, hint).await,
+            Connection::Postgres(connection) => postgres::write(connection, chunk, None, hint).await.map(drop),
             Connection::Sqlite(connection) => sqlite::write(connection, chunk).await,
         }
     }

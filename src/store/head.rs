@@ -32,14 +32,16 @@ pub struct Head {
     pub presence: Presence,
     /// The size of all events so far, pruned or not.
     pub(super) logged_bytes: i64,
+    /// Counts the transactions, with events or without.
+    pub(super) turn: i64,
 }
 
 /// The columns of `head` up to `resumed`, and then the clock.
-pub(super) type HeadRow = (i64, i64, i64, i64, Time, i64, Time, Time, Time);
+pub(super) type HeadRow = (i64, i64, i64, i64, Time, i64, i64, Time, Time, Time);
 
 impl Head {
     pub(super) fn from_row(row: HeadRow) -> Result<Head, Error> {
-        let (format, database, revision, commit, time, logged_bytes, attended, resumed, clock) = row;
+        let (format, database, revision, commit, time, logged_bytes, turn, attended, resumed, clock) = row;
         if format > FORMAT {
             return Err(Error::NewerFormat(format));
         }
@@ -49,11 +51,17 @@ impl Head {
             now: clock.max(time),
             presence: Presence { resumed, attended },
             logged_bytes,
+            turn,
         })
     }
 
-    pub(super) fn to_row(self, control: Value) -> [Value; 10] {
-        let Head { position, time, now: _, presence, logged_bytes } = self;
+    /// Whether what was decided at `base` holds here: nothing was stored in between, and its time has come.
+    pub fn follows_from(&self, base: &Head) -> bool {
+        (self.position, self.turn) == (base.position, base.turn) && self.now >= base.now
+    }
+
+    pub(super) fn to_row(self, control: Value) -> [Value; 11] {
+        let Head { position, time, now: _, presence, logged_bytes, turn } = self;
         [
             true.into(),
             FORMAT.into(),
@@ -62,6 +70,7 @@ impl Head {
             position.commit.into(),
             time.into(),
             logged_bytes.into(),
+            turn.into(),
             presence.attended.into(),
             presence.resumed.into(),
             control,

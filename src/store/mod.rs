@@ -1,7 +1,7 @@
 //! The durable state: the fleet's tables and the ordered log of how they came to be.
 //!
 //! Postgres and SQLite keep one contract and run the same SQL, but for what `postgres` and `sqlite` hold. Every call
-//! ends within a timeout and may be cancelled. Only [`Transaction::commit`] can fail and yet have taken effect.
+//! ends within a timeout and may be cancelled. Only a commit can fail and yet have taken effect.
 
 mod clock;
 mod connection;

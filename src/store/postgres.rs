@@ -4,17 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::Stream;
 use sqlx::{
-    Arguments, AssertSqlSafe, ConnectOptions, Connection, FromRow, PgConnection,
-    postgres::{PgArguments, PgConnectOptions},
+    Arguments, AssertSqlSafe, ConnectOptions, Connection, FromRow, PgConnection, Postgres, postgres::PgConnectOptions,
 };
 
 use super::{
     Error, OpenError,
     connection::in_time,
-    head::HeadRow,
+    head::{Head, HeadRow},
     hints::Hints,
-    tables::{Chunk, Layout, Verb},
-    value::add_array,
+    tables::{Chunk, Layout, Table, Verb},
+    value::{self, Value, add_array},
 };
 
 /// A condition that is an error while a dump is half restored: a table's key comes back only after all its rows.
@@ -27,7 +26,7 @@ macro_rules! is_whole {
 }
 
 pub const READ_HEAD: &str = concat!(
-    "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+    "SELECT format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, clock_timestamp()
     FROM head WHERE ",
     is_whole!()
 );
@@ -47,7 +46,7 @@ const SET_UP_SESSION: &str = concat!(
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT FROM head WHERE false FOR UPDATE;
     PREPARE lock_head AS
-        SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, clock_timestamp()
+        SELECT format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, clock_timestamp()
         FROM (SELECT * FROM head WHERE ",
     is_whole!(),
     " FOR UPDATE) AS locked"
@@ -139,8 +138,17 @@ pub async fn lock(connection: &mut PgConnection) -> Result<Option<HeadRow>, Erro
 
 /// Writes a chunk in one statement, with an array for each column. The statement names only the tables that change,
 /// since Postgres pays for each that it opens.
-pub async fn write(connection: &mut PgConnection, chunk: &Chunk, hint: Option<&str>) -> Result<(), Error> {
-    let mut arguments = PgArguments::default();
+///
+/// With `base`, the chunk is a whole draft and the statement a whole transaction. Its first step takes the head if that
+/// follows from `base`, and the others get their rows only through the first. Says whether the chunk was written.
+pub async fn write(
+    connection: &mut PgConnection,
+    chunk: &Chunk,
+    base: Option<&Head>,
+    hint: Option<&str>,
+) -> Result<bool, Error> {
+    let gate = if base.is_some() { "FROM step0" } else { "" };
+    let mut arguments = value::arguments::<Postgres>(&base.map(condition_values).unwrap_or_default())?;
     let mut steps = Vec::with_capacity(chunk.len());
     for (&(table, verb), block) in chunk {
         let mut arrays = Vec::with_capacity(block.width);
@@ -148,11 +156,23 @@ pub async fn write(connection: &mut PgConnection, chunk: &Chunk, hint: Option<&s
             add_array(&mut arguments, block.values.iter().skip(column).step_by(block.width))?;
             arrays.push(format!("unnest(${})", arguments.len()));
         }
-        let source = format!("SELECT {}", arrays.join(", "));
-        steps.push(format!("step{} AS ({})", steps.len(), statement(&table.layout(), verb, &source)));
+        let (gate, condition) = if table == Table::Head && base.is_some() { ("", IF_FOLLOWS) } else { (gate, "") };
+        let source = format!("SELECT {} {gate}", arrays.join(", "));
+        steps.push(format!("step{} AS ({} {condition})", steps.len(), statement(&table.layout(), verb, &source)));
     }
-    let sql = format!("WITH {} SELECT {}", steps.join(", "), hint.unwrap_or_default());
-    in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await.map(drop)
+    let sql = format!("WITH {} SELECT {} {gate}", steps.join(", "), hint.unwrap_or_default());
+    Ok(in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await?.rows_affected() == 1)
+}
+
+/// [`Head::follows_from`], with the first of a statement's arguments.
+const IF_FOLLOWS: &str = concat!(
+    "WHERE head.commit_id = $1 AND head.turn = $2 AND clock_timestamp() >= $3 AND ",
+    is_whole!(),
+    " RETURNING true"
+);
+
+fn condition_values(base: &Head) -> Vec<Value> {
+    vec![base.position.commit.into(), base.turn.into(), base.now.into()]
 }
 
 fn statement(layout @ Layout { name, key, .. }: &Layout, verb: Verb, source: &str) -> String {

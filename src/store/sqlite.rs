@@ -21,7 +21,7 @@ use crate::model::Time;
 
 /// Takes the [`clock`] as an argument, because SQLite's own stops at milliseconds.
 pub const READ_HEAD: &str =
-    "SELECT format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, $1 FROM head";
+    "SELECT format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, $1 FROM head";
 
 const BUSY: &str = "5";
 /// Few enough that the prepared statements, one for each number of rows, stay small.

@@ -6,6 +6,7 @@ use super::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Table {
+    /// First, since a conditional write starts with it.
     Head,
     Events,
     Clusters,
@@ -46,7 +47,7 @@ impl Table {
             Table::Head => (
                 "head",
                 "only_row",
-                "format, database_id, revision, commit_id, time, logged_bytes, attended, resumed, control",
+                "format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, control",
             ),
             Table::Events => {
                 ("events", "revision", "commit_id, time, logged_bytes, type, kind, namespace, name, event")

@@ -111,6 +111,35 @@ fn contents(fleet: &Fleet) -> impl PartialEq + std::fmt::Debug {
 }
 
 on_both_stores! {
+    async fn a_draft_made_without_the_lock_is_stored_only_on_the_head_that_it_was_made_for(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        writer.commit([apply([cluster("a"), placement("web")])]).await;
+        let draft = |writer: &Writer, base: Head| {
+            let mut batch = Batch::unhurried(writer.fleet.clone(), base.now);
+            batch.run(&delete(Kind::ManagedCluster, "a")).unwrap();
+            batch.run(&apply([cluster("b")])).unwrap();
+            let (after, events) = batch.finish();
+            (Draft::new(base, base.presence, (&writer.fleet, &after), &events, &BTreeSet::new()), after)
+        };
+
+        let before_a_write = writer.store.head().await.unwrap();
+        let before_a_heartbeat = writer.commit([apply([cluster("c")])]).await;
+        writer.heard.insert((TargetKind::Cluster, "c".into()));
+        let before_a_fence = writer.commit([]).await;
+        writer.store.lock().await.unwrap().fence().await.unwrap();
+        let current = writer.store.head().await.unwrap();
+        let too_early = Head { now: current.now.plus_seconds(3600), ..current };
+        for base in [before_a_write, before_a_heartbeat, before_a_fence, too_early] {
+            assert!(!writer.store.commit_after(&base, &draft(&writer, base).0).await.unwrap(), "{base:?}");
+            assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&writer.fleet));
+        }
+
+        let (draft, after) = draft(&writer, current);
+        assert!(writer.store.commit_after(&current, &draft).await.unwrap());
+        assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&after));
+        assert!(!writer.store.commit_after(&current, &draft).await.unwrap(), "a second time");
+    }
+
     async fn the_tables_and_the_log_both_give_the_fleet_that_was_committed(location: Location) {
         let mut writer = Writer::open(&location).await;
         let mut random = StdRng::seed_from_u64(1);

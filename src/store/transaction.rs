@@ -1,4 +1,4 @@
-//! Writing: lock the head, decide, commit.
+//! Writing: lock the head, decide and commit, or decide and then commit if the head has not moved.
 
 use std::{
     collections::BTreeSet,
@@ -9,8 +9,11 @@ use std::{
 use prost::Message;
 
 use super::{
-    Error, Head, Heard, Presence, Store, load,
+    Error, Head, Heard, Presence, Store,
+    connection::Connection,
+    load,
     pool::{Database, Lease},
+    postgres,
     tables::{Rows, Table, Verb},
 };
 use crate::{
@@ -34,7 +37,7 @@ pub struct Transaction<'a> {
 pub enum CommitError {
     /// Nothing was stored.
     Lost(Error),
-    /// To learn whether the draft was stored, take the lock once more and then ask [`Store::standing`] about its head.
+    /// To learn whether the draft was stored, set a [`Transaction::fence`] and ask [`Store::standing`] about its head.
     InDoubt(Error),
 }
 
@@ -46,7 +49,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// `events` lead from `before`, which is the fleet at the locked `head`, to `after`. The `heard` targets are
+    /// `events` lead from `before`, which is the fleet at `head`, to `after`. The `heard` targets are
     /// stamped with the head's `now`.
     pub fn new(
         mut head: Head,
@@ -56,7 +59,7 @@ impl Draft {
         heard: &BTreeSet<(TargetKind, Name)>,
     ) -> Draft {
         let mut rows = Rows::default();
-        head.presence = presence;
+        (head.presence, head.turn) = (presence, head.turn + 1);
         rows.log(&mut head, events);
         rows.change(before, after, events, heard, head.now);
         rows.push(Table::Head, Verb::Upsert, head.to_row(after.control().encode_to_vec().into()));
@@ -65,8 +68,7 @@ impl Draft {
 }
 
 impl Store {
-    /// Waits about a second for the lock, and then fails with [`Error::Busy`]. Once it is held, every earlier
-    /// transaction has either committed or never will.
+    /// Waits about a second for the lock, and then fails with [`Error::Busy`].
     pub async fn lock(&self) -> Result<Transaction<'_>, Error> {
         let mut lease = self.pool.lease().await?;
         let asked = Instant::now();
@@ -75,6 +77,35 @@ impl Store {
             return Err(Error::Busy);
         };
         Ok(Transaction { head: self.take_reading(row, asked)?, lease, database: self.pool.database(), broken: None })
+    }
+
+    /// Commits a draft that was drawn up at `base` without the lock, if the head still [follows from](Head::follows_from)
+    /// that. Says whether it did.
+    pub async fn commit_after(&self, base: &Head, draft: &Draft) -> Result<bool, CommitError> {
+        if let (Database::Postgres(_), [chunk]) = (self.pool.database(), draft.rows.chunks.as_slice()) {
+            let mut lease = self.pool.lease().await.map_err(CommitError::Lost)?;
+            if let Connection::Postgres(connection) = &mut *lease {
+                let hint = self.pool.database().hint(base, draft);
+                let stored = postgres::write(connection, chunk, Some(base), hint.as_deref()).await;
+                return stored.inspect(|_| lease.release()).map_err(CommitError::InDoubt);
+            }
+        }
+        let transaction = self.lock().await.map_err(CommitError::Lost)?;
+        if !transaction.head.follows_from(base) {
+            transaction.unlock().await;
+            return Ok(false);
+        }
+        transaction.commit(draft).await.map(|()| true)
+    }
+}
+
+impl Database {
+    /// An SQL expression that tells the other replicas of a draft's events.
+    fn hint(&self, base: &Head, draft: &Draft) -> Option<String> {
+        match self {
+            Database::Postgres(server) if draft.head.position != base.position => server.hints.expression(),
+            _ => None,
+        }
     }
 }
 
@@ -105,14 +136,18 @@ impl Transaction<'_> {
         if let Some(error) = self.broken {
             return Err(CommitError::Lost(error));
         }
-        let hint = match self.database {
-            Database::Postgres(server) if draft.head.position != self.head.position => server.hints.expression(),
-            _ => None,
-        };
+        let hint = self.database.hint(&self.head, draft);
         for chunk in &draft.rows.chunks {
             self.lease.write(chunk, hint.as_deref()).await.map_err(CommitError::Lost)?;
         }
         self.lease.run("COMMIT").await.map_err(CommitError::InDoubt)?;
+        self.lease.release();
+        Ok(())
+    }
+
+    /// Moves the head, so that no draft that is still on its way to the database can be stored.
+    pub async fn fence(mut self) -> Result<(), Error> {
+        self.lease.run("UPDATE head SET turn = turn + 1; COMMIT").await?;
         self.lease.release();
         Ok(())
     }

@@ -188,9 +188,22 @@ async fn a_commit_whose_answer_is_lost_is_found_in_the_log() {
     let Some(store) = Store::postgres() else { return };
     let (proxied, proxy) = store.proxied().await;
     let berth = Berth::on(&proxied).await;
-    let (_, applied) = tokio::join!(proxy.cut_after_commit(), apply_once(&berth, [cluster("a"), placement("web")]));
-    assert_eq!(applied.unwrap().created, 2);
-    assert_eq!(berth.history("web").await.len(), 1);
+    // The first is written under the lock, and the second ahead of it.
+    for name in ["locked", "ahead"] {
+        let (_, applied) = tokio::join!(proxy.cut_after_commit(), apply_once(&berth, [node(name), placement(name)]));
+        assert_eq!(applied.unwrap().created, 2);
+        assert_eq!(berth.history(name).await.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_commit_that_never_arrived_is_made_again() {
+    let Some(store) = Store::postgres() else { return };
+    let (proxied, proxy) = store.proxied().await;
+    let berth = Berth::on(&proxied).await;
+    berth.apply(cluster("a")).await;
+    proxy.cut();
+    assert_eq!(apply_once(&berth, placement("web")).await.unwrap().created, 1);
 }
 
 #[tokio::test]

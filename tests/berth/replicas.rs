@@ -70,6 +70,22 @@ async fn replicas_never_give_out_the_same_cpu() {
 }
 
 #[tokio::test]
+async fn a_replica_that_has_not_heard_of_a_write_neither_overwrites_it_nor_answers_without_it() {
+    let Some(store) = Store::postgres() else { return };
+    let (one, two) = tokio::join!(Berth::on(&store), Berth::on(&store));
+    let mut session = store.connect().await;
+    let deafen = "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+                  WHERE datname = current_database() AND query LIKE 'LISTEN%'";
+    one.apply(node("n").allocatable("cpu", "1")).await;
+    two.apply(cluster("a")).await;
+    number(&mut session, deafen).await;
+
+    assert_eq!(names(&one.place(pod("first").request("cpu", "1")).await), ["n"]);
+    assert_eq!(names(&two.place(pod("second").request("cpu", "1")).await), [""; 0]);
+    assert!(one.release("second").await.released, "which it has yet to read of");
+}
+
+#[tokio::test]
 async fn the_survivors_fire_a_dead_replicas_deadline_once() {
     let Some(store) = Store::postgres() else { return };
     let (mut one, two, three) = tokio::join!(Berth::on(&store), Berth::on(&store), Berth::on(&store));

@@ -20,6 +20,9 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
+/// How Postgres ends its answer to a commit, whether that was `COMMIT` or a statement on its own.
+const OUTSIDE_A_TRANSACTION: &[u8] = b"Z\0\0\0\x05I";
+
 pub struct Proxy {
     address: SocketAddr,
     switches: Arc<Switches>,
@@ -61,7 +64,7 @@ impl Proxy {
         self.switches.cut.notify_waiters();
     }
 
-    /// Lets Postgres have the next `COMMIT` of an event, and closes that connection in place of the answer.
+    /// Lets Postgres have the next commit of an event, and closes that connection in place of the answer.
     ///
     /// The trap is set at once. The future ends when it has sprung; dropping the future takes the trap away.
     pub fn cut_after_commit(&self) -> impl Future<Output = ()> + use<> {
@@ -101,7 +104,7 @@ async fn relay(mut client: TcpStream, upstream: String, switches: Arc<Switches>)
     };
     let springs_trap = |answer: &[u8]| {
         logs_event.load(Relaxed)
-            && contains(answer, b"COMMIT\0")
+            && contains(answer, OUTSIDE_A_TRANSACTION)
             && logs_event.swap(false, Relaxed)
             && switches.commit_trap.lock().unwrap().take().is_some_and(|trap| trap.send(()).is_ok())
     };

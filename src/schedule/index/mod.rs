@@ -15,7 +15,7 @@ use imbl::{OrdMap, OrdSet};
 
 pub use self::{add_ons::AddOns, gauge::Gauge};
 use self::{column::Column, labels::LabelIndex, taints::TaintIndex};
-use crate::model::{Amount, Demand, Name, Target, Term, Test, WorkloadKey};
+use crate::model::{Amount, Demand, Name, Target, Term, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -34,6 +34,8 @@ pub struct Targets {
     pub(super) labels: LabelIndex,
     pub(super) claims: LabelIndex,
     taints: TaintIndex,
+    /// When each target's oldest taint was added.
+    tainted_since: Column<Time>,
     pub(super) marks: Arc<Marks>,
     /// [`Target::scored`], with NaN for none, so that it can be read as plain numbers.
     pub(super) scored: [Column<f64>; 2],
@@ -168,6 +170,7 @@ impl Targets {
         let [old_taints, new_taints] = [old, new].map(|target| target.map_or(&[][..], |target| &target.taints));
         if old_taints != new_taints {
             self.taints.update(slot, old_taints, new_taints);
+            self.tainted_since[slot] = new_taints.iter().map(|taint| taint.time_added).min().unwrap_or(Time::LAST);
         }
         for (column, amount) in self.scored.iter_mut().zip(new.map(|target| target.scored).unwrap_or_default()) {
             column[slot] = amount.unwrap_or(f64::NAN);
@@ -196,6 +199,7 @@ impl Targets {
         self.names.reset(slot);
         self.targets.reset(slot);
         self.scored.iter_mut().for_each(|column| column.reset(slot));
+        self.tainted_since.reset(slot);
         self.occupancy.reset(slot);
         self.gauges.reset(slot);
         self.names[slot] = name.clone();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use super::{Slot, Slots, Targets, sift};
+use super::{Slot, Slots, Targets};
 use crate::{
     model::{Effect, Name, Severity, Taint, Time, Toleration},
     schedule::Notice,
@@ -59,11 +59,13 @@ impl Targets {
             }
             // It is tolerated for a while, or planned for later, so each target's own dates decide.
             let is_due = |taint: &Taint| Notice::of(taint, tolerations).is_some_and(|notice| notice.is_due(now));
-            let counts = |slot| {
-                self.at(slot)
+            let counts = |slot: &Slot| {
+                self.at(*slot)
                     .is_some_and(|target| target.taints.iter().any(|taint| taint.restates(timeless) && is_due(taint)))
             };
-            Some(sift(&bearers, &bearers, counts))
+            let patience = notice.deadline.since(timeless.time_added);
+            let is_old_enough = |slot: &Slot| self.tainted_since[*slot].plus(patience) <= now;
+            Some(bearers.iter().filter(is_old_enough).filter(counts).collect())
         };
         self.taints
             .0

@@ -1,36 +1,34 @@
-//! The one task that writes: it takes what is queued, and stores it in one transaction.
+//! Writing under the lock: take it, catch up, decide, commit.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{
-    Error, Published,
-    batch::{self, Decided},
-    observe,
-    queue::{Chore, Queue, Work},
-    replica::Replica,
-};
+use super::{MAX_BATCH_WRITES, fate, must_judge, publish};
 use crate::{
-    fleet::Fleet,
-    store::{self, Commit, CommitError, Draft, Position, Standing, Transaction},
-    telemetry,
+    runtime::{
+        Error, Published, batch, observe,
+        queue::{Queue, Work},
+        replica::Replica,
+    },
+    store::{self, CommitError, Draft, Head, Standing, Transaction},
 };
 
-const MAX_BATCH_WRITES: usize = 1024;
 /// A live replica may hold the lock for seconds with a very large `Apply`. A frozen one is thrown out long before this.
-const MAX_LOCK_WAIT: Duration = Duration::from_secs(30);
+pub const MAX_LOCK_WAIT: Duration = Duration::from_secs(30);
 /// A replica that is further behind than this lets the others write while it catches up.
 const MAX_CATCH_UP_UNDER_LOCK: Duration = Duration::from_secs(1);
 
-pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
-    while queue.wait().await {
-        // What comes after the lock is asked for waits, or it could be dated before it was made.
-        let mark = queue.mark(MAX_BATCH_WRITES);
-        match begin(&replica).await {
-            Ok((transaction, base)) => write_batch(&replica, &queue, transaction, base, queue.take(mark)).await,
-            Err(error) => queue.take(queue.mark(usize::MAX)).fail(&error),
+/// Writes one batch. Unless that fails, gives the head that it left.
+pub async fn write(replica: &Replica, queue: &Queue) -> Option<Head> {
+    // What comes after the lock is asked for waits, or it could be dated before it was made.
+    let mark = queue.mark(MAX_BATCH_WRITES);
+    match begin(replica).await {
+        Ok((transaction, base)) => write_batch(replica, queue, transaction, base, queue.take(mark)).await,
+        Err(error) => {
+            queue.take(queue.mark(usize::MAX)).fail(&error);
+            None
         }
     }
 }
@@ -57,7 +55,7 @@ async fn begin(replica: &Replica) -> Result<(Transaction<'_>, Arc<Published>), E
     Err(store::Error::Busy.into())
 }
 
-async fn lock(replica: &Replica, give_up: Instant) -> Result<Transaction<'_>, store::Error> {
+pub async fn lock(replica: &Replica, give_up: Instant) -> Result<Transaction<'_>, store::Error> {
     let mut reconnected = false;
     loop {
         match replica.store.lock().await {
@@ -77,42 +75,37 @@ async fn write_batch(
     mut transaction: Transaction<'_>,
     base: Arc<Published>,
     work: Work,
-) {
-    let head = transaction.head();
+) -> Option<Head> {
     let heartbeats = match must_judge(&base.fleet, &work) {
         false => None,
         true => match transaction.heartbeats().await {
             Ok(heartbeats) => Some(heartbeats),
-            Err(error) => return work.fail(&error.into()),
+            Err(error) => {
+                work.fail(&error.into());
+                return None;
+            }
         },
     };
-    let deciding = tokio::task::spawn_blocking(move || batch::decide(&base, head, work, heartbeats));
-    let Ok(Decided { fleet, events, draft, answers, not_begun }) = transaction.keep_alive(deciding).await else {
-        return tracing::error!("a batch panicked, and stored nothing");
-    };
+    let head = transaction.head();
+    let deciding = batch::elsewhere(move || batch::decide(&base.fleet, base.fresh_since, head, work, heartbeats));
+    let (batch, not_begun) = transaction.keep_alive(deciding).await?;
     queue.put_back(not_begun);
 
-    let Some(draft) = draft else {
-        answers.send(&Ok(head.position.revision));
-        return transaction.unlock().await;
+    let Some(draft) = &batch.draft else {
+        batch.answers.send(&Ok(head.position.revision));
+        transaction.unlock().await;
+        return Some(head);
     };
-    let position = draft.head.position;
-    let (started, spans) = (Instant::now(), observe::spans(answers.spans(), &events));
-    let committed = commit(replica, transaction, &draft).await;
+    let (began, spans) = (Instant::now(), observe::spans(batch.answers.spans(), &batch.events));
+    let committed = commit(replica, transaction, draft).await;
     drop(spans);
-
-    if committed.is_ok() && !events.is_empty() {
-        telemetry::metrics().batch(answers.spans().len(), started.elapsed());
-        observe::evictions(&events, replica.store.now());
-        replica.advance(head.position, fleet, vec![Commit { position, time: head.now, events }]);
+    if let Err(error) = committed {
+        batch.answers.send(&Err(error));
+        return None;
     }
-    answers.send(&committed.map(|()| position.revision));
-}
-
-/// A silent target loses its taint in the very batch that hears it.
-fn must_judge(fleet: &Fleet, work: &Work) -> bool {
-    let mut heard = work.heartbeats.iter().flat_map(|heartbeat| &heartbeat.targets);
-    work.wants(Chore::Judge) || heard.any(|(kind, name)| fleet.is_silent(*kind, name))
+    let head = batch.head;
+    publish(replica, batch, began);
+    Some(head)
 }
 
 async fn commit(replica: &Replica, transaction: Transaction<'_>, draft: &Draft) -> Result<(), Error> {
@@ -130,12 +123,4 @@ async fn commit(replica: &Replica, transaction: Transaction<'_>, draft: &Draft) 
             }
         }
     }
-}
-
-/// The transaction in doubt held the lock, so it is over once the lock can be had, and the log then has its commit id
-/// or never will.
-async fn fate(replica: &Replica, position: Position) -> Result<Standing, store::Error> {
-    replica.store.reconnect();
-    lock(replica, Instant::now() + MAX_LOCK_WAIT).await?.unlock().await;
-    replica.store.standing(position).await
 }
