@@ -104,12 +104,17 @@ impl Fleet {
         changes: impl Iterator<Item = (Name, Option<Tenure>, Option<Tenure>)>,
     ) {
         let swap = |fleet: &mut Self| {
+            let (mut joined, mut left) = (Vec::new(), Vec::new());
             for (target, old, new) in changes {
                 old.inspect(|old| fleet.clocks.set(key, &target, *old, false));
                 new.inspect(|new| fleet.clocks.set(key, &target, *new, true));
-                let targets = fleet.targets_mut(TargetKind::hosting(kind));
-                if new.is_some() { targets.occupy(&target, key) } else { targets.leave(&target, key) }
+                match (old, new) {
+                    (None, Some(_)) => joined.push(target),
+                    (Some(_), None) => left.push(target),
+                    _ => {}
+                }
             }
+            fleet.targets_mut(TargetKind::hosting(kind)).shift(key, &joined, &left);
             fleet.unsatisfied += usize::from(decision.as_ref().is_some_and(|new| !new.summary.satisfied));
             let old = match decision {
                 Some(decision) => fleet.decisions.insert(key.clone(), Arc::new(decision)),

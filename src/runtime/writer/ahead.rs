@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A batch takes only half of a longer queue, so that there is another to decide while it commits.
-const UNDIVIDED_WRITES: usize = 64;
+const UNDIVIDED_WRITES: usize = 96;
 const LIGHT_HEARTBEATS: usize = 100;
 
 /// A batch was overtaken, or failed.
@@ -57,6 +57,8 @@ pub async fn write(replica: &Replica, queue: &Queue, mut head: Head) -> Result<(
                 return Err(Setback);
             }
         }
+        // The callers' answers go out before the old fleet is freed.
+        tokio::task::yield_now().await;
     }
     Ok(())
 }

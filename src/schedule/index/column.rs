@@ -7,12 +7,10 @@ use std::{
 
 use super::Slot;
 
-const CHUNK: usize = 128;
-
 #[derive(Clone, Default)]
-pub struct Column<T>(Arc<Vec<Arc<[T; CHUNK]>>>);
+pub struct Column<T, const CHUNK: usize = 128>(Arc<Vec<Arc<[T; CHUNK]>>>);
 
-impl<T: Clone + Default> Column<T> {
+impl<T: Clone + Default, const CHUNK: usize> Column<T, CHUNK> {
     /// Makes room for the slot, and gives it the default value.
     pub fn reset(&mut self, slot: Slot) {
         while self.0.len() * CHUNK <= slot as usize {
@@ -26,7 +24,7 @@ impl<T: Clone + Default> Column<T> {
     }
 }
 
-impl<T> Column<T> {
+impl<T, const CHUNK: usize> Column<T, CHUNK> {
     /// What `read` makes of the value at each of the slots.
     pub fn gather<U>(&self, slots: &[Slot], mut read: impl FnMut(&T) -> U) -> Vec<U> {
         let chunks = self.0.as_slice();
@@ -34,7 +32,7 @@ impl<T> Column<T> {
     }
 }
 
-impl<T> Index<Slot> for Column<T> {
+impl<T, const CHUNK: usize> Index<Slot> for Column<T, CHUNK> {
     type Output = T;
 
     fn index(&self, slot: Slot) -> &T {
@@ -42,7 +40,7 @@ impl<T> Index<Slot> for Column<T> {
     }
 }
 
-impl<T: Clone> IndexMut<Slot> for Column<T> {
+impl<T: Clone, const CHUNK: usize> IndexMut<Slot> for Column<T, CHUNK> {
     fn index_mut(&mut self, slot: Slot) -> &mut T {
         let chunk = &mut Arc::make_mut(&mut self.0)[slot as usize / CHUNK];
         &mut Arc::make_mut(chunk)[slot as usize % CHUNK]

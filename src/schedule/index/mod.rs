@@ -7,6 +7,7 @@ mod add_ons;
 mod column;
 mod gauge;
 mod labels;
+mod occupants;
 mod taints;
 
 use std::sync::{Arc, OnceLock};
@@ -14,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use imbl::{OrdMap, OrdSet};
 
 pub use self::{add_ons::AddOns, gauge::Gauge};
-use self::{column::Column, labels::LabelIndex, taints::TaintIndex};
+use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
 use crate::model::{Amount, Demand, Name, Target, Term, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
@@ -40,8 +41,7 @@ pub struct Targets {
     /// [`Target::scored`], with NaN for none, so that it can be read as plain numbers.
     pub(super) scored: [Column<f64>; 2],
 
-    occupants: OrdSet<(Slot, WorkloadKey)>,
-    pub(super) occupancy: Column<u32>,
+    pub(super) occupants: Occupants,
     pub(super) gauges: Column<Gauge>,
     /// The load of the resources that a gauge has no place for.
     other_load: OrdMap<(Slot, Name), Amount>,
@@ -110,8 +110,7 @@ impl Targets {
     }
 
     pub fn occupants(&self, name: &str) -> impl Iterator<Item = &WorkloadKey> {
-        let bounds = self.slot(name).map(|slot| (slot, WorkloadKey::default())..(slot + 1, WorkloadKey::default()));
-        bounds.into_iter().flat_map(|bounds| self.occupants.range(bounds)).map(|(_, workload)| workload)
+        self.slot(name).into_iter().flat_map(|slot| self.occupants.on(slot))
     }
 
     /// What the pods on a node take of one resource.
@@ -134,20 +133,15 @@ impl Targets {
         }
     }
 
-    pub fn occupy(&mut self, name: &Name, workload: &WorkloadKey) {
-        let slot = self.claim(name);
-        if self.occupants.insert((slot, workload.clone())).is_none() {
-            self.occupancy[slot] += 1;
+    /// Puts a workload on some targets, and takes it off others.
+    pub fn shift(&mut self, workload: &WorkloadKey, joined: &[Name], left: &[Name]) {
+        if joined.is_empty() && left.is_empty() {
+            return;
         }
-    }
-
-    pub fn leave(&mut self, name: &str, workload: &WorkloadKey) {
-        if let Some(slot) = self.slot(name)
-            && self.occupants.remove(&(slot, workload.clone())).is_some()
-        {
-            self.occupancy[slot] -= 1;
-            self.vacate_if_unused(slot);
-        }
+        let joined: Vec<_> = joined.iter().map(|name| self.claim(name)).collect();
+        let left: Vec<_> = left.iter().filter_map(|name| self.slot(name)).collect();
+        self.occupants.shift(workload, &joined, &left);
+        left.into_iter().for_each(|slot| self.vacate_if_unused(slot));
     }
 
     /// Adds the demand of a pod that occupies the node, or with a `sign` of -1 takes it off.
@@ -200,14 +194,14 @@ impl Targets {
         self.targets.reset(slot);
         self.scored.iter_mut().for_each(|column| column.reset(slot));
         self.tainted_since.reset(slot);
-        self.occupancy.reset(slot);
+        self.occupants.reset(slot);
         self.gauges.reset(slot);
         self.names[slot] = name.clone();
         slot
     }
 
     fn vacate_if_unused(&mut self, slot: Slot) {
-        if self.at(slot).is_none() && self.occupancy[slot] == 0 {
+        if self.at(slot).is_none() && self.occupants.counts[slot] == 0 {
             self.slots.remove(&self.names[slot]);
             self.vacant.insert(slot);
         }

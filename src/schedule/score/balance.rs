@@ -4,7 +4,7 @@ use super::Field;
 use crate::schedule::Context;
 
 pub fn score(context: &Context<'_>, field: &Field<'_>) -> Vec<i32> {
-    let mut others = context.targets.occupancy.to_vec();
+    let mut others = context.targets.occupants.counts.to_vec();
     context.counted.iter().for_each(|slot| others[slot as usize] -= 1);
     // The busiest of all, feasible or not.
     let most = f64::from(others.iter().copied().max().unwrap_or(0));
