@@ -3,6 +3,7 @@
 use std::{
     cell::Cell,
     collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
     time::{Duration, Instant},
 };
 
@@ -45,10 +46,16 @@ pub struct Answers {
     unknown: Vec<Vec<pb::ObjectRef>>,
 }
 
-/// Keeps the work off tokio's workers. `None` if it panicked, which its callers learn from their dropped replies.
+/// `None` if it panicked, which its callers learn from their dropped replies.
+pub fn here<T>(deciding: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(deciding))
+        .inspect_err(|_| tracing::error!("a batch panicked, and stored nothing"))
+        .ok()
+}
+
+/// The same, off tokio's workers.
 pub async fn elsewhere<T: Send + 'static>(deciding: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    let decided = tokio::task::spawn_blocking(deciding).await;
-    decided.inspect_err(|_| tracing::error!("a batch panicked, and stored nothing")).ok()
+    tokio::task::spawn_blocking(|| here(deciding)).await.ok()?
 }
 
 /// `before` is the fleet at `head`. With `stored`, the heartbeats read under the lock, silence is judged. Also gives

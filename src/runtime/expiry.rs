@@ -1,6 +1,6 @@
 //! Sleeps until the fleet's next deadline, and then has a batch run.
 //!
-//! The batch decides what is due by the store's own clock, so waking early fires nothing. Every replica does this:
+//! No batch is stored before its time by the store's own clock, so waking early fires nothing. Every replica does this:
 //! whichever locks the head first fires the deadline, and the others find nothing due. The backlog is worked off the
 //! same way, which is how one replica finishes what another began.
 
@@ -10,11 +10,12 @@ use super::{
     queue::{Chore, Queue},
     replica::Replica,
 };
+use crate::{fleet::Fleet, model::Time};
 
 /// Keeps a long sleep true to the store's clock, should that be set.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-/// tokio's timer can be this late, which is several commits' worth, so the last stretch is slept by a thread.
-const TIMER_SLACK: Duration = Duration::from_millis(2);
+/// How early a deadline's batch is asked for, so that only its commit is left when the time comes.
+const LEAD: Duration = Duration::from_millis(5);
 const RETRY: Duration = Duration::from_millis(20);
 
 pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
@@ -30,12 +31,29 @@ pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
             };
             (published.position, wait)
         };
-        if wait > TIMER_SLACK {
-            let _ = tokio::time::timeout(wait - TIMER_SLACK, updates.changed()).await;
+        let has_moved = || replica.published().position != position;
+        if wait > LEAD {
+            let _ = tokio::time::timeout(wait - LEAD, updates.changed()).await;
         } else if !wait.is_zero() {
-            let _ = tokio::task::spawn_blocking(move || std::thread::sleep(wait)).await;
-        } else if queue.chore(Chore::Tick).await.is_err() || replica.published().position == position {
+            let deadline = replica.store.now().plus(wait);
+            if queue.chore(Chore::Anticipate).await.is_err() || !has_moved() {
+                sleep_until(&replica, deadline).await;
+            }
+        } else if queue.chore(Chore::Tick).await.is_err() || !has_moved() {
             tokio::time::sleep(RETRY).await;
         }
+    }
+}
+
+/// The fleet's next deadline, if it is near enough to wait for.
+pub fn imminent(fleet: &Fleet, now: Time) -> Option<Time> {
+    fleet.next_deadline().filter(|deadline| deadline.since(now) <= LEAD)
+}
+
+/// For a short wait. tokio's timer can be two milliseconds late, which is several commits' worth.
+pub async fn sleep_until(replica: &Replica, time: Time) {
+    let wait = time.since(replica.store.now()).min(LEAD);
+    if !wait.is_zero() {
+        let _ = tokio::task::spawn_blocking(move || std::thread::sleep(wait)).await;
     }
 }

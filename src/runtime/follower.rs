@@ -63,6 +63,9 @@ async fn follow(replica: &Replica) -> Result<(), store::Error> {
         let latest = replica.published();
         if latest.position != base.position {
             // This replica's writer got there first.
+            if latest.position.revision >= head.revision && head.revision > base.position.revision {
+                break;
+            }
             (base, head) = (latest, replica.store.head().await?.position);
             continue;
         }

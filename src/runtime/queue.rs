@@ -30,7 +30,7 @@ pub struct Write {
     pub command: Command,
     pub span: Span,
     pub reply: Reply<Outcome>,
-    weight: usize,
+    pub weight: usize,
 }
 
 pub struct Heartbeat {
@@ -49,6 +49,8 @@ impl Heartbeat {
 pub enum Chore {
     /// Only that there be one: every batch fires deadlines and works on the backlog.
     Tick,
+    /// That it be decided for a deadline that is about to come, if it can be.
+    Anticipate,
     /// That it look for silent targets.
     Judge,
     /// That it record that the store is being reached.

@@ -1,10 +1,16 @@
 //! The one row that every writer locks.
 
+use std::time::Duration;
+
 use super::{Error, value::Value};
 use crate::model::{Revision, Time};
 
 /// Raise it when a release stores something that the one before would misread.
 pub(super) const FORMAT: i64 = 1;
+
+/// How long what was decided without the lock may still be stored. It is well under the timeout of a call, so a statement
+/// that is held up in the network cannot land after its caller has been answered.
+pub(super) const SHELF_LIFE: Duration = Duration::from_secs(1);
 
 /// A place in one history of one database. Revisions are used again after a restore; commit ids are not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,9 +61,10 @@ impl Head {
         })
     }
 
-    /// Whether what was decided at `base` holds here: nothing was stored in between, and its time has come.
+    /// Whether what was decided at `base` holds here: nothing was stored in between, and its time has only just come.
     pub fn follows_from(&self, base: &Head) -> bool {
-        (self.position, self.turn) == (base.position, base.turn) && self.now >= base.now
+        (self.position, self.turn) == (base.position, base.turn)
+            && (base.now..=base.now.plus(SHELF_LIFE)).contains(&self.now)
     }
 
     pub(super) fn to_row(self, control: Value) -> [Value; 11] {

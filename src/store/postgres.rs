@@ -10,7 +10,7 @@ use sqlx::{
 use super::{
     Error, OpenError,
     connection::in_time,
-    head::{Head, HeadRow},
+    head::{Head, HeadRow, SHELF_LIFE},
     hints::Hints,
     tables::{Chunk, Layout, Table, Verb},
     value::{self, Value, add_array},
@@ -156,9 +156,14 @@ pub async fn write(
             add_array(&mut arguments, block.values.iter().skip(column).step_by(block.width))?;
             arrays.push(format!("unnest(${})", arguments.len()));
         }
-        let (gate, condition) = if table == Table::Head && base.is_some() { ("", IF_FOLLOWS) } else { (gate, "") };
-        let source = format!("SELECT {} {gate}", arrays.join(", "));
-        steps.push(format!("step{} AS ({} {condition})", steps.len(), statement(&table.layout(), verb, &source)));
+        let (layout, source) = (table.layout(), format!("SELECT {}", arrays.join(", ")));
+        let step = match (table, base) {
+            (Table::Head, Some(_)) => {
+                format!("UPDATE head SET ({}, {}) = ({source}) {IF_FOLLOWS}", layout.key, layout.rest)
+            }
+            _ => statement(&layout, verb, &format!("{source} {gate}")),
+        };
+        steps.push(format!("step{} AS ({step})", steps.len()));
     }
     let sql = format!("WITH {} SELECT {} {gate}", steps.join(", "), hint.unwrap_or_default());
     Ok(in_time(sqlx::query_with(AssertSqlSafe(sql), arguments).execute(connection)).await?.rows_affected() == 1)
@@ -166,13 +171,13 @@ pub async fn write(
 
 /// [`Head::follows_from`], with the first of a statement's arguments.
 const IF_FOLLOWS: &str = concat!(
-    "WHERE head.commit_id = $1 AND head.turn = $2 AND clock_timestamp() >= $3 AND ",
+    "WHERE commit_id = $1 AND turn = $2 AND clock_timestamp() BETWEEN $3 AND $4 AND ",
     is_whole!(),
     " RETURNING true"
 );
 
 fn condition_values(base: &Head) -> Vec<Value> {
-    vec![base.position.commit.into(), base.turn.into(), base.now.into()]
+    vec![base.position.commit.into(), base.turn.into(), base.now.into(), base.now.plus(SHELF_LIFE).into()]
 }
 
 fn statement(layout @ Layout { name, key, .. }: &Layout, verb: Verb, source: &str) -> String {

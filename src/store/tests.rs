@@ -127,17 +127,28 @@ on_both_stores! {
         writer.heard.insert((TargetKind::Cluster, "c".into()));
         let before_a_fence = writer.commit([]).await;
         writer.store.lock().await.unwrap().fence().await.unwrap();
-        let current = writer.store.head().await.unwrap();
-        let too_early = Head { now: current.now.plus_seconds(3600), ..current };
-        for base in [before_a_write, before_a_heartbeat, before_a_fence, too_early] {
+        for (base, seconds) in [
+            (before_a_write, 0),
+            (before_a_heartbeat, 0),
+            (before_a_fence, 0),
+            (writer.store.head().await.unwrap(), 3600),
+            (writer.store.head().await.unwrap(), -3600),
+        ] {
+            let base = Head { now: writer.store.now().plus_seconds(seconds), ..base };
             assert!(!writer.store.commit_after(&base, &draft(&writer, base).0).await.unwrap(), "{base:?}");
             assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&writer.fleet));
         }
 
-        let (draft, after) = draft(&writer, current);
-        assert!(writer.store.commit_after(&current, &draft).await.unwrap());
-        assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&after));
-        assert!(!writer.store.commit_after(&current, &draft).await.unwrap(), "a second time");
+        // On a busy machine a draft can outlast its shelf life.
+        for _ in 0..10 {
+            let current = writer.store.head().await.unwrap();
+            let (draft, after) = draft(&writer, current);
+            if writer.store.commit_after(&current, &draft).await.unwrap() {
+                assert!(!writer.store.commit_after(&current, &draft).await.unwrap(), "a second time");
+                return assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&after));
+            }
+        }
+        panic!("no draft was stored");
     }
 
     async fn the_tables_and_the_log_both_give_the_fleet_that_was_committed(location: Location) {

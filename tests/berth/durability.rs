@@ -207,6 +207,22 @@ async fn a_commit_that_never_arrived_is_made_again() {
 }
 
 #[tokio::test]
+async fn a_commit_that_is_held_up_until_its_caller_has_been_answered_never_lands() {
+    let Some(store) = Store::postgres() else { return };
+    let (proxied, proxy) = store.proxied().await;
+    let berth = Berth::on(&proxied).await;
+    // The last of these leaves the statement prepared, so that the next is sent whole.
+    for version in ["1", "2", "3"] {
+        berth.apply(cluster("a").label("version", version)).await;
+    }
+    proxy.black_hole();
+    assert_eq!(apply_once(&berth, cluster("a").label("version", "held")).await.unwrap_err().code(), Code::Unavailable);
+    proxy.heal();
+    eventually(async || is_stale(&berth).await, false).await;
+    assert_eq!(berth.apply(cluster("a").label("version", "3")).await.unchanged, 1);
+}
+
+#[tokio::test]
 async fn a_black_hole_is_noticed_and_its_end_needs_no_restart() {
     let Some(store) = Store::postgres() else { return };
     let (proxied, proxy) = store.proxied().await;

@@ -14,8 +14,8 @@ use crate::{
     runtime::{
         Error,
         batch::{self, Decided},
-        observe,
-        queue::{Queue, Work, Write},
+        expiry, observe,
+        queue::{Chore, Queue, Work, Write},
         replica::Replica,
     },
     store::{self, CommitError, Head, Standing},
@@ -24,6 +24,8 @@ use crate::{
 /// A batch takes only half of a longer queue, so that there is another to decide while it commits.
 const UNDIVIDED_WRITES: usize = 96;
 const LIGHT_HEARTBEATS: usize = 100;
+/// A heavier write could take so long to decide that it would have to be decided again.
+const HEAVY_BYTES: usize = 1 << 20;
 
 /// A batch was overtaken, or failed.
 pub struct Setback;
@@ -66,15 +68,18 @@ pub async fn write(replica: &Replica, queue: &Queue, mut head: Head) -> Result<(
 /// `None` if the work that is queued needs the lock.
 async fn decide(replica: &Replica, queue: &Queue, fleet: Fleet, mut head: Head, fresh_since: Time) -> Option<Decided> {
     let work = queue.take(queue.mark((queue.writes() / 2).clamp(UNDIVIDED_WRITES, MAX_BATCH_WRITES)));
-    if must_judge(&fleet, &work) {
+    if must_judge(&fleet, &work) || work.writes.iter().any(|write| write.weight > HEAVY_BYTES) {
         queue.put_back(work);
         return None;
     }
-    // The commit checks that this estimate was not ahead of the store's clock.
+    // The commit checks this estimate against the store's clock.
     head.now = replica.store.now().max(head.now);
+    if work.wants(Chore::Anticipate) && work.writes.is_empty() && work.heartbeats.is_empty() {
+        head.now = expiry::imminent(&fleet, head.now).unwrap_or(head.now).max(head.now);
+    }
     let is_light = is_light(&fleet, &work, head.now);
     let deciding = move || batch::decide(&fleet, fresh_since, head, work, None);
-    let (batch, not_begun) = if is_light { deciding() } else { batch::elsewhere(deciding).await? };
+    let (batch, not_begun) = if is_light { batch::here(deciding) } else { batch::elsewhere(deciding).await }?;
     queue.put_back(not_begun);
     Some(batch)
 }
@@ -94,6 +99,7 @@ fn is_light(fleet: &Fleet, work: &Work, now: Time) -> bool {
 
 /// Stores and answers a batch, or else gives back whatever of it is to be done again.
 async fn land(replica: &Replica, batch: Decided) -> Result<(), Work> {
+    expiry::sleep_until(replica, batch.head.now).await;
     let (began, spans) = (Instant::now(), observe::spans(batch.answers.spans(), &batch.events));
     let stored = store(replica, &batch).await;
     drop(spans);
