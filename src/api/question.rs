@@ -123,7 +123,7 @@ impl Question {
             Subject::Placement(placement) => Workload::Placement(placement),
             Subject::Pod(pod) => Workload::Pod(pod),
         };
-        let mut inquiry = Inquiry::new(view.fleet, &self.key, workload, view.now);
+        let mut inquiry = Inquiry::new(view.fleet, &self.key, workload, "", view.now);
         self.candidates.as_ref().inspect(|candidates| inquiry.bring(&self.key.namespace, candidates));
         inquiry
     }

@@ -71,14 +71,15 @@ impl Container {
         let limits = Resources::parse_requested(limits).within("resources.limits")?;
         let requests = Resources::parse_requested(requests).within("resources.requests")?;
         for (name, request) in requests.iter() {
+            let is_exact = is_extended(name) || name.starts_with("hugepages-");
             let (field, fault) = match limits.get(name) {
                 Some(limit) if request.millis() > limit.millis() => {
                     ("requests", format!("is above its limit of {limit}"))
                 }
-                Some(limit) if is_extended(name) && request.millis() != limit.millis() => {
+                Some(limit) if is_exact && request.millis() != limit.millis() => {
                     ("requests", format!("must equal its limit of {limit}"))
                 }
-                None if is_extended(name) => ("limits", "needs an equal limit".to_owned()),
+                None if is_exact => ("limits", "needs an equal limit".to_owned()),
                 Some(_) | None => continue,
             };
             let refusal = Refusal::invalid(format!("the request of {request} {name} {fault}"));

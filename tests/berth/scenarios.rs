@@ -221,3 +221,9 @@ async fn a_waiting_pod_stops_saying_that_there_are_no_nodes_when_one_comes() {
     berth.apply(node("small").allocatable("cpu", "1")).await;
     assert_eq!(berth.decision("job").await.message, "no node fits; ruled out: small (needs 1 more cpu)");
 }
+
+#[tokio::test]
+async fn huge_pages_cannot_be_overcommitted() {
+    let refusal = Berth::start().await.try_admit(pod("db").request("hugepages-2Mi", "2Mi")).await.unwrap_err();
+    assert!(refusal.message().contains("needs an equal limit"), "{refusal:?}");
+}

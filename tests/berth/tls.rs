@@ -14,7 +14,7 @@ use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus,
 
 use crate::{
     access::{AccessFile, admin, applying, code, token},
-    support::{Berth, PATIENCE, Store, cli, objects::*},
+    support::{Berth, OwnPostgres, PATIENCE, Store, cli, objects::*},
 };
 
 /// A certificate authority, with its own certificate and a server's in files.
@@ -164,4 +164,24 @@ async fn tls_that_cannot_work_stops_the_start_with_one_sentence() {
             cli(&[&["serve", "--listen", "127.0.0.1:0"], &store.args()[..], flags].concat(), "").await.refusal();
         assert!(refusal.contains(expected) && refusal.lines().count() == 1, "{flags:?}: {refusal}");
     }
+}
+
+#[tokio::test]
+async fn postgres_is_reached_over_tls_only_if_a_trusted_authority_vouches_for_it() {
+    let Some(mut postgres) = OwnPostgres::start().await else { return };
+    let (trusted, stranger) = (Authority::new(), Authority::new());
+    let (certificate, key) = trusted.sign(&CertificateParams::new(["127.0.0.1".into()]).unwrap());
+    postgres.serve_tls(&certificate, &key).await;
+    let url = |authority: &Authority| {
+        format!("{}?sslmode=verify-full&sslrootcert={}", postgres.store().url(), authority.path("ca.pem"))
+    };
+
+    let berth = Berth::on(&Store::Postgres { url: url(&trusted), lease: None }).await;
+    berth.apply(cluster("a")).await;
+    let all_tls =
+        "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'berth'";
+    assert!(sqlx::query_scalar::<_, bool>(all_tls).fetch_one(&mut postgres.store().connect().await).await.unwrap());
+
+    let said = cli(&["serve", "--listen", "127.0.0.1:0", "--database-url", &url(&stranger)], "").await.refusal();
+    assert!(said.contains("certificate"), "{said}");
 }

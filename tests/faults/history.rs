@@ -36,6 +36,8 @@ pub struct History {
     pub reads: Vec<Read>,
     pub faults: Vec<Injection>,
     pub restores: Vec<Restore>,
+    /// The last seconds as `ListHistory` gave them: each change's revision and workload.
+    pub recounted: Vec<(u64, Name)>,
     /// What each replica held once all was quiet.
     pub memories: Vec<Contents>,
     /// What a new replica loaded from the tables then.

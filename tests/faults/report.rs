@@ -47,6 +47,7 @@ impl<'r> Report<'r> {
             ("  of them conditional", history.binding().filter(|(it, _)| matches!(it.intent, Intent::Swap(_))).count()),
             ("acknowledged heartbeats", history.heartbeats.len()),
             ("changes of decisions", timeline.steps.len()),
+            ("  of them read back as history", history.recounted.len()),
             ("evictions", timeline.evictions().count()),
             ("held by the brake", held(Hold::Brake)),
             ("held for want of a replacement", held(Hold::NoReplacement)),

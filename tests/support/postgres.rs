@@ -73,6 +73,15 @@ impl OwnPostgres {
             .await;
     }
 
+    /// Restarts with TLS on. Both are PEM.
+    pub async fn serve_tls(&mut self, certificate: &str, key: &str) {
+        let write = "umask 077 && cat >>\"data/$0\"";
+        for (file, text) in [("server.crt", certificate), ("server.key", key), ("postgresql.conf", "ssl = on\n")] {
+            self.run("/bin/sh", &["-c", write, file], text).await;
+        }
+        self.restart().await;
+    }
+
     /// A backup, as SQL.
     pub async fn dump(&self) -> String {
         self.run("pg_dump", &["--clean", "--if-exists", &self.url()], "").await

@@ -26,9 +26,10 @@ pub struct Berth {
 }
 
 impl Berth {
-    /// A server on a SQLite store of its own.
+    /// A server on a store of its own: SQLite, unless `TESTS_ON_POSTGRES` is set.
     pub async fn start() -> Self {
-        Self::on(&Store::sqlite()).await
+        let postgres = std::env::var_os("TESTS_ON_POSTGRES").and_then(|_| Store::postgres());
+        Self::on(&postgres.unwrap_or_else(Store::sqlite)).await
     }
 
     /// Servers on the same Postgres store are replicas.

@@ -28,7 +28,7 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
         _ => return Err(not_found()),
     };
 
-    let inquiry = Inquiry::new(&fleet, &key, workload, view.now);
+    let inquiry = Inquiry::new(&fleet, &key, workload, target, view.now);
     let query = inquiry.query();
     let sieve = query.sift(&inquiry.among);
     let rejected = &inquiry.among - sieve.feasible();

@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::page::{ANSWER_BYTES, Budget},
-    messages::{Verdict, decision::Hold, explain_response::RunnerUp, stored::Tenure, verdict::Outcome},
+    messages::{
+        Verdict,
+        decision::{Hold, State},
+        explain_response::RunnerUp,
+        stored::Tenure,
+        verdict::Outcome,
+    },
     model::Decision,
     schedule::{Query, Ranking, Rejection, Slot, Slots},
 };
@@ -50,10 +56,14 @@ impl<'a> Verdicts<'a> {
         let rank = self.ranks.get(&slot).copied().unwrap_or(0);
         let standing = format!("ranks {rank} of {} with a score of {total}", self.order.len());
         let listed = reasons.iter().map(Rejection::to_string).collect::<Vec<_>>().join("; ");
+        let state = self.decision.summary.state();
         let (outcome, message) = match self.decision.targets.get(name).map(Tenure::held) {
             Some(Hold::Unspecified) if reasons.is_empty() => (Outcome::Chosen, format!("chosen: it {standing}")),
             Some(Hold::Unspecified) => (Outcome::Chosen, format!("kept, though it would not be chosen now: {listed}")),
             Some(held) => (Outcome::Chosen, format!("held {}: {listed}", held.why())),
+            None if reasons.is_empty() && matches!(state, State::Queued | State::Gated) => {
+                (Outcome::Feasible, format!("not chosen: it {standing}, but the pod is {}", state.as_str_name()))
+            }
             None if reasons.is_empty() => {
                 (Outcome::Feasible, format!("not chosen: it {standing}{}", self.against_rival(total)))
             }

@@ -51,6 +51,8 @@ const POD: &[Gap] = &[
     soft(&["spec", "affinity", "podAntiAffinity", PREFERRED], "is ignored: pod anti-affinity is not scored"),
     soft(SPREAD, "is ignored: the spread of pods is not scored").when(|_, field| says(field, "ScheduleAnyway")),
     soft(&["spec", "volumes", "*"], VOLUMES).when(|_, volume| ATTACHED.iter().any(|name| !volume.get(name).is_null())),
+    soft(&["status", "conditions", "*", "type"], "is ignored: a pod that is being resized counts as its spec says")
+        .when(|_, kind| says(kind, "PodResizePending") || says(kind, "PodResizeInProgress")),
     soft(&["spec", "preemptionPolicy"], PREEMPTION)
         .when(|pod, field| preempts(pod, field) && is_stated(&pod.get("spec").get("priorityClassName"))),
 ];

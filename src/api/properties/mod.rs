@@ -44,7 +44,7 @@ fn check_invariants(Driver { fleet, now, .. }: &Driver) {
             Body::Pod(pod) => (Workload::Pod(pod), (!pod.queued).then_some(1)),
             _ => unreachable!(),
         };
-        let inquiry = Inquiry::new(fleet, &key, workload, time(*now));
+        let inquiry = Inquiry::new(fleet, &key, workload, "", time(*now));
         let query = inquiry.query();
         let sieve = query.sift(&inquiry.among);
         for (slot, target) in query.context.targets.each(&inquiry.among) {
@@ -160,14 +160,17 @@ proptest! {
         for step in steps.iter().filter(|step| !matches!(step, Step::Silence { .. })) {
             let view = View { fleet: &driver.fleet, now: time(driver.now), stale: false, scope: &Scope::All };
             let at = Some(time(driver.now + 2 * seconds).to_message());
-            if let Ok(preview) = super::preview(&view, &pb::PreviewRequest { at, ..request(step, driver.now) }) {
-                let mut real = driver.clone();
-                let changed = if matches!(step, Step::Wait(_)) { vec![] } else { real.take(step) };
-                let happened = changed.into_iter().chain(real.take(&Step::Wait(seconds))).filter_map(|(time, event)| match event {
-                    Event::Decided(delta) => Some(delta.to_change(Revision(0), time)),
-                    _ => None,
-                });
-                prop_assert_eq!(preview.forecast.unwrap().timeline, happened.collect::<Vec<_>>());
+            let mut real = driver.clone();
+            let changed = if matches!(step, Step::Wait(_)) { vec![] } else { real.take(step) };
+            match super::preview(&view, &pb::PreviewRequest { at, ..request(step, driver.now) }) {
+                Ok(preview) => {
+                    let happened = changed.into_iter().chain(real.take(&Step::Wait(seconds))).filter_map(|(time, event)| match event {
+                        Event::Decided(delta) => Some(delta.to_change(Revision(0), time)),
+                        _ => None,
+                    });
+                    prop_assert_eq!(preview.forecast.unwrap().timeline, happened.collect::<Vec<_>>());
+                }
+                Err(refusal) => prop_assert!(changed.is_empty(), "only the preview was refused: {refusal}"),
             }
             driver.take(step);
         }

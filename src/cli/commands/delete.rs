@@ -16,7 +16,7 @@ const EXAMPLES: &str = "Examples:
   berth delete cluster frankfurt --dry-run       see what would move
   berth delete -f examples/fleet";
 
-/// Delete objects, all or nothing
+/// Delete objects, in one write
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Delete {

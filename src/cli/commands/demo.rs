@@ -7,15 +7,14 @@ use crate::cli::output::{BOLD, DIM, Page};
 use crate::cli::show::{changes::Feed, explanation};
 use crate::cli::{Error, time};
 use crate::client::{Client, Watch};
-use crate::messages::{self as pb, object_ref::Kind, watch_decisions_response::Type};
-use crate::model::parse_taint_text;
+use crate::messages::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_response::Type};
 use crate::server::{Config, Server};
 
 const FLEET: [&str; 2] =
     [include_str!("../../../examples/fleet/clusters.yaml"), include_str!("../../../examples/fleet/placements.yaml")];
 const WORKLOAD: &str = "checkout";
 const CLUSTER: &str = "frankfurt";
-const TAINT: &str = "outage:NoSelect";
+const TAINT: &str = "outage";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Watch a failover on a real server with a scratch store. Needs no set-up
@@ -59,10 +58,10 @@ async fn play(client: Client) -> Result<(), Error> {
     page.gap();
     prompt(&mut page, "watch &");
 
-    prompt(&mut page, &format!("taint cluster {CLUSTER} {TAINT}"));
+    prompt(&mut page, &format!("taint cluster {CLUSTER} {TAINT}:NoSelect"));
     page.print()?;
-    let (names, taint) = (vec![CLUSTER.to_owned()], Some(parse_taint_text(TAINT)?));
-    let kind = Kind::ManagedCluster.into();
+    let taint = Some(pb::Taint { key: TAINT.to_owned(), effect: Effect::NoSelect.into(), ..Default::default() });
+    let (kind, names) = (Kind::ManagedCluster.into(), vec![CLUSTER.to_owned()]);
     client.add_taint(pb::AddTaintRequest { kind, names, taint, ..Default::default() }).await?;
     follow_failover(watch).await
 }

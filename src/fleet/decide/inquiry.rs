@@ -9,7 +9,9 @@ use crate::{
         self as pb,
         stored::{Grant, Task},
     },
-    model::{Decision, Name, Needs, Placement, Pod, Quantity, Target, TargetKind, Time, Toleration, WorkloadKey},
+    model::{
+        Decision, Lookup, Name, Needs, Placement, Pod, Quantity, Target, TargetKind, Time, Toleration, WorkloadKey,
+    },
     schedule::{Context, Notice, Query, Slots, Targets},
 };
 
@@ -37,7 +39,8 @@ enum Asks<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(fleet: &'a Fleet, key: &WorkloadKey, workload: Workload<'a>, now: Time) -> Self {
+    /// `focus` names the one target that is asked about, or is empty.
+    pub fn new(fleet: &'a Fleet, key: &WorkloadKey, workload: Workload<'a>, focus: &str, now: Time) -> Self {
         let kind = if matches!(workload, Workload::Pod(_)) { TargetKind::Node } else { TargetKind::Cluster };
         let decision = fleet
             .decision(key)
@@ -51,7 +54,7 @@ impl<'a> Inquiry<'a> {
                     targets.to_mut().charge(node, &stored.needs.demand, -1);
                 }
                 let held = decision.and_then(|decision| decision.summary.grant.clone());
-                let grant = held.or_else(|| likely_grant(fleet, &key.namespace, pod, &targets, now));
+                let grant = held.or_else(|| likely_grant(fleet, &key.namespace, pod, &targets, focus, now));
                 Asks::Node(pod, needs_as_placed(&pod.needs, grant.as_ref()))
             }
         };
@@ -95,9 +98,9 @@ impl<'a> Inquiry<'a> {
     }
 }
 
-/// The flavors that a queued pod would get if it were its turn, or failing that the first that have quota. They add to
-/// its selector and its tolerations, so its nodes cannot be judged without them.
-fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, now: Time) -> Option<Grant> {
+/// The flavors that the node in focus belongs to, or else those that a queued pod would get if it were its turn, or else
+/// the first that suit it. They add to its selector and its tolerations, so its nodes cannot be judged without them.
+fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, focus: &str, now: Time) -> Option<Grant> {
     let line = Some(fleet.line_of(namespace, pod)).filter(|line| line.is_queued())?;
     let queue = fleet.route(&line).ok()?;
     let claim = Claim { fleet, queue_name: &line.cluster_queue, queue, needs: &pod.needs, held: None };
@@ -108,7 +111,12 @@ fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, now
             .feasible()
             .is_empty()
     };
-    claim.grants().ok()?.find(has_node).or_else(|| claim.grants().ok()?.next())
+    let grants = || claim.grants().into_iter().flatten().chain(claim.grants_with_more_quota());
+    let covers = |node: &Target, grant: &Grant| {
+        grant.node_labels.iter().all(|(key, value)| node.labels.value(key) == Some(value))
+    };
+    let of_focus = nodes.get(focus).and_then(|node| grants().find(|grant| covers(node, grant)));
+    of_focus.or_else(|| grants().find(has_node)).or_else(|| grants().next())
 }
 
 impl Fleet {

@@ -42,11 +42,20 @@ type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
 impl<'a> Claim<'a> {
     /// The grants that quota allows, in Kueue's order of preference.
     pub fn grants(&self) -> Result<impl Iterator<Item = Grant>, Shortage<'a>> {
+        self.search(|_| false)
+    }
+
+    /// Those that it would allow, were there enough of it.
+    pub fn grants_with_more_quota(&self) -> impl Iterator<Item = Grant> {
+        self.search(|fault| matches!(fault, Fault::Short { .. })).into_iter().flatten()
+    }
+
+    fn search(&self, overlooks: fn(&Fault<'_>) -> bool) -> Result<impl Iterator<Item = Grant>, Shortage<'a>> {
         let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
         if let Some((resource, _)) = self.needs.demand.iter().find(|(resource, _)| !is_covered(resource)) {
             return Err(Shortage::Uncovered(resource));
         }
-        let options: Vec<_> = self.groups().map(|group| self.options(group)).collect::<Result<_, _>>()?;
+        let options: Vec<_> = self.groups().map(|group| self.options(group, overlooks)).collect::<Result<_, _>>()?;
         let empty = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
         let mut grants: Box<dyn Iterator<Item = Grant>> = Box::new(iter::once(empty));
         for options in options {
@@ -80,11 +89,15 @@ impl<'a> Claim<'a> {
         charge_for(&self.needs.demand, resource)
     }
 
-    fn options(&self, group: &'a ResourceGroup) -> Result<Vec<Choice<'a>>, Shortage<'a>> {
+    fn options(
+        &self,
+        group: &'a ResourceGroup,
+        overlooks: fn(&Fault<'_>) -> bool,
+    ) -> Result<Vec<Choice<'a>>, Shortage<'a>> {
         let (mut options, mut faults) = (Vec::new(), Vec::new());
         for quota in &group.flavors {
             let Some(flavor) = self.fleet.flavor(&quota.flavor) else { continue };
-            match self.fault(group, quota, flavor) {
+            match self.fault(group, quota, flavor).filter(|fault| !overlooks(fault)) {
                 Some(fault) => faults.push((&quota.flavor, fault)),
                 None => options.push((group, &quota.flavor, flavor)),
             }

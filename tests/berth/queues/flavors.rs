@@ -151,3 +151,15 @@ async fn flavors_whose_labels_disagree_do_not_use_up_the_search() {
     berth.apply([zones.iter().flat_map(flavors).collect(), vec![node("last").label("zone", "z39")]]).await;
     assert_eq!(names(&berth.place(job("j", "1").request("memory", "1")).await), ["last"]);
 }
+
+#[tokio::test]
+async fn explain_judges_each_node_with_its_own_flavor_though_none_has_quota() {
+    let berth = Berth::start().await;
+    berth.run(&["apply", "-f", "examples/queues"], "").await.success();
+    berth.apply(cluster_queue("research", &[("spot", "0"), ("steady", "0")])).await;
+    berth.place(pod("late").queue("experiments").request("cpu", "1")).await;
+    for target in ["spot-1", "steady-1"] {
+        let answer = berth.explain("late", pb::ExplainRequest { target: target.into(), ..Default::default() }).await;
+        assert!(answer.verdicts[0].message.ends_with("but the pod is Queued"), "{:?}", answer.verdicts);
+    }
+}

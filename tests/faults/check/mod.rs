@@ -16,12 +16,13 @@ use crate::history::History;
 
 type Checker = fn(&History, &Timeline) -> Vec<String>;
 
-pub const CHECKERS: [(&str, Checker); 13] = [
+pub const CHECKERS: [(&str, Checker); 14] = [
     ("durable", writes::durable),
     ("safe to retry", writes::safe_to_retry),
     ("on time", deadlines::on_time),
     ("whole decisions", reads::whole_decisions),
     ("gapless watch", watches::gapless_watch),
+    ("history equals the stream", watches::history_equals_the_stream),
     ("stable", deadlines::stable),
     ("within capacity", room::within_capacity),
     ("no quota leaked", room::nothing_leaked),

@@ -261,3 +261,9 @@ fn an_eviction_past_the_brake_the_hold_or_the_pace_is_caught() {
     let burst = [evict("one", "cluster-a", 2000), evict("two", "cluster-a", 2004)];
     assert_caught(history(burst.concat()), "pace", "4ms after");
 }
+
+#[test]
+fn a_history_that_skips_a_change_is_caught() {
+    let skipping = flawed(|it| it.recounted = vec![(3, "web".into()), (5, "first".into())]);
+    assert_caught(skipping, "history equals the stream", "in place of Some((4");
+}

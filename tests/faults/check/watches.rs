@@ -29,6 +29,15 @@ pub fn gapless_watch(history: &History, timeline: &Timeline) -> Vec<String> {
     violations
 }
 
+/// Over the stretch that it covers, the history has just the changes that the watchers saw.
+pub fn history_equals_the_stream(history: &History, timeline: &Timeline) -> Vec<String> {
+    let start = history.recounted.first().map_or(0, |(revision, _)| revision - 1);
+    let seen = timeline.split_at(start).1.iter().map(|step| (step.mark().revision, step.change.decision.name.clone()));
+    let mut pairs = history.recounted.iter().zip(seen.map(Some).chain(std::iter::repeat(None)));
+    let first_difference = pairs.find(|(told, seen)| seen.as_ref() != Some(told));
+    Vec::from_iter(first_difference.map(|(told, seen)| format!("the history has {told:?} in place of {seen:?}")))
+}
+
 fn out_of_step(history: &History, timeline: &Timeline, watch: &Watch) -> Option<String> {
     let mut due = timeline.split_at(watch.start.revision).1.iter().map(|step| step.change);
     let mut in_lost_future = watch.snapshot.is_none() && history.is_lost(watch.start);

@@ -146,12 +146,13 @@ impl Crowd {
     pub async fn disperse(self, site: &Site) -> History {
         let Self { shared, callers, bystanders } = self;
         patiently("the loner to be evicted and the flock to be spared", shared.silence.rehearsed.cancelled()).await;
+        let recounted = readers::recent_history(site).await;
         shared.closing.cancel();
         patiently("the callers to finish", callers.join_all()).await;
 
         let (memories, stored) = readers::final_contents(site).await;
         shared.closed.cancel();
         patiently("the watchers to catch up", bystanders.join_all()).await;
-        History { memories, stored, ..mem::take(&mut shared.history.lock().unwrap()) }
+        History { recounted, memories, stored, ..mem::take(&mut shared.history.lock().unwrap()) }
     }
 }

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     fleet::QUOTAS,
-    history::{Answer, Contents, Mark, Read, now},
-    site::Site,
+    history::{Answer, Contents, Mark, Name, Read, now},
+    site::{RETENTION, Site},
     support::{Berth, Kind, PATIENCE},
 };
 
@@ -53,6 +53,20 @@ pub async fn hop(mut caller: Caller) {
         cursor = watchers::visit(&shared, replica, cursor.filter(|_| hops % 8 != 0), caller.rest(50..600)).await;
         if !caller.rest(0..300).await {
             return;
+        }
+    }
+}
+
+/// The newer half of what retention keeps.
+pub async fn recent_history(site: &Site) -> Vec<(u64, Name)> {
+    let mut request = pb::ListHistoryRequest { since: Some((now() - RETENTION / 2).into()), ..Default::default() };
+    let mut changes = Vec::new();
+    loop {
+        let page = site.replicas[0].berth.client().list_history(request.clone()).await.unwrap();
+        changes.extend(page.changes.into_iter().map(|change| (change.revision, change.decision.unwrap().name.into())));
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return changes;
         }
     }
 }

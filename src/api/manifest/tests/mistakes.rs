@@ -126,6 +126,7 @@ fn a_status_that_would_not_do_what_it_seems_to_earns_a_warning() {
         (NODE, "{allocatable: ~, cpu: 2}", "status: has no allocatable"),
         (NODE, "{allocatable: {cpu: 2}, taints: [{key: a}]}", "status.taints: is not read"),
         (CLUSTER, "{allocatable: {cpu: 2}}", "status.allocatable: is not scored"),
+        (POD, "{conditions: [{type: PodResizeInProgress}]}", "status.conditions[0].type: is ignored"),
         (CLUSTER, "{claims: [{name: a}]}", "status.claims: is not read"),
         (scores, "{scores: [{name: a, score: 50}]}", "status.scores[0]: has no value"),
     ] {
