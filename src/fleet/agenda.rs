@@ -43,6 +43,10 @@ impl Item {
         Self { narrow: true, ..self }
     }
 
+    pub fn edited(self) -> Self {
+        Self { edited: true, ..self }
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.narrow &= other.narrow;
         self.edited |= other.edited;

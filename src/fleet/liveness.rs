@@ -70,10 +70,9 @@ impl Liveness {
             None => (too_many && !survey.fallen.is_empty()).then(Brake::default),
             Some(_) if silent == 0 && survey.fallen.is_empty() => None,
             Some(_) if too_many => Some(Brake::default()),
-            // They also return one by one, so the last get half a grace period before the brake lets go.
             Some(Brake { calm_since }) => {
                 let calm_since = calm_since.map_or(now, Time::from_micros);
-                let release = calm_since.plus(grace / 2);
+                let release = fleet.release_after(calm_since);
                 survey.next = earlier(survey.next, release);
                 (release > now).then_some(Brake { calm_since: Some(calm_since.micros()) })
             }

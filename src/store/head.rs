@@ -8,8 +8,8 @@ use crate::model::{Revision, Time};
 /// Raise it when a release stores something that the one before would misread.
 pub(super) const FORMAT: i64 = 1;
 
-/// How long what was decided without the lock may still be stored. It is well under the timeout of a call, so a statement
-/// that is held up in the network cannot land after its caller has been answered.
+/// How long what was decided without the lock may still be stored. It is well under the timeout of a call, so a
+/// statement that is held up in the network cannot land after that timeout.
 pub(super) const SHELF_LIFE: Duration = Duration::from_secs(1);
 
 /// A place in one history of one database. Revisions are used again after a restore; commit ids are not.

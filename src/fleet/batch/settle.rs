@@ -78,7 +78,7 @@ impl Batch<'_> {
         nodes: Option<&Slots>,
     ) {
         if let Some(owed) = self.fleet.task(key) {
-            let mut owed = Item { edited: true, ..owed.clone().into() };
+            let mut owed = Item::from(owed.clone()).edited();
             owed.absorb(item);
             item = owed;
         }

@@ -54,7 +54,7 @@ impl Batch<'_> {
             let same_spec = changed
                 && before.and_then(Object::placement).is_some_and(|old| old.encoded_spec == placement.encoded_spec);
             let item = if same_spec { Item::repair(&cause) } else { Item::afresh(&cause) };
-            self.pending.agenda.add(&key.workload(), Item { edited: true, ..item });
+            self.pending.agenda.add(&key.workload(), item.edited());
         }
         let written = match before {
             None => Written::Created,
@@ -77,14 +77,10 @@ impl Batch<'_> {
         {
             self.record(key, case.stand(node), cause, true);
         }
-        // In a snapshot, nobody has yet tried the pods that are ahead of it.
-        let queue = self.fleet.line_of(&key.namespace, pod).cluster_queue;
-        if self.fleet.cluster_queue(&queue).is_some_and(|queue| queue.strict)
-            && self.fleet.head_of(&queue).is_some_and(|head| self.fleet.decision(&head.pod).is_none())
-        {
-            self.pending.opening.in_queue(&queue, cause);
+        if pod.queued {
+            self.open_line_ahead(key, pod, cause);
         }
-        self.pending.agenda.add(key, Item { edited: true, ..Item::repair(cause) });
+        self.pending.agenda.add(key, Item::repair(cause).edited());
     }
 
     pub(super) fn delete(&mut self, key: &ObjectKey, note: &Note) -> Result {
@@ -105,6 +101,16 @@ impl Batch<'_> {
     fn note_edit(&mut self, edit: Edit) {
         self.pending.unedited.get_or_insert_with(|| self.fleet.clone());
         self.pending.edits.push(edit);
+    }
+
+    /// In a snapshot, nobody has yet tried the pods that are ahead of this one in a strict queue.
+    fn open_line_ahead(&mut self, key: &WorkloadKey, pod: &Pod, cause: &Cause) {
+        let queue = self.fleet.line_of(&key.namespace, pod).cluster_queue;
+        if self.fleet.cluster_queue(&queue).is_some_and(|queue| queue.strict)
+            && self.fleet.head_of(&queue).is_some_and(|head| self.fleet.decision(&head.pod).is_none())
+        {
+            self.pending.opening.in_queue(&queue, cause);
+        }
     }
 
     /// A waiting pod that changes or goes may have been blocking a strict queue.

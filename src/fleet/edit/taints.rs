@@ -12,7 +12,7 @@ use crate::{
 impl Editor<'_> {
     pub(super) fn merge_taints(&mut self, stated: &Object, stored: &[Taint]) -> Vec<Taint> {
         let is_foreign = |taint: &&Taint| taint.origin.source() != Source::Unspecified;
-        let (is_stored, mut merged) = (self.fleet.object(stated.key()).is_some(), Vec::new());
+        let mut merged = Vec::new();
         for declared in stated.taints() {
             match stored.iter().filter(is_foreign).find(|foreign| foreign.rivals(declared)) {
                 Some(foreign) if foreign.restates(declared) => {}
@@ -21,7 +21,7 @@ impl Editor<'_> {
                     stated.key()
                 )),
                 // A dump that was taken during an outage must not bring the outage back.
-                None if declared.is_for_silence() && is_stored => {
+                None if declared.is_for_silence() && self.fleet.object(stated.key()).is_some() => {
                     self.warnings.push(format!("{}: {declared} is left out, as only silence sets it", stated.key()))
                 }
                 None if declared.until.is_some_and(|until| until <= self.now) => {}

@@ -32,7 +32,7 @@ impl Impact<'_> {
         if let Some(edit) = first_of(&[Kind::Node]).filter(|_| has_nodes(self.before) != has_nodes(self.after)) {
             self.after.ledger.all_holders().for_each(|pod| agenda.add(pod, Item::repair(&edit.cause)));
             let waiting = self.after.lines.iter().flat_map(|(_, line)| &line.order);
-            waiting.for_each(|ticket| agenda.add(&ticket.pod, Item { edited: true, ..Item::repair(&edit.cause) }));
+            waiting.for_each(|ticket| agenda.add(&ticket.pod, Item::repair(&edit.cause).edited()));
             opening.everywhere(&edit.cause);
         }
     }
@@ -75,7 +75,7 @@ impl Impact<'_> {
             let mut earlier = key.clone();
             earlier.cluster_queue = local_queue.map(|queue| queue.cluster_queue.clone()).unwrap_or_default();
             if self.before.route(&earlier).err() != self.after.route(key).err() {
-                let item = Item { edited: true, ..Item::repair(&edit.cause) };
+                let item = Item::repair(&edit.cause).edited();
                 line.order.iter().for_each(|ticket| agenda.add(&ticket.pod, item.clone()));
             }
         }

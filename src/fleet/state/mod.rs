@@ -137,7 +137,12 @@ impl Fleet {
 
     /// When the brake lets go, if the targets that are heard now go on being heard.
     pub fn brake_release(&self, kind: TargetKind) -> Option<Time> {
-        Some(Time::from_micros(self.brake(kind)?.calm_since?).plus(self.grace() / 2))
+        Some(self.release_after(Time::from_micros(self.brake(kind)?.calm_since?)))
+    }
+
+    /// Targets return one by one, so the last get half a grace period before a brake lets go.
+    pub(super) fn release_after(&self, calm_since: Time) -> Time {
+        calm_since.plus(self.grace() / 2)
     }
 
     /// The earliest time at which pacing allows another eviction.
