@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::create_dir_all(&services)?;
     tonic_prost_build::configure()
         .out_dir(services)
-        .extern_path(".berth.v1", "crate::messages")
+        .extern_path(".berth.v1", "crate::proto")
         .compile_fds(compiler.file_descriptor_set())?;
 
     compiler.open_file(STORE)?;

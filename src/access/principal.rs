@@ -6,8 +6,8 @@ use super::Role;
 use crate::{
     api::Scope,
     fleet::Command,
-    messages::{ApplyRequest, Cause, ObjectRef},
     model::{Kind, Name, ObjectKey, Refusal, TargetKind},
+    proto::{ApplyRequest, Cause, ObjectRef},
 };
 
 pub struct Principal {

@@ -1,6 +1,6 @@
 //! A container's limit stands in for a missing request.
 
-use crate::messages::pod::Spec;
+use crate::proto::pod::Spec;
 
 pub fn fill(spec: &mut Spec) {
     let containers = spec.containers.iter_mut().chain(&mut spec.init_containers);

@@ -1,8 +1,8 @@
 //! Kubernetes' DefaultTolerationSeconds step, which is off unless the settings ask for it.
 
 use crate::{
-    messages::{Toleration, pod::Spec, toleration::Operator},
     model::{Effect, Settings},
+    proto::{Toleration, pod::Spec, toleration::Operator},
 };
 
 const KEYS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];

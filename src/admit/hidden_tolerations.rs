@@ -1,8 +1,8 @@
 //! Of a pod's tolerations that match a `NoExecute` taint only the first counts, which surprises people.
 
 use crate::{
-    messages::{pod::Spec, toleration::Operator},
     model::{Effect, Refusal, TargetKind, Toleration, Within},
+    proto::{pod::Spec, toleration::Operator},
 };
 
 /// A warning for each toleration that an earlier one overrules with other seconds.

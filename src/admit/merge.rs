@@ -1,6 +1,6 @@
 //! Kubernetes' way of dropping the tolerations that others make redundant.
 
-use crate::{messages::toleration::Operator, model::Toleration};
+use crate::{model::Toleration, proto::toleration::Operator};
 
 /// The survivors, in their order and spelling.
 pub fn merge(all: &[Toleration]) -> Vec<&Toleration> {

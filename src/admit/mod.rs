@@ -10,8 +10,8 @@ mod queue_gate;
 mod runtime_class;
 
 use crate::{
-    messages as pb,
     model::{Labels, Refusal, RuntimeClass, Settings, Within},
+    proto as pb,
 };
 
 /// What admission reads of the fleet, for one pod.

@@ -2,11 +2,11 @@
 
 use super::Facts;
 use crate::{
-    messages::{
+    model::{Lookup, Refusal, kueue},
+    proto::{
         ObjectMeta, OwnerReference,
         pod::{SchedulingGate, Spec},
     },
-    model::{Lookup, Refusal, kueue},
 };
 
 /// Marks that ask for a pod to be admitted with others, or by topology. Berth would let it through alone.

@@ -2,8 +2,8 @@
 
 use super::merge::merge;
 use crate::{
-    messages::pod::Spec,
     model::{Refusal, Resources, RuntimeClass, TargetKind, Toleration, Within, check_subdomain},
+    proto::pod::Spec,
 };
 
 pub fn apply(spec: &mut Spec, class: Option<&RuntimeClass>) -> Result<(), Refusal> {

@@ -5,11 +5,11 @@ use serde_json::{Map, Value, json};
 use super::{
     View,
     intake::{check_size, default_namespace, no_workload, stated},
-    manifest,
 };
 use crate::{
-    messages::{self as pb, admit_request::Workload, object::Kind as Stated, toleration::Operator},
+    manifest,
     model::{Effect, Kind, ObjectKey, Pod, Refusal, Within},
+    proto::{self as pb, admit_request::Workload, object::Kind as Stated, toleration::Operator},
 };
 
 pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitResponse, Refusal> {

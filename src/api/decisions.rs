@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     fleet::Fleet,
-    messages as pb,
     model::{Decision, Kind, Name, ObjectKey, Refusal, Selector, Within, WorkloadKey, check_subdomain},
+    proto as pb,
 };
 
 pub fn get_decision(view: &View<'_>, request: &pb::GetDecisionRequest) -> Result<pb::GetDecisionResponse, Refusal> {

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
-    messages as pb,
     model::{Refusal, Revision, TargetKind, Time, Within, WorkloadKey, limits},
+    proto as pb,
 };
 
 /// A forecast stops after this many events, even if its caller may see few of them.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use super::manifest;
 use crate::{
     fleet::Submission,
-    messages as pb,
+    manifest,
     model::{Object, Refusal, Revision, Within, limits},
+    proto as pb,
 };
 
 #[derive(Default)]

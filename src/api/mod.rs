@@ -1,17 +1,12 @@
 //! Requests to answers: the conversions between messages and the model. The server and `--fleet` both ask through here.
 
 mod admit;
-#[cfg(test)]
-mod conformance;
 mod decisions;
 mod explain;
 mod forecast;
 mod intake;
-pub mod manifest;
 mod objects;
 mod page;
-#[cfg(test)]
-mod properties;
 mod question;
 mod scope;
 mod snapshot;

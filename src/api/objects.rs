@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     fleet::{Fleet, Stored, pod_as_placed},
-    messages::{self as pb, object::Kind as Stated},
     model::{Kind, ObjectKey, Refusal, Selector, Within},
+    proto::{self as pb, object::Kind as Stated},
 };
 
 pub fn get(view: &View<'_>, request: &pb::GetRequest) -> Result<pb::GetResponse, Refusal> {

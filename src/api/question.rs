@@ -6,13 +6,13 @@ use super::{
     View,
     admit::run_admission,
     intake::{Intake, check_size, default_namespace, no_workload, stated, unnamed_file},
-    manifest,
     page::{ANSWER_BYTES, Budget, abridge},
 };
 use crate::{
-    fleet::{Inquiry, Workload},
-    messages::{self as pb, filter_request, object::Kind as Stated, score_request},
+    fleet::{Evaluation, Workload},
+    manifest,
     model::{Kind, ObjectKey, Placement, Pod, Refusal, Target, TargetKind, Within, WorkloadKey},
+    proto::{self as pb, filter_request, object::Kind as Stated, score_request},
     schedule::{Rejection, Slots},
 };
 
@@ -24,14 +24,14 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
         filter_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
     };
     let question = Question::read(view, workload, namespace, candidates.as_ref())?;
-    let inquiry = question.inquiry(view);
-    let query = inquiry.query();
-    let (targets, sieve) = (query.context.targets, query.sift(&inquiry.among));
+    let evaluation = question.evaluation(view);
+    let query = evaluation.query();
+    let (targets, sieve) = (query.context.targets, query.sift(&evaluation.among));
 
     let mut budget = Budget(ANSWER_BYTES);
     let feasible = targets.in_name_order(sieve.feasible()).into_iter().map(|(_, target)| target.name.to_string());
     let feasible = budget.fill(feasible);
-    let losers = &inquiry.among - sieve.feasible();
+    let losers = &evaluation.among - sieve.feasible();
     let rejected =
         budget.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| pb::filter_response::Rejected {
             target: target.name.to_string(),
@@ -56,9 +56,9 @@ pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreRes
         score_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
     };
     let question = Question::read(view, workload, namespace, candidates.as_ref())?;
-    let inquiry = question.inquiry(view);
-    let query = inquiry.query();
-    let sieve = query.sift(&inquiry.among);
+    let evaluation = question.evaluation(view);
+    let query = evaluation.query();
+    let sieve = query.sift(&evaluation.among);
     let ranked = query.rank(sieve.feasible());
 
     let best = if *limit == 0 { ranked.all() } else { ranked.best(*limit as usize, &Slots::new()) };
@@ -118,14 +118,14 @@ impl Question {
         Ok(Self { key, subject, candidates, warnings })
     }
 
-    fn inquiry<'a>(&'a self, view: &View<'a>) -> Inquiry<'a> {
+    fn evaluation<'a>(&'a self, view: &View<'a>) -> Evaluation<'a> {
         let workload = match &self.subject {
             Subject::Placement(placement) => Workload::Placement(placement),
             Subject::Pod(pod) => Workload::Pod(pod),
         };
-        let mut inquiry = Inquiry::new(view.fleet, &self.key, workload, "", view.now);
-        self.candidates.as_ref().inspect(|candidates| inquiry.bring(&self.key.namespace, candidates));
-        inquiry
+        let mut evaluation = Evaluation::new(view.fleet, &self.key, workload, "", view.now);
+        self.candidates.as_ref().inspect(|candidates| evaluation.bring(&self.key.namespace, candidates));
+        evaluation
     }
 }
 

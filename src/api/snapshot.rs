@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{intake::Intake, page::abridge};
 use crate::{
     fleet::Fleet,
-    messages as pb,
     model::{Refusal, Time},
+    proto as pb,
 };
 
 pub struct Snapshot {

@@ -1,4 +1,4 @@
-//! Manifests from files, folders and standard input. They stay text here: `api::manifest` reads them.
+//! Manifests from files, folders and standard input. They stay text here: `manifest` reads them.
 
 use std::fs;
 use std::io::{self, Read};
@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Error;
-use crate::api::manifest;
-use crate::messages as pb;
+use crate::manifest;
 use crate::model::Refusal;
+use crate::proto as pb;
 
 /// Stops a mistake such as `-f /dev/zero` before it takes the machine's memory.
 const FILE_MIB: u64 = 256;

@@ -1,7 +1,7 @@
 //! What people call the kinds: kubectl's singulars, plurals and short names.
 
-use crate::messages::{self as pb, object_ref::Kind};
 use crate::model::{Refusal, nearest};
+use crate::proto::{self as pb, object_ref::Kind};
 
 /// The first name of each is the one that Berth prints. Plurals go unlisted.
 const NAMES: [(Kind, &[&str]); 16] = [

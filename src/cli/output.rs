@@ -9,8 +9,8 @@ use comfy_table::presets::NOTHING;
 use serde_json::Value;
 
 use super::Error;
-use crate::api::manifest;
-use crate::messages;
+use crate::manifest;
+use crate::proto;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -115,7 +115,7 @@ fn cells(row: &[impl AsRef<str>], shown: &[bool]) -> Vec<String> {
 }
 
 pub fn json(message: &impl prost::Name) -> Result<Value, Error> {
-    messages::to_json(message).ok_or_else(|| Error::failed("the answer has no JSON form"))
+    proto::to_json(message).ok_or_else(|| Error::failed("the answer has no JSON form"))
 }
 
 /// JSON escapes only the first 32 controls. The others can occur only in strings, where `\u` means the same.

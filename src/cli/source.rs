@@ -9,8 +9,8 @@ use super::{Error, input, output, time};
 use crate::api::{self, Caller, Scope, View};
 use crate::client::Client;
 use crate::fleet::Fleet;
-use crate::messages as pb;
 use crate::model::Time;
+use crate::proto as pb;
 
 #[derive(clap::Args)]
 pub struct Snapshot {

@@ -4,7 +4,7 @@ use tonic::Status;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use super::{Client, Link};
-use crate::messages as pb;
+use crate::proto as pb;
 use crate::services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient};
 
 /// The server pages its lists, but one decision or one object is never split.

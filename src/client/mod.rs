@@ -2,7 +2,7 @@
 //!
 //! ```no_run
 //! use berth::client::Client;
-//! use berth::messages::{PlaceRequest, WatchDecisionsRequest, place_request::Workload};
+//! use berth::proto::{PlaceRequest, WatchDecisionsRequest, place_request::Workload};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let client = Client::new(["http://berth-1:50051", "http://berth-2:50051"])?;

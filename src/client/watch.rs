@@ -5,7 +5,7 @@ use futures_util::{Stream, StreamExt, stream::BoxStream};
 use tonic::{Code, Status};
 
 use super::{Client, Failure, calls::scheduler};
-use crate::messages::{WatchDecisionsRequest, WatchDecisionsResponse, watch_decisions_response::Type};
+use crate::proto::{WatchDecisionsRequest, WatchDecisionsResponse, watch_decisions_response::Type};
 
 /// Made by [`Client::watch`]: one snapshot, its marker, then every change once and in order.
 #[must_use = "a watch connects at its first `next`"]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    messages::{Cause, stored::Task},
     model::{Name, WorkloadKey},
+    proto::{Cause, stored::Task},
 };
 
 #[derive(Default)]

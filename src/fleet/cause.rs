@@ -2,9 +2,9 @@
 
 use super::Note;
 use crate::{
-    messages::{Cause, cause::Type},
     model::{Object, ObjectKey, Taint, Target, TargetKind},
-    schedule::Notice,
+    proto::{Cause, cause::Type},
+    schedule::TaintDeadline,
 };
 
 fn new(kind: Type, object: Option<&ObjectKey>, message: String, note: Note) -> Cause {
@@ -33,7 +33,7 @@ pub fn of_edit(key: &ObjectKey, before: Option<&Object>, after: Option<&Object>,
 
 fn of_retainting(before: &Target, after: &Target, note: &Note) -> Option<Cause> {
     let only_in = |these: &Target, others: &Target| {
-        these.taints.iter().find(|taint| !others.taints.iter().any(|other| other.restates(taint))).cloned()
+        these.taints.iter().find(|taint| !others.taints.iter().any(|other| other.same_taint(taint))).cloned()
     };
     let subject = format!("{} {}", after.kind, after.name);
     let (kind, message, taint) = match (only_in(after, before), only_in(before, after)) {
@@ -49,7 +49,7 @@ fn of_retainting(before: &Target, after: &Target, note: &Note) -> Option<Cause> 
 }
 
 /// The note is that of whoever set the taint.
-pub fn of_deadline(target: &Target, notice: &Notice<'_>, was_paced: bool) -> Cause {
+pub fn of_deadline(target: &Target, notice: &TaintDeadline<'_>, was_paced: bool) -> Cause {
     let (taint, subject) = (notice.taint, format!("{} {}", target.kind, target.name));
     let message = match (was_paced, notice.tolerated) {
         (true, _) => format!("the eviction from {subject} for {taint} had its turn"),

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::{
-    messages::stored::{self, event::Kind},
     model::{Object, ObjectKey, Refusal, WorkloadKey},
+    proto::stored::{self, event::Kind},
 };
 
 /// An outcome, not a request: applying one runs no rule.

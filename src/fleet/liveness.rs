@@ -2,8 +2,8 @@
 
 use super::Fleet;
 use crate::{
-    messages::stored::Brake,
     model::{Name, Taint, Target, TargetKind, Time},
+    proto::stored::Brake,
 };
 
 /// Fewer silent targets than this never trip the brake, however small the fleet.
@@ -88,5 +88,5 @@ fn earlier(known: Option<Time>, other: Time) -> Option<Time> {
 /// One that a person or a manifest set. A heartbeat neither replaces nor removes it.
 fn has_own_unreachable_taint(target: &Target) -> bool {
     let unreachable = Taint::for_silence(target.kind, Time::FIRST);
-    target.taints.iter().any(|taint| taint.rivals(&unreachable))
+    target.taints.iter().any(|taint| taint.same_key_and_effect(&unreachable))
 }

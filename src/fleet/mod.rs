@@ -14,10 +14,12 @@ mod event;
 mod impact;
 mod liveness;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub use batch::{Batch, Failure};
 pub use command::{Action, Command, Note, Outcome, Selection, Submission, Written};
-pub use decide::{Inquiry, Workload, pod_as_placed};
+pub use decide::{Evaluation, Workload, pod_as_placed};
 pub use event::Event;
 pub use liveness::Liveness;
 pub use state::{Fleet, Restore, Stored};

@@ -8,8 +8,9 @@ use super::{
     lanes::Lane,
 };
 use crate::{
-    api, messages as pb,
+    api,
     model::{TargetKind, Within, check_subdomain},
+    proto as pb,
     services::fleet_service_server::FleetService,
 };
 

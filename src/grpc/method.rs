@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use prost_reflect::{MessageDescriptor, MethodDescriptor};
 
 use super::{Request, error::Error};
-use crate::{access::Audience, messages::pool};
+use crate::{access::Audience, proto::pool};
 
 pub struct Method {
     /// As in `berth.v1.SchedulerService/Place`.

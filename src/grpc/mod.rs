@@ -34,7 +34,7 @@ use self::{
 };
 use crate::{
     access::Access,
-    messages::DESCRIPTORS,
+    proto::DESCRIPTORS,
     runtime::Runtime,
     services::{fleet_service_server::FleetServiceServer, scheduler_service_server::SchedulerServiceServer},
 };

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api,
-    messages::{self as pb, admit_request, place_request::Workload},
+    proto::{self as pb, admit_request, place_request::Workload},
     services::scheduler_service_server::SchedulerService,
 };
 

@@ -5,7 +5,7 @@ use super::{
     refusal::{each, ensure},
     syntax::check_value,
 };
-use crate::messages::{self as pb, node_affinity::Preferred};
+use crate::proto::{self as pb, node_affinity::Preferred};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";

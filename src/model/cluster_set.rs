@@ -4,7 +4,7 @@ use super::{
     Refusal, Requirement, Selector, Target, Test, Time, Within, check_text, limits,
     refusal::{each, ensure, known},
 };
-use crate::messages::{self as pb, add_on_placement_score::Score, managed_cluster_set::cluster_selector::SelectorType};
+use crate::proto::{self as pb, add_on_placement_score::Score, managed_cluster_set::cluster_selector::SelectorType};
 
 const SET_LABEL: &str = "cluster.open-cluster-management.io/clusterset";
 

@@ -3,16 +3,16 @@
 use imbl::OrdMap;
 
 use super::{Kind, Name, Revision, Time, WorkloadKey};
-use crate::messages::{
+use crate::proto::{
     self as pb,
-    stored::{Delta, Summary, TargetDelta, Tenure},
+    stored::{Assignment, Delta, Summary, TargetDelta},
 };
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
     pub summary: Summary,
     /// Shares structure with earlier versions, so that changing one of thousands costs little.
-    pub targets: OrdMap<Name, Tenure>,
+    pub targets: OrdMap<Name, Assignment>,
 }
 
 impl Decision {
@@ -26,11 +26,16 @@ impl Decision {
         Some(Self::moved(after, delta.before.as_ref()?, delta, |target| target.before))
     }
 
-    fn moved(from: Option<&Self>, summary: &Summary, delta: &Delta, side: fn(&TargetDelta) -> Option<Tenure>) -> Self {
+    fn moved(
+        from: Option<&Self>,
+        summary: &Summary,
+        delta: &Delta,
+        side: fn(&TargetDelta) -> Option<Assignment>,
+    ) -> Self {
         let mut targets = from.map(|decision| decision.targets.clone()).unwrap_or_default();
         for target in &delta.targets {
             match side(target) {
-                Some(tenure) => targets.insert(Name::from(&target.name), tenure),
+                Some(assignment) => targets.insert(Name::from(&target.name), assignment),
                 None => targets.remove(target.name.as_str()),
             };
         }
@@ -44,7 +49,7 @@ impl Decision {
 
     /// Whether it has a target or quota.
     pub fn holds_anything(&self) -> bool {
-        !self.targets.is_empty() || self.summary.grant.is_some()
+        !self.targets.is_empty() || self.summary.reservation.is_some()
     }
 
     /// Whether it came with a snapshot, rather than being made by Berth.
@@ -54,17 +59,17 @@ impl Decision {
 
     pub fn to_message(&self, key: &WorkloadKey) -> pb::Decision {
         pb::Decision {
-            targets: self.targets.iter().map(|(name, tenure)| tenure.to_message(name)).collect(),
+            targets: self.targets.iter().map(|(name, assignment)| assignment.to_message(name)).collect(),
             groups: if self.summary.kind() == Kind::Placement { self.groups() } else { vec![] },
             ..self.summary.to_message(&key.namespace, &key.name)
         }
     }
 
     fn groups(&self) -> Vec<pb::decision::Group> {
-        let Summary { lots: names, group_size, .. } = &self.summary;
+        let Summary { group_names: names, group_size, .. } = &self.summary;
         let mut lots = vec![Vec::new(); names.len() + 1];
-        for (cluster, tenure) in &self.targets {
-            lots[names.len().min(tenure.lot as usize)].push(cluster);
+        for (cluster, assignment) in &self.targets {
+            lots[names.len().min(assignment.group_index as usize)].push(cluster);
         }
         let size = if *group_size == 0 { usize::MAX } else { *group_size as usize };
         let names = names.iter().map(String::as_str).chain([""]);
@@ -83,7 +88,18 @@ impl Decision {
 impl Summary {
     /// Without targets and groups.
     pub fn to_message(&self, namespace: &str, name: &str) -> pb::Decision {
-        let Self { kind, state, satisfied, reason, message, version, labels, lots: _, group_size: _, grant } = self;
+        let Self {
+            kind,
+            state,
+            satisfied,
+            reason,
+            message,
+            version,
+            labels,
+            group_names: _,
+            group_size: _,
+            reservation,
+        } = self;
         pb::Decision {
             namespace: namespace.into(),
             name: name.into(),
@@ -96,15 +112,15 @@ impl Summary {
             message: message.clone(),
             version: *version,
             labels: labels.clone(),
-            admission: grant.as_ref().map(|grant| pb::Admission {
-                cluster_queue: grant.cluster_queue.clone(),
-                flavors: grant.flavors.clone(),
+            admission: reservation.as_ref().map(|reservation| pb::Admission {
+                cluster_queue: reservation.cluster_queue.clone(),
+                flavors: reservation.flavors.clone(),
             }),
         }
     }
 }
 
-impl Tenure {
+impl Assignment {
     pub fn deadline(&self) -> Option<Time> {
         self.expires_at.map(Time::from_micros)
     }

@@ -1,7 +1,7 @@
 //! What `pb::Object`'s kinds have in common.
 
 use super::Kind;
-use crate::messages::{self as pb, object::Kind as Stated};
+use crate::proto::{self as pb, object::Kind as Stated};
 
 macro_rules! for_each_kind {
     ($($kind:ident),* $(,)?) => {

@@ -10,11 +10,11 @@ use super::{
     refusal::{each, ensure},
     syntax::check_value,
 };
-use crate::messages::decision_strategy::{DecisionGroup, GroupStrategy};
+use crate::proto::decision_strategy::{DecisionGroup, GroupStrategy};
 
 #[derive(Debug, Default)]
 pub struct Grouping {
-    lots: Vec<(Name, Predicate)>,
+    groups: Vec<(Name, Predicate)>,
     size: Size,
 }
 
@@ -40,19 +40,19 @@ impl Grouping {
         let size = clusters_per_decision_group.as_ref().and_then(|value| value.kind.as_ref());
         let unreadable = || Refusal::invalid("must be a whole number, or a percentage such as \"25%\"");
         Ok(Self {
-            lots: each(decision_groups, limits::TERMS, lot).within("decisionGroups")?,
+            groups: each(decision_groups, limits::TERMS, lot).within("decisionGroups")?,
             size: Size::parse(size).ok_or_else(unreadable).within("clustersPerDecisionGroup")?,
         })
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.lots.iter().map(|(name, _)| name.to_string()).collect()
+        self.groups.iter().map(|(name, _)| name.to_string()).collect()
     }
 
-    pub fn lot_of(&self, cluster: &Target) -> u32 {
+    pub fn group_index_of(&self, cluster: &Target) -> u32 {
         let takes =
             |selector: &Predicate| selector.labels.matches(&cluster.labels) && selector.claims.matches(&cluster.claims);
-        self.lots.iter().take_while(|(_, selector)| !takes(selector)).count() as u32
+        self.groups.iter().take_while(|(_, selector)| !takes(selector)).count() as u32
     }
 
     /// The most clusters in a group, or 0 for no limit.

@@ -7,8 +7,8 @@ use super::{
     refusal::known,
     syntax::{check_namespace, check_subdomain},
 };
-use crate::messages as pb;
-pub use crate::messages::object_ref::Kind;
+use crate::proto as pb;
+pub use crate::proto::object_ref::Kind;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 

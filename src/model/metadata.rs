@@ -1,7 +1,7 @@
 //! The checks that every object's `metadata` passes.
 
 use super::{Kind, Labels, ObjectKey, Refusal, Time, Within, check_subdomain};
-use crate::messages as pb;
+use crate::proto as pb;
 
 /// The name may be missing here, because a question needs none.
 pub(super) fn check(kind: Kind, metadata: Option<&pb::ObjectMeta>) -> Result<(), Refusal> {

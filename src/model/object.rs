@@ -7,10 +7,10 @@ use prost::Message;
 
 use super::{
     AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey, Placement,
-    Pod, Refusal, RuntimeClass, Settings, Taint, Target, Within, check_subdomain, limits, metadata,
+    Pod, Refusal, RuntimeClass, Settings, StoreFormat, Taint, Target, Within, check_subdomain, limits, metadata,
     refusal::{each, ensure},
 };
-use crate::messages::{self as pb, object::Kind as Stated};
+use crate::proto::{self as pb, object::Kind as Stated};
 
 const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
 
@@ -93,6 +93,12 @@ impl Object {
 
     pub fn body(&self) -> &Body {
         &self.0.body
+    }
+
+    /// The oldest store format whose releases read this object rightly. The commit that stores it raises the store's
+    /// format to at least this.
+    pub fn store_format(&self) -> StoreFormat {
+        StoreFormat::FIRST
     }
 
     pub fn to_message(&self) -> pb::Object {

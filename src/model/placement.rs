@@ -7,7 +7,7 @@ use super::{
     Grouping, Kind, Labels, Name, Prioritizer, Refusal, Selector, Spread, TargetKind, Toleration, Within, cel,
     check_subdomain, limits, metadata, refusal::each,
 };
-use crate::messages as pb;
+use crate::proto as pb;
 
 #[derive(Debug)]
 pub struct Placement {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    Demand, Kind, Labels, Lookup, Name, Preference, Refusal, Selector, TargetKind, Term, Time, Toleration, Within,
+    Kind, Labels, Lookup, Name, Preference, Refusal, Requests, Selector, TargetKind, Term, Time, Toleration, Within,
     affinity, check_subdomain, limits, metadata,
     refusal::{each, ensure, known},
     syntax::check_key,
 };
-use crate::messages::{self as pb, pod::status::Phase};
+use crate::proto::{self as pb, pod::status::Phase};
 
 /// The names by which Kueue marks a pod.
 pub mod kueue {
@@ -24,7 +24,7 @@ pub mod kueue {
 pub struct Pod {
     pub labels: Labels,
     pub created: Option<Time>,
-    pub needs: Arc<Needs>,
+    pub requirements: Arc<PodRequirements>,
     pub preferences: Vec<Preference>,
     pub node_name: Option<Name>,
     /// Whether it needs quota to run.
@@ -38,8 +38,8 @@ pub struct Pod {
 
 /// All that decides whether a pod fits. If one pod does not, no pod with equal needs does.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Needs {
-    pub demand: Demand,
+pub struct PodRequirements {
+    pub requests: Requests,
     pub node_selector: Selector,
     /// A node must match one, if there are any.
     pub terms: Vec<Term>,
@@ -85,8 +85,8 @@ impl Pod {
             .within("schedulingGates")?
             .into_iter()
             .partition(|gate| gate == kueue::GATE);
-        let needs = Needs {
-            demand: Demand::parse(spec)?,
+        let requirements = PodRequirements {
+            requests: Requests::parse(spec)?,
             node_selector: Selector::of_labels(node_selector).within("nodeSelector")?,
             terms,
             tolerations: Toleration::parse_all(tolerations, TargetKind::Node).within("tolerations")?,
@@ -96,7 +96,7 @@ impl Pod {
             queued: !queue_gate.is_empty() || (node_name.is_some() && labels.value(kueue::MANAGED).is_some()),
             labels,
             created,
-            needs: Arc::new(needs),
+            requirements: Arc::new(requirements),
             preferences,
             node_name,
             gates,

@@ -4,7 +4,7 @@ use super::{
     Name, Refusal, Within, check_subdomain, check_text, limits,
     refusal::{each, ensure, known},
 };
-use crate::messages::{
+use crate::proto::{
     self as pb,
     prioritizer_policy::{Configuration, Mode},
     score_coordinate::{AddOnScore, Prioritizer as BuiltIn, Type},

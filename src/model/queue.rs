@@ -7,8 +7,8 @@ use super::{
     refusal::{each, ensure, known},
     syntax::check_key,
 };
-pub use crate::messages::cluster_queue::StopPolicy;
-use crate::messages::{self as pb, cluster_queue::QueueingStrategy};
+pub use crate::proto::cluster_queue::StopPolicy;
+use crate::proto::{self as pb, cluster_queue::QueueingStrategy};
 
 #[derive(Debug)]
 pub struct Flavor {

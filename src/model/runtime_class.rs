@@ -1,7 +1,7 @@
 //! What admission adds to the pods that name a class.
 
 use super::{Labels, Refusal, Resources, TargetKind, Toleration, Within};
-use crate::messages as pb;
+use crate::proto as pb;
 
 #[derive(Debug)]
 pub struct RuntimeClass {

@@ -7,7 +7,7 @@ use super::{
     refusal::{each, ensure, known},
     syntax::{check_key, check_value, quoted},
 };
-use crate::messages::{self as pb, requirement::Operator};
+use crate::proto::{self as pb, requirement::Operator};
 
 /// Matches the labels that meet every requirement, so an empty one matches all.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,7 @@ use super::{
     Refusal, Requirement, Selector, limits,
     syntax::{check_value, quoted},
 };
-use crate::messages::{self as pb, requirement::Operator};
+use crate::proto::{self as pb, requirement::Operator};
 
 impl FromStr for Selector {
     type Err = Refusal;

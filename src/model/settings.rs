@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Refusal, Requirement, Selector, Test, Within};
-use crate::messages::settings::{Evictions, Heartbeats, Queueing, Spec};
+use crate::proto::settings::{Evictions, Heartbeats, Queueing, Spec};
 
 #[derive(Debug, Clone)]
 pub struct Settings {

@@ -1,7 +1,7 @@
 //! A constraint on how a placement's clusters fall across domains, such as zones.
 
 use super::{Lookup, Name, Refusal, Target, Within, refusal::known, syntax::check_key};
-use crate::messages::{
+use crate::proto::{
     self as pb,
     spread_constraint::{TopologyKeyType, WhenUnsatisfiable},
 };

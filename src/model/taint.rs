@@ -7,8 +7,8 @@ use super::{
     refusal::{each, ensure, known},
     syntax::{check_key, check_value, quoted},
 };
-use crate::messages as pb;
-pub use crate::messages::taint::{Effect, origin::Source};
+use crate::proto as pb;
+pub use crate::proto::taint::{Effect, origin::Source};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Taint {
@@ -100,7 +100,8 @@ impl Taint {
         // There is always room for the taint of silence.
         let silent = messages.iter().flat_map(|taint| &taint.origin).any(|origin| origin.source() == Source::Heartbeat);
         let taints = each(messages, limits::TAINTS + usize::from(silent), |message| Self::parse(message, kind))?;
-        let repeats = |index: &usize| taints[..*index].iter().any(|earlier| earlier.rivals(&taints[*index]));
+        let repeats =
+            |index: &usize| taints[..*index].iter().any(|earlier| earlier.same_key_and_effect(&taints[*index]));
         match (0..taints.len()).find(repeats) {
             Some(index) if kind == TargetKind::Node => {
                 Err(Refusal::invalid("repeats the key and effect of an earlier taint")
@@ -134,13 +135,13 @@ impl Taint {
     }
 
     /// Whether setting one of the two replaces the other.
-    pub fn rivals(&self, other: &Self) -> bool {
+    pub fn same_key_and_effect(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
     }
 
     /// Whether the two are statements of one taint.
-    pub fn restates(&self, other: &Self) -> bool {
-        self.rivals(other) && self.value == other.value
+    pub fn same_taint(&self, other: &Self) -> bool {
+        self.same_key_and_effect(other) && self.value == other.value
     }
 
     pub fn is_for_silence(&self) -> bool {

@@ -9,7 +9,7 @@ use super::{
     Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits,
     metadata, refusal::each,
 };
-use crate::messages as pb;
+use crate::proto as pb;
 
 #[derive(Debug)]
 pub struct Target {

@@ -5,7 +5,7 @@ use super::{
     refusal::{each, ensure, known},
     syntax::check_key,
 };
-use crate::messages::{self as pb, toleration::Operator};
+use crate::proto::{self as pb, toleration::Operator};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Toleration {

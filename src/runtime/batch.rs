@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Event, Failure, Fleet, Liveness, Outcome},
-    messages as pb,
     model::{Name, ObjectKey, Revision, TargetKind, Time},
+    proto as pb,
     store::{Draft, Head, Heard},
 };
 

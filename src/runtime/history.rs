@@ -12,8 +12,8 @@ use prost_types::Timestamp;
 use super::{Error, Published, cursor, replica::Replica};
 use crate::{
     api::{ANSWER_BYTES, DecisionFilter, Scope},
-    messages::{self as pb, stored},
     model::{Decision, Refusal, Revision, Time, WorkloadKey},
+    proto::{self as pb, stored},
     store::{self, Direction, Logged, Store, Stretch},
 };
 

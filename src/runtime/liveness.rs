@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     fleet::Liveness,
-    messages::{object_ref::Kind, stored},
     model::{Name, ObjectKey, Refusal, Revision, TargetKind, Time},
+    proto::{object_ref::Kind, stored},
     store::{Head, Presence},
 };
 

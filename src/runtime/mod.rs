@@ -29,8 +29,8 @@ pub use crate::store::{Location, OpenError as StartError};
 use crate::{
     api::Scope,
     fleet::{Command, Outcome},
-    messages as pb,
     model::{Name, Revision, TargetKind, Time},
+    proto as pb,
     store::Store,
     telemetry,
 };

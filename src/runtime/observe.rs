@@ -7,8 +7,8 @@ use tracing::{Span, debug_span};
 use super::{queue::Queue, replica::Replica, watch::MAX_WATCHES};
 use crate::{
     fleet::Event,
-    messages::{self as pb, cause::Type, decision::Hold, stored},
     model::{TargetKind, Time},
+    proto::{self as pb, cause::Type, decision::Hold, stored},
     telemetry::{self, Gauges},
 };
 
@@ -34,7 +34,7 @@ pub fn spans<'a>(callers: impl ExactSizeIterator<Item = &'a Span>, events: &[Eve
 pub fn evictions(events: &[Event], now: Time) {
     for (delta, cause) in changes(events).filter(|(delta, _)| delta.after.is_some()) {
         let lost = delta.targets.iter().filter(|target| target.after.is_none()).filter_map(|target| target.before);
-        for tenure in lost {
+        for assignment in lost {
             let label = match cause.r#type() {
                 Type::TaintAdded => "taint",
                 Type::Deadline => "deadline",
@@ -47,7 +47,7 @@ pub fn evictions(events: &[Event], now: Time) {
                 | Type::TaintRemoved
                 | Type::ScoreExpired
                 | Type::HeartbeatResumed => {
-                    if tenure.held() == Hold::Unspecified {
+                    if assignment.held() == Hold::Unspecified {
                         continue;
                     }
                     "taint"
@@ -56,7 +56,7 @@ pub fn evictions(events: &[Event], now: Time) {
             telemetry::metrics().eviction(label);
             // A held target is late on purpose.
             if let (Type::Deadline, Hold::Unspecified, Some(deadline)) =
-                (cause.r#type(), tenure.held(), tenure.deadline())
+                (cause.r#type(), assignment.held(), assignment.deadline())
             {
                 telemetry::metrics().expiry_lateness(now.since(deadline));
             }

@@ -15,8 +15,8 @@ use tracing::Span;
 use super::Error;
 use crate::{
     fleet::{Command, Outcome},
-    messages as pb,
     model::{Name, TargetKind},
+    proto as pb,
 };
 
 pub const MAX_QUEUED_WRITES: usize = 8192;

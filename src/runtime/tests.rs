@@ -8,8 +8,8 @@ use super::{
     *,
 };
 use crate::{
-    messages::{object_ref::Kind, watch_decisions_response::Type},
     model::ObjectKey,
+    proto::{object_ref::Kind, watch_decisions_response::Type},
     store::testing::{apply, cluster, delete, on_both_stores, placement},
 };
 

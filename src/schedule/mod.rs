@@ -8,10 +8,10 @@ mod score;
 mod select;
 mod tolerance;
 
-pub use filter::{Sieve, members, passes_predicates};
+pub use filter::{FilterResult, members, passes_predicates};
 pub use index::{AddOns, Slot, Slots, Targets};
 pub use query::{Context, Query};
 pub use rejection::Rejection;
 pub use score::Ranking;
 pub use select::select;
-pub use tolerance::{Notice, bars, notices};
+pub use tolerance::{TaintDeadline, bars, notices};

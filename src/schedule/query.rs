@@ -1,7 +1,7 @@
 //! A workload compiled to the filters and scorers that decide it.
 
 use super::{AddOns, Slots, Targets, filter::Filter, score::Scorer};
-use crate::model::{CPU, ClusterSet, MEMORY, Needs, Placement, Preference, Prioritizer, Time};
+use crate::model::{CPU, ClusterSet, MEMORY, Placement, PodRequirements, Preference, Prioritizer, Time};
 
 /// What a query reads besides the workload.
 pub struct Context<'a> {
@@ -47,20 +47,20 @@ impl<'a> Query<'a> {
     }
 
     /// The order and the weights are those of kube-scheduler's default profile.
-    pub fn for_pod(context: Context<'a>, needs: &'a Needs, preferences: &'a [Preference]) -> Self {
-        let Needs { demand, node_selector, terms, tolerations } = needs;
+    pub fn for_pod(context: Context<'a>, requirements: &'a PodRequirements, preferences: &'a [Preference]) -> Self {
+        let PodRequirements { requests, node_selector, terms, tolerations } = requirements;
         let filters = vec![
             Filter::Unschedulable(tolerations),
             Filter::Taints(tolerations),
             Filter::NodeSelector(node_selector),
             Filter::NodeAffinity(terms),
-            Filter::Fit(demand),
+            Filter::Fit(requests),
         ];
         let scorers = [
             Some((Scorer::NodeTaints(tolerations), 3)),
             (!preferences.is_empty()).then_some((Scorer::NodeAffinity(preferences), 2)),
-            Some((Scorer::LeastAllocated(demand), 1)),
-            (demand.of(CPU) + demand.of(MEMORY) > 0).then_some((Scorer::BalancedAllocation(demand), 1)),
+            Some((Scorer::LeastAllocated(requests), 1)),
+            (requests.of(CPU) + requests.of(MEMORY) > 0).then_some((Scorer::BalancedAllocation(requests), 1)),
         ];
         Self { context, filters, scorers: scorers.into_iter().flatten().collect() }
     }

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Notice;
+use super::TaintDeadline;
 use crate::{
-    messages::{self as pb, rejection::Rule},
     model::{Amount, Name, Quantity, Requirement, Taint},
+    proto::{self as pb, rejection::Rule},
 };
 
 #[derive(Debug)]
@@ -26,7 +26,7 @@ pub enum Rejection<'a> {
         error: Option<String>,
     },
     NoTopologyKey(&'a Name),
-    Tainted(Notice<'a>),
+    Tainted(TaintDeadline<'a>),
     Silent,
     Lacks {
         resource: Name,
@@ -63,10 +63,10 @@ impl Rejection<'_> {
             Self::EmptyAffinity => "give the node affinity a term that is not empty".into(),
             Self::Cel { source, .. } => format!("make it pass {}, or drop that expression", Brief(source)),
             Self::NoTopologyKey(key) => format!("give it a value for {key}, or let that constraint ScheduleAnyway"),
-            Self::Tainted(Notice { taint, tolerated: true, .. }) => {
+            Self::Tainted(TaintDeadline { taint, tolerated: true, .. }) => {
                 format!("raise or drop the tolerationSeconds for {}, or remove the taint", taint.key)
             }
-            Self::Tainted(Notice { taint, .. }) => {
+            Self::Tainted(TaintDeadline { taint, .. }) => {
                 format!("add the toleration {}, or remove the taint", toleration_for(taint))
             }
             Self::Silent => "have it send a heartbeat".into(),
@@ -106,8 +106,8 @@ impl fmt::Display for Rejection<'_> {
             Self::Cel { source, error: None } => write!(f, "fails {}", Brief(source)),
             Self::Cel { source, error: Some(error) } => write!(f, "fails {}: {}", Brief(source), Brief(error)),
             Self::NoTopologyKey(key) => write!(f, "has no {key} to spread by"),
-            Self::Tainted(Notice { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
-            Self::Tainted(Notice { taint, deadline, .. }) => {
+            Self::Tainted(TaintDeadline { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
+            Self::Tainted(TaintDeadline { taint, deadline, .. }) => {
                 write!(f, "the toleration of {taint} ran out at {deadline}")
             }
             Self::Silent => f.write_str("is silent, so it takes no new work"),

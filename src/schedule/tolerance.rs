@@ -5,14 +5,14 @@ use crate::model::{Effect, Severity, Taint, Target, Time, Toleration};
 
 /// A taint that has begun to count against a workload, or will.
 #[derive(Debug, Clone, Copy)]
-pub struct Notice<'a> {
+pub struct TaintDeadline<'a> {
     pub deadline: Time,
     pub taint: &'a Taint,
     /// Whether a toleration matches it at all.
     pub tolerated: bool,
 }
 
-impl<'a> Notice<'a> {
+impl<'a> TaintDeadline<'a> {
     /// `None` if the taint never counts against the workload.
     pub(super) fn of(taint: &'a Taint, tolerations: &[Toleration]) -> Option<Self> {
         let mut matching = tolerations.iter().filter(|toleration| toleration.matches(taint));
@@ -38,8 +38,8 @@ pub fn notices<'a>(
     target: &'a Target,
     severity: Severity,
     tolerations: &[Toleration],
-) -> impl Iterator<Item = Notice<'a>> {
-    target.taints_that(severity).filter_map(|taint| Notice::of(taint, tolerations))
+) -> impl Iterator<Item = TaintDeadline<'a>> {
+    target.taints_that(severity).filter_map(|taint| TaintDeadline::of(taint, tolerations))
 }
 
 /// How taints keep the workload off the target. Fewer do if it is already there.
@@ -54,7 +54,7 @@ pub fn bars<'a>(
         Severity::Bars => !is_current,
         Severity::Discourages => false,
     };
-    let notices = target.taints.iter().filter(applies).filter_map(|taint| Notice::of(taint, tolerations));
+    let notices = target.taints.iter().filter(applies).filter_map(|taint| TaintDeadline::of(taint, tolerations));
     notices.filter_map(move |notice| match notice.is_due(now) {
         true => Some(Rejection::Tainted(notice)),
         false => (notice.taint.is_for_silence() && !is_current).then_some(Rejection::Silent),
@@ -64,7 +64,7 @@ pub fn bars<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::messages::toleration::Operator;
+    use crate::proto::toleration::Operator;
 
     const NEVER: Option<i64> = None;
 
@@ -93,7 +93,11 @@ mod tests {
             ("a taint that ends later does", NoSelect, Some(161), &two, Some(160)),
         ] {
             let taint = Taint { time_added: at(100), until: until.map(at), ..Taint::timeless("gpu", effect) };
-            assert_eq!(Notice::of(&taint, tolerations).map(|notice| notice.deadline), deadline.map(at), "{rule}");
+            assert_eq!(
+                TaintDeadline::of(&taint, tolerations).map(|notice| notice.deadline),
+                deadline.map(at),
+                "{rule}"
+            );
         }
     }
 }

@@ -7,8 +7,8 @@ use prost::Message;
 use super::{Error, Head, Heard, Store, connection::Connection};
 use crate::{
     fleet::{Fleet, Restore, Stored},
-    messages::{object_ref::Kind, stored},
     model::{Decision, Name, Object, Revision, TargetKind, Time, WorkloadKey},
+    proto::{object_ref::Kind, stored},
 };
 
 const OBJECTS: &str = "
@@ -18,7 +18,7 @@ const OBJECTS: &str = "
     UNION ALL SELECT revision, created, object FROM placements
     UNION ALL SELECT revision, created, object FROM pods";
 
-const TENURES: &str = "
+const ASSIGNMENTS: &str = "
     SELECT namespace, placement, cluster, tenure FROM placement_decisions
     UNION ALL SELECT namespace, pod, node, tenure FROM pod_decisions";
 
@@ -78,14 +78,14 @@ async fn decisions(connection: &mut Connection) -> Result<HashMap<WorkloadKey, D
     };
     connection.for_each("SELECT namespace, name, summary FROM decisions", &[], take_summary).await?;
 
-    let take_tenure = |(namespace, name, target, tenure): (String, String, String, Vec<u8>)| {
+    let take_assignment = |(namespace, name, target, assignment): (String, String, String, Vec<u8>)| {
         let key = WorkloadKey::new(&namespace, &name);
         let decision =
             decisions.get_mut(&key).ok_or_else(|| Error::corrupt(format!("{key} has a target but no decision")))?;
-        decision.targets.insert(Name::new(target), decode::<stored::Tenure>(&tenure)?);
+        decision.targets.insert(Name::new(target), decode::<stored::Assignment>(&assignment)?);
         Ok(())
     };
-    connection.for_each(TENURES, &[], take_tenure).await?;
+    connection.for_each(ASSIGNMENTS, &[], take_assignment).await?;
     Ok(decisions)
 }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::{Error, Position, Store, connection::Connection, value::Value};
 use crate::{
     fleet::Event,
-    messages::stored,
     model::{Revision, Time, WorkloadKey},
+    proto::stored,
 };
 
 /// The most revisions that one statement reads or deletes.

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     fleet::{Event, Fleet, Stored},
-    messages::{object_ref::Kind, stored},
     model::{Decision, Name, ObjectKey, Revision, TargetKind, Time, WorkloadKey},
+    proto::{object_ref::Kind, stored},
 };
 
 /// About what a row of `events` and its index entries take beyond the event itself.
@@ -126,7 +126,8 @@ impl Rows {
             for &target in targets {
                 let [before, after] = sides.map(|decision| decision?.targets.get(target));
                 if before != after {
-                    let rest = after.map(|tenure| [tenure.deadline().into(), tenure.encode_to_vec().into()]);
+                    let rest =
+                        after.map(|assignment| [assignment.deadline().into(), assignment.encode_to_vec().into()]);
                     self.set(
                         table,
                         [(&key.name).into(), (&key.namespace).into(), target.into()],

@@ -11,7 +11,7 @@ use super::Location;
 use crate::{
     api::{Caller, write},
     fleet::Command,
-    messages::{self as pb, object_ref::Kind},
+    proto::{self as pb, object_ref::Kind},
 };
 
 /// Makes the tests `NAME::sqlite` and `NAME::postgres` of each `async fn NAME(location: Location)`.

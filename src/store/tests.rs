@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Command, Fleet},
-    messages::object_ref::Kind,
     model::{ObjectKey, Revision, WorkloadKey},
+    proto::object_ref::Kind,
 };
 
 const FOREVER: Duration = Duration::MAX;

@@ -29,9 +29,7 @@ fn files(path: &Path) -> Vec<PathBuf> {
 fn sources(layer: &str) -> Vec<(PathBuf, String)> {
     let is_test = |file: &PathBuf| {
         let mut parts = file.strip_prefix(ROOT).unwrap().iter();
-        parts.any(|part| {
-            ["tests", "tests.rs", "testing.rs", "conformance", "properties"].iter().any(|name| part == *name)
-        })
+        parts.any(|part| ["tests", "tests.rs", "testing.rs"].iter().any(|name| part == *name))
     };
     let read = |file: PathBuf| {
         let text = fs::read_to_string(&file).unwrap();

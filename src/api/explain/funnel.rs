@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    messages::{explain_response::Stage, rejection::Rule},
+    proto::{explain_response::Stage, rejection::Rule},
     schedule::{Query, Slots},
 };
 

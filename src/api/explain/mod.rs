@@ -9,9 +9,9 @@ use std::borrow::Cow;
 use self::verdicts::Verdicts;
 use super::View;
 use crate::{
-    fleet::{Action, Batch, Command, Fleet, Inquiry, Note, Submission, Workload},
-    messages::{self as pb, explain_response::Difference},
+    fleet::{Action, Batch, Command, Evaluation, Fleet, Note, Submission, Workload},
     model::{Body, Object, Refusal, TargetKind, Within, WorkloadKey, check_subdomain},
+    proto::{self as pb, explain_response::Difference},
 };
 
 pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::ExplainResponse, Refusal> {
@@ -28,10 +28,10 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
         _ => return Err(not_found()),
     };
 
-    let inquiry = Inquiry::new(&fleet, &key, workload, target, view.now);
-    let query = inquiry.query();
-    let sieve = query.sift(&inquiry.among);
-    let rejected = &inquiry.among - sieve.feasible();
+    let evaluation = Evaluation::new(&fleet, &key, workload, target, view.now);
+    let query = evaluation.query();
+    let sieve = query.sift(&evaluation.among);
+    let rejected = &evaluation.among - sieve.feasible();
     let judge = Verdicts::new(&query, decision, sieve.feasible());
     let verdicts = if target.is_empty() {
         judge.list(&rejected, *limit)
@@ -47,12 +47,16 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
     let fresh = object.placement().map(|placement| fleet.fresh_difference(&key, placement, view.now));
     Ok(pb::ExplainResponse {
         decision: Some(decision.to_message(&key)),
-        targets: inquiry.among.len() as u32,
-        funnel: funnel::stages(&query, &inquiry.among, &rejected),
-        omitted: if target.is_empty() { (inquiry.among.len() as u32).saturating_sub(verdicts.len() as u32) } else { 0 },
+        targets: evaluation.among.len() as u32,
+        funnel: funnel::stages(&query, &evaluation.among, &rejected),
+        omitted: if target.is_empty() {
+            (evaluation.among.len() as u32).saturating_sub(verdicts.len() as u32)
+        } else {
+            0
+        },
         verdicts,
         runner_up: judge.runner_up(),
-        upcoming: upcoming::list(&fleet, &inquiry, &query, decision, &rejected),
+        upcoming: upcoming::list(&fleet, &evaluation, &query, decision, &rejected),
         fresh: fresh
             .filter(|(added, removed)| added.len() + removed.len() > 0)
             .map(|(added, removed)| Difference { added, removed }),

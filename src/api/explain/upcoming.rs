@@ -1,9 +1,9 @@
 //! What happens to a decision next, if nobody does anything.
 
 use crate::{
-    fleet::{Fleet, Inquiry},
-    messages::{decision::Hold, explain_response::Upcoming},
+    fleet::{Evaluation, Fleet},
     model::{Decision, TargetKind, Time},
+    proto::{decision::Hold, explain_response::Upcoming},
     schedule::{Query, Rejection, Slots},
 };
 
@@ -12,15 +12,16 @@ const MOST: usize = 20;
 /// Soonest first, and last those that wait for something other than the clock.
 pub fn list(
     fleet: &Fleet,
-    inquiry: &Inquiry<'_>,
+    evaluation: &Evaluation<'_>,
     query: &Query<'_>,
     decision: &Decision,
     rejected: &Slots,
 ) -> Vec<Upcoming> {
     let mut events: Vec<(Option<Time>, String)> = Vec::new();
     let release = fleet.brake_release(TargetKind::hosting(decision.summary.kind()));
-    for (name, tenure) in &decision.targets {
-        let (held, notice) = (tenure.held(), tenure.deadline().and_then(|deadline| inquiry.notice(name, deadline)));
+    for (name, assignment) in &decision.targets {
+        let (held, notice) =
+            (assignment.held(), assignment.deadline().and_then(|deadline| evaluation.notice(name, deadline)));
         match held {
             Hold::Unspecified => {}
             Hold::Brake if release.is_some() => events.push((release, format!("the brake lets go of {name}"))),

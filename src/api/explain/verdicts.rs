@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::page::{ANSWER_BYTES, Budget},
-    messages::{
+    model::Decision,
+    proto::{
         Verdict,
         decision::{Hold, State},
         explain_response::RunnerUp,
-        stored::Tenure,
+        stored::Assignment,
         verdict::Outcome,
     },
-    model::Decision,
     schedule::{Query, Ranking, Rejection, Slot, Slots},
 };
 
@@ -57,7 +57,7 @@ impl<'a> Verdicts<'a> {
         let standing = format!("ranks {rank} of {} with a score of {total}", self.order.len());
         let listed = reasons.iter().map(Rejection::to_string).collect::<Vec<_>>().join("; ");
         let state = self.decision.summary.state();
-        let (outcome, message) = match self.decision.targets.get(name).map(Tenure::held) {
+        let (outcome, message) = match self.decision.targets.get(name).map(Assignment::held) {
             Some(Hold::Unspecified) if reasons.is_empty() => (Outcome::Chosen, format!("chosen: it {standing}")),
             Some(Hold::Unspecified) => (Outcome::Chosen, format!("kept, though it would not be chosen now: {listed}")),
             Some(held) => (Outcome::Chosen, format!("held {}: {listed}", held.why())),

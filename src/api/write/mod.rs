@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     fleet::{Action, Batch, Command, Note, Outcome},
-    messages as pb,
     model::{Refusal, Within, check_text},
+    proto as pb,
 };
 
 pub struct Write<R> {

@@ -8,8 +8,8 @@ use crate::{
         page::abridge,
     },
     fleet::{Action, Outcome, Written},
-    messages::{self as pb, apply_response::result},
     model::{ObjectKey, Refusal, Revision, Within, limits},
+    proto::{self as pb, apply_response::result},
 };
 
 pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::ApplyResponse>, Refusal> {

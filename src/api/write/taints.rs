@@ -9,8 +9,8 @@ use crate::{
         page::{Budget, abridge},
     },
     fleet::{Action, Outcome, Selection, Written},
-    messages::{self as pb, taint::Origin},
     model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
+    proto::{self as pb, taint::Origin},
 };
 
 pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<pb::AddTaintResponse>, Refusal> {

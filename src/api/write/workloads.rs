@@ -7,11 +7,11 @@ use crate::{
     api::{
         Caller,
         intake::{default_namespace, no_workload, stated, submit},
-        manifest,
     },
     fleet::{Action, Outcome, Written, pod_as_placed},
-    messages::{self as pb, object::Kind as Stated, place_request::Workload},
+    manifest,
     model::{DEFAULT_NAMESPACE, Refusal, Revision, Within, WorkloadKey, check_subdomain, check_text},
+    proto::{self as pb, object::Kind as Stated, place_request::Workload},
 };
 
 /// `entropy` makes a name for a workload that has only `generateName`, unless the request has an id.

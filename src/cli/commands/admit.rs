@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::api::manifest;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
 use crate::cli::{Error, input};
-use crate::messages::{self as pb, admit_request::Workload};
+use crate::manifest;
+use crate::proto::{self as pb, admit_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth admit -f pod.yaml                                  list the fields that admission sets

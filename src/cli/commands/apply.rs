@@ -8,8 +8,8 @@ use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
 use crate::cli::writing::Writing;
 use crate::cli::{Error, show};
-use crate::messages as pb;
 use crate::model::Refusal;
+use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
   berth apply -f examples/fleet

@@ -2,14 +2,14 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::api::manifest;
 use crate::cli::connection::Common;
 use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
 use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show};
-use crate::messages::{self as pb, object_ref::Kind};
+use crate::manifest;
 use crate::model::Refusal;
+use crate::proto::{self as pb, object_ref::Kind};
 
 const EXAMPLES: &str = "Examples:
   berth delete pod train-1                       end a workload, and free what it held

@@ -7,7 +7,7 @@ use crate::cli::output::{BOLD, DIM, Page};
 use crate::cli::show::{changes::Feed, explanation};
 use crate::cli::{Error, time};
 use crate::client::{Client, Watch};
-use crate::messages::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_response::Type};
+use crate::proto::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_response::Type};
 use crate::server::{Config, Server};
 
 const FLEET: [&str; 2] =

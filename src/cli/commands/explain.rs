@@ -3,7 +3,7 @@ use crate::cli::output::{self, Format};
 use crate::cli::show::explanation;
 use crate::cli::source::SnapshotAt;
 use crate::cli::{Error, kinds};
-use crate::messages as pb;
+use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
   berth explain checkout

@@ -4,7 +4,7 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
 use crate::cli::{Error, input, show};
-use crate::messages::{self as pb, filter_request::Workload};
+use crate::proto::{self as pb, filter_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth filter -f placement.yaml

@@ -2,14 +2,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tonic::Code;
 
-use crate::api::manifest::to_manifest;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Format};
 use crate::cli::show::{decisions, objects::Listing};
 use crate::cli::{Error, kinds, time};
 use crate::client::Client;
-use crate::messages::{self as pb, object_ref::Kind};
+use crate::manifest::to_manifest;
 use crate::model::Refusal;
+use crate::proto::{self as pb, object_ref::Kind};
 
 const EXAMPLES: &str = "Examples:
   berth get clusters -l region=eu

@@ -1,8 +1,8 @@
 use crate::cli::connection::Common;
 use crate::cli::output::Page;
 use crate::cli::{Error, kinds, show};
-use crate::messages::{self as pb, object_ref::Kind};
 use crate::model::Refusal;
+use crate::proto::{self as pb, object_ref::Kind};
 
 const EXAMPLES: &str = "Examples:
   berth heartbeat cluster frankfurt paris

@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::{Error, kinds, show, time};
-use crate::messages as pb;
+use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
   berth history checkout

@@ -5,7 +5,7 @@ use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
 use crate::cli::writing::Writing;
 use crate::cli::{Error, input, show};
-use crate::messages::{self as pb, place_request::Workload};
+use crate::proto::{self as pb, place_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth place -f placement.yaml

@@ -5,7 +5,7 @@ use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
 use crate::cli::source::Snapshot;
 use crate::cli::{Error, show, time};
-use crate::messages as pb;
+use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
   berth preview                                  what the deadlines that are already set will do

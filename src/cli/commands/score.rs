@@ -4,7 +4,7 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
 use crate::cli::{Error, input};
-use crate::messages::{self as pb, score_request::Workload};
+use crate::proto::{self as pb, score_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth score -f placement.yaml --limit 10

@@ -4,8 +4,8 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show, time};
-use crate::messages::{self as pb, object_ref::Kind, taint::Effect};
 use crate::model::{Refusal, parse_taint_text};
+use crate::proto::{self as pb, object_ref::Kind, taint::Effect};
 
 const USAGE: &str = "berth taint [OPTIONS] cluster|node <NAME...|-l SELECTOR> <TAINT>";
 

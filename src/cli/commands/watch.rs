@@ -5,7 +5,7 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, DIM, Format, Page};
 use crate::cli::show::changes::Feed;
 use crate::cli::{Error, kinds, time};
-use crate::messages::{self as pb, watch_decisions_response::Type};
+use crate::proto::{self as pb, watch_decisions_response::Type};
 
 const EXAMPLES: &str = "Examples:
   berth watch

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use super::{FEW, counted, decisions, some};
 use crate::cli::output::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW};
 use crate::cli::time;
-use crate::messages::watch_decisions_response::Type;
-use crate::messages::{self as pb, Change, Decision, decision::State};
+use crate::proto::watch_decisions_response::Type;
+use crate::proto::{self as pb, Change, Decision, decision::State};
 
 /// Words changes as they come. Its columns grow to fit what it has seen.
 #[derive(Default)]

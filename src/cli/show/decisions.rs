@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::{FEW, pairs, some};
 use crate::cli::output::{BOLD, GREEN, PLAIN, Page, YELLOW};
 use crate::cli::{kinds, time};
-use crate::messages::Decision;
-use crate::messages::decision::{Hold, Target};
+use crate::proto::Decision;
+use crate::proto::decision::{Hold, Target};
 
 /// "web", or "shop/web" outside the default namespace.
 pub fn workload(decision: &Decision) -> String {

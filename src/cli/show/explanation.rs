@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::{counted, decisions, reasons, some};
 use crate::cli::output::{DIM, GREEN, PLAIN, Page};
 use crate::cli::{kinds, time};
-use crate::messages::explain_response::{Difference, QueuePosition, RunnerUp};
-use crate::messages::{ExplainResponse, Verdict, rejection::Rule, verdict::Outcome};
+use crate::proto::explain_response::{Difference, QueuePosition, RunnerUp};
+use crate::proto::{ExplainResponse, Verdict, rejection::Rule, verdict::Outcome};
 
 const BAR_WIDTH: u64 = 20;
 

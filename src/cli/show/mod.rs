@@ -8,7 +8,7 @@ pub mod objects;
 use std::collections::BTreeMap;
 
 use super::kinds;
-use crate::messages as pb;
+use crate::proto as pb;
 
 /// How many names a cell or a sentence lists before it counts the rest.
 const FEW: usize = 4;

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::{decisions, pairs, some};
 use crate::cli::output::Page;
 use crate::cli::time;
-use crate::messages::cluster_queue::{QueueingStrategy, StopPolicy};
-use crate::messages::managed_cluster_set::cluster_selector::SelectorType;
-use crate::messages::{self as pb, object::Kind};
+use crate::proto::cluster_queue::{QueueingStrategy, StopPolicy};
+use crate::proto::managed_cluster_set::cluster_selector::SelectorType;
+use crate::proto::{self as pb, object::Kind};
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 

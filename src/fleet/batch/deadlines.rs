@@ -6,16 +6,16 @@ use crate::{
         Event, Fleet, Liveness, Note, Outcome,
         agenda::Item,
         cause,
-        decide::{first_notice, needs_as_placed},
+        decide::{first_notice, requirements_as_placed},
         edit::taints,
         state::Term,
     },
-    messages::{
+    model::{Kind, Name, Object, ObjectKey, Refusal, Taint, TargetKind},
+    proto::{
         Cause,
         cause::Type,
         stored::{Brake, Control},
     },
-    model::{Kind, Name, Object, ObjectKey, Refusal, Taint, TargetKind},
 };
 
 /// Terms that end at the same moment are decided together, so that their pods go by priority, but no more than this.
@@ -145,8 +145,11 @@ fn cause_of(fleet: &Fleet, term: &Term, was_paced: bool) -> Cause {
         let object = &fleet.workload(&term.workload)?.object;
         let target = fleet.targets(TargetKind::hosting(object.key().kind)).get(&term.target)?;
         let notice = if object.key().kind == Kind::Pod {
-            let needs = needs_as_placed(&object.pod()?.needs, fleet.decision(&term.workload)?.summary.grant.as_ref());
-            first_notice(target, &needs.tolerations, term.deadline)
+            let requirements = requirements_as_placed(
+                &object.pod()?.requirements,
+                fleet.decision(&term.workload)?.summary.reservation.as_ref(),
+            );
+            first_notice(target, &requirements.tolerations, term.deadline)
         } else {
             first_notice(target, &object.placement()?.tolerations, term.deadline)
         };

@@ -13,8 +13,8 @@ use crate::{
         agenda::{Item, Opening},
         state::{LineKey, Ticket},
     },
-    messages::stored::{Control, Task},
-    model::{Needs, TargetKind},
+    model::{PodRequirements, TargetKind},
+    proto::stored::{Control, Task},
 };
 
 /// One pod's try.
@@ -23,7 +23,7 @@ struct Turn {
     /// Set if the pod is on the agenda in its own right.
     item: Option<Item>,
     /// Set if it is the first of the waiting pods that have its needs. The next has a turn only if this one is placed.
-    leads: Option<(LineKey, Arc<Needs>)>,
+    leads: Option<(LineKey, Arc<PodRequirements>)>,
 }
 
 impl Batch<'_> {
@@ -56,8 +56,9 @@ impl Batch<'_> {
             has_progressed = item.is_some();
             self.decide(&ticket.pod, item.unwrap_or_else(|| woken.clone()), &BTreeSet::new(), nodes);
             has_progressed |= self.fleet.decision(&ticket.pod).is_some_and(|decision| decision.holds_anything());
-            let next =
-                leads.as_ref().and_then(|(line, needs)| self.fleet.lines.get(line)?.by_needs.get(needs)?.get_min());
+            let next = leads.as_ref().and_then(|(line, requirements)| {
+                self.fleet.lines.get(line)?.by_requirements.get(requirements)?.get_min()
+            });
             if let Some(next) = next.filter(|next| **next > ticket) {
                 turns.entry(next.clone()).or_default().leads = leads;
             }
@@ -84,9 +85,11 @@ fn leaders(fleet: &Fleet, opening: &Opening) -> BTreeMap<Ticket, Turn> {
         opening.queues.iter().flat_map(|queue| fleet.lines.of_queue(queue)).filter(|(key, _)| key.is_queued()).collect()
     };
     let open = lines.into_iter().filter(|(key, _)| !key.is_queued() || fleet.route(key).is_ok());
-    let groups = open.flat_map(|(key, line)| line.by_needs.iter().map(move |(needs, tickets)| (key, needs, tickets)));
-    let leader = |(key, needs, tickets): (&LineKey, &Arc<Needs>, &imbl::OrdSet<Ticket>)| {
-        Some((tickets.get_min()?.clone(), Turn { item: None, leads: Some((key.clone(), needs.clone())) }))
+    let groups = open.flat_map(|(key, line)| {
+        line.by_requirements.iter().map(move |(requirements, tickets)| (key, requirements, tickets))
+    });
+    let leader = |(key, requirements, tickets): (&LineKey, &Arc<PodRequirements>, &imbl::OrdSet<Ticket>)| {
+        Some((tickets.get_min()?.clone(), Turn { item: None, leads: Some((key.clone(), requirements.clone())) }))
     };
     groups.filter_map(leader).collect()
 }

@@ -3,11 +3,11 @@
 use super::Batch;
 use crate::{
     fleet::{Event, decide::Ruling},
-    messages::{
-        Cause,
-        stored::{Control, Delta, Summary, TargetDelta, Tenure},
-    },
     model::{Kind, Name, WorkloadKey},
+    proto::{
+        Cause,
+        stored::{Assignment, Control, Delta, Summary, TargetDelta},
+    },
 };
 
 impl Batch<'_> {
@@ -36,9 +36,9 @@ impl Batch<'_> {
     /// Removes a workload's decision.
     pub(super) fn end(&mut self, key: &WorkloadKey, why: &str, cause: &Cause) {
         let Some(decision) = self.fleet.decision(key).cloned() else { return self.complete(key) };
-        let removal = |(name, tenure): (&Name, &Tenure)| TargetDelta {
+        let removal = |(name, assignment): (&Name, &Assignment)| TargetDelta {
             name: name.to_string(),
-            before: Some(*tenure),
+            before: Some(*assignment),
             after: None,
             why: why.into(),
         };
@@ -63,8 +63,10 @@ impl Batch<'_> {
             for left in targets.iter().filter(|target| target.after.is_none()) {
                 self.pending.opening.on_node(&Name::from(&left.name), cause);
             }
-            if let Some(freed) =
-                before.grant.as_ref().filter(|_| after.as_ref().is_none_or(|after| after.grant != before.grant))
+            if let Some(freed) = before
+                .reservation
+                .as_ref()
+                .filter(|_| after.as_ref().is_none_or(|after| after.reservation != before.reservation))
             {
                 self.pending.opening.in_queue(&freed.cluster_queue, cause);
             }

@@ -10,8 +10,8 @@ use crate::{
         decide::{overdue_since, placement, pod},
         impact::Impact,
     },
-    messages::stored::{Completion, Deferral, Task},
     model::{Kind, Name, Object, WorkloadKey},
+    proto::stored::{Completion, Deferral, Task},
     schedule::Slots,
 };
 

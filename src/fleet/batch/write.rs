@@ -3,8 +3,8 @@
 use super::Batch;
 use crate::{
     fleet::{Event, Note, Written, agenda::Item, cause, decide::pod, impact::Edit},
-    messages::Cause,
     model::{Kind, Object, ObjectKey, Pod, Revision, WorkloadKey},
+    proto::Cause,
 };
 
 /// The object, what became of it, and its own revision.

@@ -2,49 +2,50 @@
 
 use std::collections::BTreeSet;
 
-use super::needs_as_placed;
+use super::requirements_as_placed;
 use crate::{
     fleet::{Fleet, state::Term},
-    messages::{decision::Hold, stored::Tenure},
     model::{Name, Severity, Target, TargetKind, Time, Toleration, WorkloadKey},
-    schedule::{Notice, notices},
+    proto::{decision::Hold, stored::Assignment},
+    schedule::{TaintDeadline, notices},
 };
 
 pub enum Fate<'a> {
-    Stays(Tenure),
+    Stays(Assignment),
     /// It goes, unless it is held for want of a replacement or of a turn.
-    Due(Notice<'a>),
+    Due(TaintDeadline<'a>),
 }
 
 impl<'a> Fate<'a> {
     pub fn of(fleet: &Fleet, target: &'a Target, tolerations: &[Toleration], now: Time) -> Self {
-        let is_braked =
-            |notice: &Notice<'_>| notice.taint.is_for_silence() && notice.is_due(now) && fleet.is_braked(target.kind);
+        let is_braked = |notice: &TaintDeadline<'_>| {
+            notice.taint.is_for_silence() && notice.is_due(now) && fleet.is_braked(target.kind)
+        };
         let evicting = || notices(target, Severity::Evicts, tolerations);
         match evicting().filter(|notice| !is_braked(notice)).min_by_key(|notice| notice.deadline) {
             Some(notice) if notice.is_due(now) => Self::Due(notice),
             notice => {
                 let held = if evicting().any(|notice| is_braked(&notice)) { Hold::Brake } else { Hold::Unspecified };
-                Self::Stays(tenure(notice, held))
+                Self::Stays(assignment(notice, held))
             }
         }
     }
 
     /// The terms on which it stays if it is not evicted yet, whatever is due.
-    pub fn as_it_stands(&self) -> Tenure {
+    pub fn as_it_stands(&self) -> Assignment {
         match self {
-            Self::Stays(tenure) => *tenure,
-            Self::Due(notice) => tenure(Some(*notice), Hold::Unspecified),
+            Self::Stays(assignment) => *assignment,
+            Self::Due(notice) => assignment(Some(*notice), Hold::Unspecified),
         }
     }
 }
 
-pub fn tenure(notice: Option<Notice<'_>>, held: Hold) -> Tenure {
-    Tenure { expires_at: notice.map(|notice| notice.deadline.micros()), held: held.into(), lot: 0 }
+pub fn assignment(notice: Option<TaintDeadline<'_>>, held: Hold) -> Assignment {
+    Assignment { expires_at: notice.map(|notice| notice.deadline.micros()), held: held.into(), group_index: 0 }
 }
 
 /// The taint behind a deadline.
-pub fn first_notice<'a>(target: &'a Target, tolerations: &[Toleration], deadline: Time) -> Option<Notice<'a>> {
+pub fn first_notice<'a>(target: &'a Target, tolerations: &[Toleration], deadline: Time) -> Option<TaintDeadline<'a>> {
     notices(target, Severity::Evicts, tolerations).find(|notice| notice.deadline == deadline)
 }
 
@@ -61,8 +62,8 @@ pub fn overdue_since(fleet: &Fleet, workload: &WorkloadKey, clusters: &BTreeSet<
         Fate::Stays(_) => None,
     };
     if let Some(pod) = object.pod() {
-        let needs = needs_as_placed(&pod.needs, decision.summary.grant.as_ref());
-        return due(TargetKind::Node, decision.node()?, &needs.tolerations);
+        let requirements = requirements_as_placed(&pod.requirements, decision.summary.reservation.as_ref());
+        return due(TargetKind::Node, decision.node()?, &requirements.tolerations);
     }
     let tolerations = &object.placement()?.tolerations;
     let own = clusters.iter().filter(|name| decision.targets.contains_key(*name));
@@ -70,7 +71,7 @@ pub fn overdue_since(fleet: &Fleet, workload: &WorkloadKey, clusters: &BTreeSet<
 }
 
 /// How many of a workload's due evictions may take place now. `oldest` is the first of them.
-pub fn turns(fleet: &Fleet, workload: &WorkloadKey, oldest: (&Target, &Notice<'_>), now: Time) -> usize {
+pub fn turns(fleet: &Fleet, workload: &WorkloadKey, oldest: (&Target, &TaintDeadline<'_>), now: Time) -> usize {
     if fleet.settings().eviction_interval.is_none() {
         return usize::MAX;
     }

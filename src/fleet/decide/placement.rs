@@ -7,16 +7,16 @@ use std::{
 
 use super::{
     Ruling,
-    eviction::{Fate, tenure, turns},
+    eviction::{Fate, assignment, turns},
 };
 use crate::{
     fleet::{Fleet, state::Reach},
-    messages::{
-        decision::{Hold, State},
-        stored::{Summary, TargetDelta, Task, Tenure},
-    },
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
-    schedule::{Context, Query, Sieve, Slot, Slots, Targets, members, select},
+    proto::{
+        decision::{Hold, State},
+        stored::{Assignment, Summary, TargetDelta, Task},
+    },
+    schedule::{Context, FilterResult, Query, Slot, Slots, Targets, members, select},
 };
 
 /// `changed` has the only clusters that differ from when the placement was last decided, if that is known.
@@ -31,9 +31,9 @@ pub fn decide(
     let (clusters, reach) = (fleet.targets(TargetKind::Cluster), fleet.reach(&key.namespace, placement));
     let stored = fleet.decision(key);
     let changed = changed.filter(|_| stored.is_some() && placement.judges_clusters_singly());
-    let had: BTreeMap<&Name, Tenure> = match (stored, changed) {
+    let had: BTreeMap<&Name, Assignment> = match (stored, changed) {
         (None, _) => BTreeMap::new(),
-        (Some(stored), None) => stored.targets.iter().map(|(name, tenure)| (name, *tenure)).collect(),
+        (Some(stored), None) => stored.targets.iter().map(|(name, assignment)| (name, *assignment)).collect(),
         (Some(stored), Some(changed)) => {
             changed.iter().filter_map(|name| Some((name, *stored.targets.get(name)?))).collect()
         }
@@ -48,11 +48,11 @@ pub fn decide(
     );
 
     let case = Case { fleet, key, placement, query, afresh: task.afresh, changed, pool: OnceCell::new() };
-    let (tenures, evicts) = case.choose();
-    let total = stored.map_or(0, |stored| stored.targets.len()) - had.len() + tenures.len();
+    let (assignments, evicts) = case.choose();
+    let total = stored.map_or(0, |stored| stored.targets.len()) - had.len() + assignments.len();
     let mut summary = summary(clusters, placement, &reach, total);
-    summary.message = case.describe(&summary, total, &tenures);
-    Ruling { summary, changes: case.changes(&had, &tenures), evicts }
+    summary.message = case.describe(&summary, total, &assignments);
+    Ruling { summary, changes: case.changes(&had, &assignments), evicts }
 }
 
 /// A decision with exactly these clusters, whether or not they pass the filters.
@@ -65,11 +65,11 @@ pub fn stand(
 ) -> Ruling {
     let clusters = fleet.targets(TargetKind::Cluster);
     let change = |name: &Name| {
-        let terms = placement.zip(clusters.get(name)).map(|(placement, cluster)| Tenure {
-            lot: placement.grouping.lot_of(cluster),
+        let terms = placement.zip(clusters.get(name)).map(|(placement, cluster)| Assignment {
+            group_index: placement.grouping.group_index_of(cluster),
             ..Fate::of(fleet, cluster, &placement.tolerations, now).as_it_stands()
         });
-        TargetDelta { name: name.to_string(), after: terms.or(Some(Tenure::default())), ..Default::default() }
+        TargetDelta { name: name.to_string(), after: terms.or(Some(Assignment::default())), ..Default::default() }
     };
     let summary = match placement {
         Some(placement) => summary(clusters, placement, &fleet.reach(&key.namespace, placement), names.len()),
@@ -86,7 +86,7 @@ struct Case<'a> {
     afresh: bool,
     changed: Option<&'a BTreeSet<Name>>,
     /// All clusters, filtered. A repair that loses no cluster never needs it.
-    pool: OnceCell<Sieve>,
+    pool: OnceCell<FilterResult>,
 }
 
 impl<'a> Case<'a> {
@@ -94,12 +94,12 @@ impl<'a> Case<'a> {
         self.query.context.targets
     }
 
-    fn pool(&self) -> &Sieve {
+    fn pool(&self) -> &FilterResult {
         self.pool.get_or_init(|| self.query.sift(self.clusters().all()))
     }
 
     /// The clusters and their terms, and whether a taint evicts any.
-    fn choose(&self) -> (BTreeMap<&'a Name, Tenure>, bool) {
+    fn choose(&self) -> (BTreeMap<&'a Name, Assignment>, bool) {
         let Self { fleet, key, placement, query, .. } = self;
         let (clusters, now) = (self.clusters(), query.context.now);
         let own = query.sift(&query.context.current);
@@ -123,25 +123,27 @@ impl<'a> Case<'a> {
             let short = placement.count.unwrap_or(1).saturating_sub(chosen.len() as usize + held.len());
             let irreplaceable = due.split_off(due.len().saturating_sub(short));
             held.extend(
-                irreplaceable.into_iter().map(|(slot, _, notice)| (slot, tenure(Some(notice), Hold::NoReplacement))),
+                irreplaceable
+                    .into_iter()
+                    .map(|(slot, _, notice)| (slot, assignment(Some(notice), Hold::NoReplacement))),
             );
         }
         let turns = due.first().map_or(0, |(_, cluster, notice)| turns(fleet, key, (cluster, notice), now));
         if turns < due.len() {
-            held.extend(due[turns..].iter().map(|(slot, _, notice)| (*slot, tenure(Some(*notice), Hold::Paced))));
+            held.extend(due[turns..].iter().map(|(slot, _, notice)| (*slot, assignment(Some(*notice), Hold::Paced))));
             chosen = self.fill(own.feasible(), &held);
         }
 
         let sound = clusters.each(&chosen).map(|(slot, cluster)| (slot, fate(cluster).as_it_stands()));
-        let in_lot = |(slot, tenure): (Slot, Tenure)| {
+        let in_lot = |(slot, assignment): (Slot, Assignment)| {
             let cluster = clusters.at(slot)?;
-            Some((&cluster.name, Tenure { lot: placement.grouping.lot_of(cluster), ..tenure }))
+            Some((&cluster.name, Assignment { group_index: placement.grouping.group_index_of(cluster), ..assignment }))
         };
         (sound.chain(held).filter_map(in_lot).collect(), turns > 0)
     }
 
     /// The feasible clusters to have besides the held ones.
-    fn fill(&self, sound: &Slots, held: &BTreeMap<Slot, Tenure>) -> Slots {
+    fn fill(&self, sound: &Slots, held: &BTreeMap<Slot, Assignment>) -> Slots {
         if let Some(changed) = self.changed {
             return self.query.sift(&self.clusters().slots_of(changed)).feasible().clone();
         }
@@ -153,7 +155,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn changes(&self, had: &BTreeMap<&Name, Tenure>, has: &BTreeMap<&Name, Tenure>) -> Vec<TargetDelta> {
+    fn changes(&self, had: &BTreeMap<&Name, Assignment>, has: &BTreeMap<&Name, Assignment>) -> Vec<TargetDelta> {
         let names: BTreeSet<&Name> = had.keys().chain(has.keys()).copied().collect();
         let change = |name: &Name| {
             let (before, after) = (had.get(name).copied(), has.get(name).copied());
@@ -174,7 +176,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn describe(&self, summary: &Summary, total: usize, tenures: &BTreeMap<&Name, Tenure>) -> String {
+    fn describe(&self, summary: &Summary, total: usize, assignments: &BTreeMap<&Name, Assignment>) -> String {
         let mut message = match self.placement.count {
             Some(wanted) => format!("chose {total} of {wanted} wanted"),
             None if total == 0 => "chose none".into(),
@@ -187,8 +189,8 @@ impl<'a> Case<'a> {
             SETS_EMPTY => vec!["its cluster sets are empty".into()],
             _ => self.shortfall(total),
         };
-        let held = tenures.iter().find(|(_, tenure)| tenure.held() != Hold::Unspecified);
-        let held = held.map(|(name, tenure)| format!("{name} is held {}", tenure.held().why()));
+        let held = assignments.iter().find(|(_, assignment)| assignment.held() != Hold::Unspecified);
+        let held = held.map(|(name, assignment)| format!("{name} is held {}", assignment.held().why()));
         shortfall.into_iter().chain(held).for_each(|part| message.extend(["; ", &part]));
         message
     }
@@ -225,7 +227,7 @@ fn summary(clusters: &Targets, placement: &Placement, reach: &Reach<'_>, total: 
         satisfied: reason == ALL_SCHEDULED,
         reason: reason.into(),
         labels: placement.labels.to_map(),
-        lots: placement.grouping.names(),
+        group_names: placement.grouping.names(),
         group_size: placement.grouping.size(total),
         ..Summary::default()
     }

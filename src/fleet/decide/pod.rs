@@ -2,17 +2,17 @@
 
 use super::{
     Ruling,
-    eviction::{Fate, tenure, turns},
-    needs_as_placed,
+    eviction::{Fate, assignment, turns},
     quota::Claim,
+    requirements_as_placed,
 };
 use crate::{
     fleet::{Fleet, Stored},
-    messages::{
-        decision::{Hold, State},
-        stored::{Grant, Summary, TargetDelta, Task, Tenure},
-    },
     model::{Decision, Kind, Name, Pod, Target, TargetKind, Time, WorkloadKey},
+    proto::{
+        decision::{Hold, State},
+        stored::{Assignment, QuotaReservation, Summary, TargetDelta, Task},
+    },
     schedule::{Context, Query, Rejection, Slots, Targets},
 };
 
@@ -30,26 +30,26 @@ struct Seat {
     state: State,
     reason: &'static str,
     message: String,
-    node: Option<(Name, Tenure)>,
-    grant: Option<Grant>,
+    node: Option<(Name, Assignment)>,
+    reservation: Option<QuotaReservation>,
 }
 
 impl Seat {
     fn without_node(state: State, reason: &'static str, message: String) -> Self {
-        Self { state, reason, message, node: None, grant: None }
+        Self { state, reason, message, node: None, reservation: None }
     }
 
-    fn on(node: &Name, tenure: Tenure, grant: Option<Grant>) -> Self {
-        let message = match tenure.held() {
+    fn on(node: &Name, assignment: Assignment, reservation: Option<QuotaReservation>) -> Self {
+        let message = match assignment.held() {
             Hold::Unspecified => format!("placed on {node}"),
             held => format!("{node} is held {}", held.why()),
         };
-        Self { state: State::Placed, reason: "Scheduled", message, node: Some((node.clone(), tenure)), grant }
+        Self { state: State::Placed, reason: "Scheduled", message, node: Some((node.clone(), assignment)), reservation }
     }
 
-    fn with_quota_alone(grant: Grant) -> Self {
-        let message = format!("holds quota in ClusterQueue {}; the fleet has no nodes", grant.cluster_queue);
-        Self { grant: Some(grant), ..Self::without_node(State::Pending, "QuotaReserved", message) }
+    fn with_quota_alone(reservation: QuotaReservation) -> Self {
+        let message = format!("holds quota in ClusterQueue {}; the fleet has no nodes", reservation.cluster_queue);
+        Self { reservation: Some(reservation), ..Self::without_node(State::Pending, "QuotaReserved", message) }
     }
 }
 
@@ -63,8 +63,8 @@ impl<'a> Case<'a> {
         self.fleet.targets(TargetKind::Node)
     }
 
-    fn grant(&self) -> Option<&'a Grant> {
-        self.decision?.summary.grant.as_ref()
+    fn reservation(&self) -> Option<&'a QuotaReservation> {
+        self.decision?.summary.reservation.as_ref()
     }
 
     /// `among` has the only nodes that could take the pod, if that is known.
@@ -76,23 +76,23 @@ impl<'a> Case<'a> {
             return self
                 .ruling(Seat::without_node(State::Pending, phase, "it has finished".into()), "the pod finished");
         }
-        if self.grant().is_some_and(|grant| self.fleet.is_draining(&line, &grant.cluster_queue)) {
+        if self.reservation().is_some_and(|reservation| self.fleet.is_draining(&line, &reservation.cluster_queue)) {
             return self.ruling(self.seat(among), "its queue is being drained");
         }
         let Some(name) = self.decision.and_then(Decision::node) else { return self.ruling(self.seat(among), "") };
-        let stay = |tenure| self.ruling(Seat::on(name, tenure, self.grant_on(name)), "");
+        let stay = |assignment| self.ruling(Seat::on(name, assignment, self.reservation_on(name)), "");
         let Some(node) = self.nodes().get(name) else {
             // A pod may be recorded on a node before that node is applied. It leaves only when one is deleted.
             return if task.afresh {
                 self.ruling(self.seat(among), "the node is gone")
             } else {
-                stay(Tenure::default())
+                stay(Assignment::default())
             };
         };
-        match self.fate_on(node, self.grant()) {
-            Fate::Stays(tenure) => stay(tenure),
+        match self.fate_on(node, self.reservation()) {
+            Fate::Stays(assignment) => stay(assignment),
             Fate::Due(notice) if turns(self.fleet, &self.key, (node, &notice), self.now) == 0 => {
-                stay(tenure(Some(notice), Hold::Paced))
+                stay(assignment(Some(notice), Hold::Paced))
             }
             Fate::Due(notice) => {
                 Ruling { evicts: true, ..self.ruling(self.seat(among), &Rejection::Tainted(notice).to_string()) }
@@ -102,23 +102,24 @@ impl<'a> Case<'a> {
 
     /// Records the pod as running on a node, fit or not.
     pub fn stand(&self, name: &Name) -> Ruling {
-        let (node, grant) = (self.nodes().get(name), self.grant_on(name));
-        let tenure = node.map(|node| self.fate_on(node, grant.as_ref()).as_it_stands()).unwrap_or_default();
-        self.ruling(Seat::on(name, tenure, grant), "the pod runs on another node")
+        let (node, reservation) = (self.nodes().get(name), self.reservation_on(name));
+        let assignment = node.map(|node| self.fate_on(node, reservation.as_ref()).as_it_stands()).unwrap_or_default();
+        self.ruling(Seat::on(name, assignment, reservation), "the pod runs on another node")
     }
 
     /// The quota that the pod holds, or else that which it uses by running there, once its queue exists.
-    fn grant_on(&self, node: &Name) -> Option<Grant> {
-        self.grant().cloned().or_else(|| {
+    fn reservation_on(&self, node: &Name) -> Option<QuotaReservation> {
+        self.reservation().cloned().or_else(|| {
             let queue_name = &self.fleet.line_of(&self.key.namespace, self.pod).cluster_queue;
             let queue = self.fleet.cluster_queue(queue_name)?;
-            let claim = Claim { fleet: self.fleet, queue_name, queue, needs: &self.pod.needs, held: None };
-            Some(claim.grant_on(self.nodes().get(node).map(|node| &node.labels)))
+            let claim =
+                Claim { fleet: self.fleet, queue_name, queue, requirements: &self.pod.requirements, held: None };
+            Some(claim.reservation_on(self.nodes().get(node).map(|node| &node.labels)))
         })
     }
 
-    fn fate_on(&self, node: &'a Target, grant: Option<&Grant>) -> Fate<'a> {
-        Fate::of(self.fleet, node, &needs_as_placed(&self.pod.needs, grant).tolerations, self.now)
+    fn fate_on(&self, node: &'a Target, reservation: Option<&QuotaReservation>) -> Fate<'a> {
+        Fate::of(self.fleet, node, &requirements_as_placed(&self.pod.requirements, reservation).tolerations, self.now)
     }
 
     /// Finds a place for a pod that has none, or must leave the one that it has.
@@ -140,15 +141,17 @@ impl<'a> Case<'a> {
     fn seat_with_quota(&self, among: &Slots) -> Seat {
         let Self { fleet, pod, .. } = self;
         let queued = |reason, message| Seat::without_node(State::Queued, reason, message);
-        let with_node = |grant: Grant| match self.nodes().all().is_empty() {
-            true => Ok(Seat::with_quota_alone(grant)),
-            false => self.best_node(Some(grant), among),
+        let with_node = |reservation: QuotaReservation| match self.nodes().all().is_empty() {
+            true => Ok(Seat::with_quota_alone(reservation)),
+            false => self.best_node(Some(reservation), among),
         };
         let line = fleet.line_of(&self.key.namespace, pod);
 
         // A pod admitted while the fleet had no nodes keeps its quota, if one of the first nodes takes it.
         let awaits_node = self.decision.is_some_and(|decision| decision.node().is_none());
-        let kept = self.grant().filter(|grant| awaits_node && !fleet.is_draining(&line, &grant.cluster_queue));
+        let kept = self
+            .reservation()
+            .filter(|reservation| awaits_node && !fleet.is_draining(&line, &reservation.cluster_queue));
         if let Some(Ok(seat)) = kept.cloned().map(with_node) {
             return seat;
         }
@@ -158,21 +161,21 @@ impl<'a> Case<'a> {
         };
         let name = &line.cluster_queue;
         // An evicted pod's quota is offered first to those that are ahead of it.
-        if (queue.strict || self.grant().is_some())
+        if (queue.strict || self.reservation().is_some())
             && fleet.head_of(name).is_some_and(|head| head < fleet.ticket(self.stored, pod))
         {
             return queued("WaitingItsTurn", format!("waits behind other pods in ClusterQueue {name}"));
         }
-        let claim = Claim { fleet, queue_name: name, queue, needs: &pod.needs, held: self.grant() };
-        let grants = match claim.grants() {
-            Ok(grants) => grants,
+        let claim = Claim { fleet, queue_name: name, queue, requirements: &pod.requirements, held: self.reservation() };
+        let reservations = match claim.reservations() {
+            Ok(reservations) => reservations,
             Err(shortage) => {
                 return queued("InsufficientQuota", format!("waits for quota in ClusterQueue {name}: {shortage}"));
             }
         };
         let mut first_failure = None;
-        for grant in grants {
-            match with_node(grant) {
+        for reservation in reservations {
+            match with_node(reservation) {
                 Ok(seat) => return seat,
                 Err(why) => first_failure = first_failure.or(Some(why)),
             }
@@ -181,22 +184,25 @@ impl<'a> Case<'a> {
         queued("Unschedulable", format!("ClusterQueue {name} has quota, but {why}"))
     }
 
-    fn best_node(&self, grant: Option<Grant>, among: &Slots) -> Result<Seat, String> {
-        let (nodes, needs) = (self.nodes(), needs_as_placed(&self.pod.needs, grant.as_ref()));
+    fn best_node(&self, reservation: Option<QuotaReservation>, among: &Slots) -> Result<Seat, String> {
+        let (nodes, requirements) =
+            (self.nodes(), requirements_as_placed(&self.pod.requirements, reservation.as_ref()));
         let context = Context::of_newcomer(nodes, &self.fleet.add_ons, self.now);
-        let query = Query::for_pod(context, &needs, &self.pod.preferences);
+        let query = Query::for_pod(context, &requirements, &self.pod.preferences);
         let sieve = query.sift(among);
         match query.rank(sieve.feasible()).best(1, &Slots::new()).first().and_then(|slot| nodes.at(*slot)) {
-            Some(node) => Ok(Seat::on(&node.name, self.fate_on(node, grant.as_ref()).as_it_stands(), grant)),
+            Some(node) => {
+                Ok(Seat::on(&node.name, self.fate_on(node, reservation.as_ref()).as_it_stands(), reservation))
+            }
             None if nodes.all().is_empty() => Err("the fleet has no nodes".into()),
             None => Err(format!("no node fits; ruled out: {}", query.summarize(&sieve).join(", "))),
         }
     }
 
     /// `why` is given if the pod loses the node that it has.
-    fn ruling(&self, Seat { state, reason, message, node, grant }: Seat, why: &str) -> Ruling {
+    fn ruling(&self, Seat { state, reason, message, node, reservation }: Seat, why: &str) -> Ruling {
         let old = self.decision.and_then(|decision| decision.targets.get_min()).cloned();
-        let change = |name: &Name, before, after: Option<Tenure>| TargetDelta {
+        let change = |name: &Name, before, after: Option<Assignment>| TargetDelta {
             name: name.to_string(),
             before,
             after,
@@ -220,7 +226,7 @@ impl<'a> Case<'a> {
             reason: reason.into(),
             message,
             labels: self.pod.labels.to_map(),
-            grant,
+            reservation,
             ..Summary::default()
         };
         Ruling { summary, changes, evicts: false }

@@ -4,11 +4,11 @@ use std::{fmt, iter};
 
 use crate::{
     fleet::{Fleet, state::charge_for},
-    messages::stored::Grant,
     model::{
-        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, Needs, Quantity, ResourceGroup, Selector,
-        Severity, Taint,
+        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PodRequirements, Quantity, ResourceGroup,
+        Selector, Severity, Taint,
     },
+    proto::stored::QuotaReservation,
 };
 
 /// A pod takes one flavor from each group. Of the combinations whose labels agree, no more than this are tried.
@@ -19,9 +19,9 @@ pub struct Claim<'a> {
     pub fleet: &'a Fleet,
     pub queue_name: &'a Name,
     pub queue: &'a ClusterQueue,
-    pub needs: &'a Needs,
+    pub requirements: &'a PodRequirements,
     /// Quota that the pod holds and is giving up.
-    pub held: Option<&'a Grant>,
+    pub held: Option<&'a QuotaReservation>,
 }
 
 /// Why there is no quota for a pod.
@@ -41,44 +41,48 @@ type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
 
 impl<'a> Claim<'a> {
     /// The grants that quota allows, in Kueue's order of preference.
-    pub fn grants(&self) -> Result<impl Iterator<Item = Grant>, Shortage<'a>> {
+    pub fn reservations(&self) -> Result<impl Iterator<Item = QuotaReservation>, Shortage<'a>> {
         self.search(|_| false)
     }
 
     /// Those that it would allow, were there enough of it.
-    pub fn grants_with_more_quota(&self) -> impl Iterator<Item = Grant> {
+    pub fn reservations_with_more_quota(&self) -> impl Iterator<Item = QuotaReservation> {
         self.search(|fault| matches!(fault, Fault::Short { .. })).into_iter().flatten()
     }
 
-    fn search(&self, overlooks: fn(&Fault<'_>) -> bool) -> Result<impl Iterator<Item = Grant>, Shortage<'a>> {
+    fn search(
+        &self,
+        overlooks: fn(&Fault<'_>) -> bool,
+    ) -> Result<impl Iterator<Item = QuotaReservation>, Shortage<'a>> {
         let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
-        if let Some((resource, _)) = self.needs.demand.iter().find(|(resource, _)| !is_covered(resource)) {
+        if let Some((resource, _)) = self.requirements.requests.iter().find(|(resource, _)| !is_covered(resource)) {
             return Err(Shortage::Uncovered(resource));
         }
         let options: Vec<_> = self.groups().map(|group| self.options(group, overlooks)).collect::<Result<_, _>>()?;
-        let empty = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
-        let mut grants: Box<dyn Iterator<Item = Grant>> = Box::new(iter::once(empty));
+        let empty = QuotaReservation { cluster_queue: self.queue_name.to_string(), ..QuotaReservation::default() };
+        let mut reservations: Box<dyn Iterator<Item = QuotaReservation>> = Box::new(iter::once(empty));
         for options in options {
-            let extend = move |grant: Grant| {
-                options.clone().into_iter().filter_map(move |choice| self.with(grant.clone(), choice))
+            let extend = move |reservation: QuotaReservation| {
+                options.clone().into_iter().filter_map(move |choice| self.with(reservation.clone(), choice))
             };
-            grants = Box::new(grants.flat_map(extend).take(MOST_COMBINATIONS));
+            reservations = Box::new(reservations.flat_map(extend).take(MOST_COMBINATIONS));
         }
-        Ok(grants)
+        Ok(reservations)
     }
 
     /// For a pod that already runs: the flavors that its node belongs to, whatever quota is left.
-    pub fn grant_on(&self, node: Option<&Labels>) -> Grant {
+    pub fn reservation_on(&self, node: Option<&Labels>) -> QuotaReservation {
         let belongs = |flavor: &Flavor| match node {
             Some(node) => flavor.node_labels.iter().all(|(key, value)| node.value(key) == Some(value)),
-            None => selects(self.needs, &flavor.node_labels),
+            None => selects(self.requirements, &flavor.node_labels),
         };
-        let mut grant = Grant { cluster_queue: self.queue_name.to_string(), ..Grant::default() };
+        let mut reservation =
+            QuotaReservation { cluster_queue: self.queue_name.to_string(), ..QuotaReservation::default() };
         for group in self.groups() {
             let own = group.flavors.iter().find(|quota| self.fleet.flavor(&quota.flavor).is_some_and(belongs));
-            own.or(group.flavors.first()).inspect(|quota| self.charge(&mut grant, group, &quota.flavor));
+            own.or(group.flavors.first()).inspect(|quota| self.charge(&mut reservation, group, &quota.flavor));
         }
-        grant
+        reservation
     }
 
     fn groups(&self) -> impl Iterator<Item = &'a ResourceGroup> {
@@ -86,7 +90,7 @@ impl<'a> Claim<'a> {
     }
 
     fn asks(&self, resource: &str) -> Amount {
-        charge_for(&self.needs.demand, resource)
+        charge_for(&self.requirements.requests, resource)
     }
 
     fn options(
@@ -107,7 +111,7 @@ impl<'a> Claim<'a> {
 
     fn fault(&self, group: &'a ResourceGroup, quota: &FlavorQuota, flavor: &'a Flavor) -> Option<Fault<'a>> {
         let is_tolerated = |taint| {
-            self.needs.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
+            self.requirements.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
         };
         let tainted =
             flavor.taints.iter().find(|taint| taint.severity() != Severity::Discourages && !is_tolerated(taint));
@@ -121,36 +125,40 @@ impl<'a> Claim<'a> {
         };
         tainted
             .map(Fault::Tainted)
-            .or_else(|| (!selects(self.needs, &flavor.node_labels)).then_some(Fault::Unselected))
+            .or_else(|| (!selects(self.requirements, &flavor.node_labels)).then_some(Fault::Unselected))
             .or_else(|| group.resources.iter().zip(&quota.nominal).find_map(shortage))
     }
 
     /// `None` if the flavor gives a node label another value than one that is in the grant already.
-    fn with(&self, mut grant: Grant, (group, name, flavor): Choice<'a>) -> Option<Grant> {
-        self.charge(&mut grant, group, name);
+    fn with(&self, mut reservation: QuotaReservation, (group, name, flavor): Choice<'a>) -> Option<QuotaReservation> {
+        self.charge(&mut reservation, group, name);
         for (key, value) in flavor.node_labels.iter() {
-            if grant.node_labels.insert(key.to_string(), value.to_string()).is_some_and(|other| other != *value) {
+            if reservation.node_labels.insert(key.to_string(), value.to_string()).is_some_and(|other| other != *value) {
                 return None;
             }
         }
-        for toleration in flavor.tolerations.iter().filter(|toleration| !self.needs.tolerations.contains(toleration)) {
-            let toleration = Some(toleration.to_message()).filter(|toleration| !grant.tolerations.contains(toleration));
-            grant.tolerations.extend(toleration);
+        for toleration in
+            flavor.tolerations.iter().filter(|toleration| !self.requirements.tolerations.contains(toleration))
+        {
+            let toleration =
+                Some(toleration.to_message()).filter(|toleration| !reservation.tolerations.contains(toleration));
+            reservation.tolerations.extend(toleration);
         }
-        Some(grant)
+        Some(reservation)
     }
 
-    fn charge(&self, grant: &mut Grant, group: &ResourceGroup, flavor: &Name) {
+    fn charge(&self, reservation: &mut QuotaReservation, group: &ResourceGroup, flavor: &Name) {
         let asked = group.resources.iter().filter(|resource| self.asks(resource) > 0);
-        grant.flavors.extend(asked.map(|resource| (resource.to_string(), flavor.to_string())));
+        reservation.flavors.extend(asked.map(|resource| (resource.to_string(), flavor.to_string())));
     }
 }
 
 /// Whether a flavor's labels meet the pod's selector and affinity, leaving out the keys that the flavor does not have.
-fn selects(needs: &Needs, labels: &Labels) -> bool {
+fn selects(requirements: &PodRequirements, labels: &Labels) -> bool {
     let meets =
         |selector: &Selector| selector.unmet(labels).all(|requirement| labels.value(&requirement.key).is_none());
-    meets(&needs.node_selector) && (needs.terms.is_empty() || needs.terms.iter().any(|term| meets(&term.labels)))
+    meets(&requirements.node_selector)
+        && (requirements.terms.is_empty() || requirements.terms.iter().any(|term| meets(&term.labels)))
 }
 
 impl fmt::Display for Shortage<'_> {

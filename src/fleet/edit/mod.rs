@@ -5,8 +5,8 @@ pub mod taints;
 
 use super::{Fleet, Note};
 use crate::{
-    messages::{self as pb, object::Kind as Stated},
     model::{Body, Kind, Object, Refusal, Time},
+    proto::{self as pb, object::Kind as Stated},
 };
 
 pub struct Editor<'a> {

@@ -4,11 +4,11 @@ use super::Editor;
 use crate::{
     admit::admit,
     fleet::pod_as_placed,
-    messages::{
+    model::{Decision, Kind, Lookup, ObjectKey, Refusal, Within, kueue},
+    proto::{
         self as pb,
         pod::{Spec, status::Phase},
     },
-    model::{Decision, Kind, Lookup, ObjectKey, Refusal, Within, kueue},
 };
 
 impl Editor<'_> {

@@ -5,8 +5,8 @@
 use super::Editor;
 use crate::{
     fleet::{Fleet, Note},
-    messages::{self as pb, object::Kind as Stated, taint::Origin},
     model::{Object, Refusal, Source, Taint, Time},
+    proto::{self as pb, object::Kind as Stated, taint::Origin},
 };
 
 impl Editor<'_> {
@@ -14,8 +14,8 @@ impl Editor<'_> {
         let is_foreign = |taint: &&Taint| taint.origin.source() != Source::Unspecified;
         let mut merged = Vec::new();
         for declared in stated.taints() {
-            match stored.iter().filter(is_foreign).find(|foreign| foreign.rivals(declared)) {
-                Some(foreign) if foreign.restates(declared) => {}
+            match stored.iter().filter(is_foreign).find(|foreign| foreign.same_key_and_effect(declared)) {
+                Some(foreign) if foreign.same_taint(declared) => {}
                 Some(foreign) => self.warnings.push(format!(
                     "{}: the taint {foreign} was set by hand, and stands in place of {declared} until it is removed",
                     stated.key()
@@ -43,15 +43,15 @@ impl Editor<'_> {
             self.warnings.push(format!("{key}: {stated} keeps its planned start, {planned}; give a time to move it"));
         }
         let mut taints = target.taints().to_vec();
-        let position = taints.iter().position(|taint| taint.rivals(stated)).unwrap_or(taints.len());
-        taints.retain(|taint| !taint.rivals(stated));
+        let position = taints.iter().position(|taint| taint.same_key_and_effect(stated)).unwrap_or(taints.len());
+        taints.retain(|taint| !taint.same_key_and_effect(stated));
         taints.insert(position, stamped);
         with(target, &taints)
     }
 
     /// Stating a taint again keeps its time, and if nothing else differs, the note of whoever first set it.
     fn stamp(&self, stated: &Taint, stored: &[Taint]) -> Taint {
-        let earlier = stored.iter().find(|taint| taint.restates(stated));
+        let earlier = stored.iter().find(|taint| taint.same_taint(stated));
         let time_added =
             if stated.is_stamped() { stated.time_added } else { earlier.map_or(self.now, |taint| taint.time_added) };
         let terms = (time_added, stated.until, stated.origin.source);

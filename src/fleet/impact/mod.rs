@@ -8,8 +8,8 @@ use super::{
     agenda::{Agenda, Opening},
 };
 use crate::{
-    messages::Cause,
     model::{Object, ObjectKey, Severity, Target, Time},
+    proto::Cause,
 };
 
 /// A change to an object that is not a workload.

@@ -9,8 +9,8 @@ use crate::{
         agenda::{Agenda, Item},
         state::Kin,
     },
-    messages::Cause,
     model::{Kind, Name, Placement, Prioritizer, Target, TargetKind},
+    proto::Cause,
     schedule::{bars, members, passes_predicates},
 };
 
@@ -26,7 +26,7 @@ struct Touched<'a> {
 #[derive(PartialEq)]
 struct Reading<'a> {
     domains: Vec<Option<&'a str>>,
-    lot: u32,
+    group_index: u32,
     inputs: Vec<Option<f64>>,
 }
 
@@ -42,7 +42,7 @@ impl<'a> Reading<'a> {
         };
         Some(Self {
             domains: placement.spreads.iter().map(|spread| spread.domain(cluster)).collect(),
-            lot: placement.grouping.lot_of(cluster),
+            group_index: placement.grouping.group_index_of(cluster),
             inputs: placement.prioritizers.iter().map(input).collect(),
         })
     }

@@ -42,7 +42,7 @@ impl Impact<'_> {
         let queued =
             self.after.objects_of(Kind::Pod).filter(|stored| stored.object.pod().is_some_and(|pod| pod.queued));
         for key in queued.map(|stored| stored.object.key().workload()) {
-            if self.after.decision(&key).is_some_and(|it| it.node().is_some() && it.summary.grant.is_none()) {
+            if self.after.decision(&key).is_some_and(|it| it.node().is_some() && it.summary.reservation.is_none()) {
                 agenda.add(&key, Item::repair(&edit.cause).urgent());
             }
         }

@@ -2,7 +2,7 @@
 
 use imbl::{OrdMap, OrdSet};
 
-use crate::{messages::stored::Task, model::WorkloadKey};
+use crate::{model::WorkloadKey, proto::stored::Task};
 
 #[derive(Clone, Default)]
 pub struct Backlog {

@@ -3,8 +3,8 @@
 use imbl::OrdSet;
 
 use crate::{
-    messages::{decision::Hold, stored::Tenure},
     model::{Body, Name, Object, ObjectKey, Time, WorkloadKey},
+    proto::{decision::Hold, stored::Assignment},
 };
 
 #[derive(Clone, Default)]
@@ -33,11 +33,11 @@ impl Clocks {
         self.paced.len() + self.braked.len() + self.irreplaceable
     }
 
-    /// Starts the tenure's clock, or stops it.
-    pub(super) fn set(&mut self, workload: &WorkloadKey, target: &Name, tenure: Tenure, on: bool) {
+    /// Starts the assignment's clock, or stops it.
+    pub(super) fn set(&mut self, workload: &WorkloadKey, target: &Name, assignment: Assignment, on: bool) {
         let term =
-            tenure.deadline().map(|deadline| Term { deadline, workload: workload.clone(), target: target.clone() });
-        match tenure.held() {
+            assignment.deadline().map(|deadline| Term { deadline, workload: workload.clone(), target: target.clone() });
+        match assignment.held() {
             Hold::Unspecified => toggle(&mut self.running, term, on),
             Hold::Paced => toggle(&mut self.paced, term, on),
             Hold::NoReplacement if on => self.irreplaceable += 1,

@@ -3,8 +3,8 @@
 use imbl::{OrdMap, OrdSet};
 
 use crate::{
-    messages::stored::Grant,
-    model::{Amount, Demand, Name, PODS, WorkloadKey},
+    model::{Amount, Name, PODS, Requests, WorkloadKey},
+    proto::stored::QuotaReservation,
 };
 
 /// By cluster queue. An account outlives its queue for as long as pods hold quota in it.
@@ -19,8 +19,8 @@ struct Account {
 }
 
 /// What a pod takes of a resource that its queue covers.
-pub fn charge_for(demand: &Demand, resource: &str) -> Amount {
-    if resource == PODS { 1 } else { demand.of(resource) }
+pub fn charge_for(requests: &Requests, resource: &str) -> Amount {
+    if resource == PODS { 1 } else { requests.of(resource) }
 }
 
 impl Ledger {
@@ -45,15 +45,15 @@ impl Ledger {
     }
 
     /// Charges the pod's grant, or refunds it.
-    pub(super) fn set(&mut self, pod: &WorkloadKey, grant: &Grant, demand: &Demand, on: bool) {
-        let account = self.0.entry(Name::from(&grant.cluster_queue)).or_default();
-        for (resource, flavor) in &grant.flavors {
+    pub(super) fn set(&mut self, pod: &WorkloadKey, reservation: &QuotaReservation, requests: &Requests, on: bool) {
+        let account = self.0.entry(Name::from(&reservation.cluster_queue)).or_default();
+        for (resource, flavor) in &reservation.flavors {
             *account.used.entry((flavor.into(), resource.into())).or_default() +=
-                charge_for(demand, resource) * if on { 1 } else { -1 };
+                charge_for(requests, resource) * if on { 1 } else { -1 };
         }
         let _ = if on { account.holders.insert(pod.clone()) } else { account.holders.remove(pod) };
         if account.holders.is_empty() {
-            self.0.remove(grant.cluster_queue.as_str());
+            self.0.remove(reservation.cluster_queue.as_str());
         }
     }
 }

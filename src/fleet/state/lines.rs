@@ -7,7 +7,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use imbl::{OrdMap, OrdSet};
 
-use crate::model::{Name, Needs, Revision, WorkloadKey};
+use crate::model::{Name, PodRequirements, Revision, WorkloadKey};
 
 #[derive(Clone, Default)]
 pub struct Lines {
@@ -27,7 +27,7 @@ pub struct LineKey {
 #[derive(Clone, Default)]
 pub struct Line {
     pub order: OrdSet<Ticket>,
-    pub by_needs: OrdMap<Arc<Needs>, OrdSet<Ticket>>,
+    pub by_requirements: OrdMap<Arc<PodRequirements>, OrdSet<Ticket>>,
 }
 
 /// A pod's place in line. The least goes first.
@@ -62,19 +62,19 @@ impl Lines {
         self.lines.range(first..).take_while(move |(key, _)| key.cluster_queue == cluster_queue)
     }
 
-    pub(super) fn join(&mut self, key: LineKey, needs: &Arc<Needs>, ticket: Ticket) {
+    pub(super) fn join(&mut self, key: LineKey, requirements: &Arc<PodRequirements>, ticket: Ticket) {
         let line = self.lines.entry(key).or_default();
-        line.by_needs.entry(needs.clone()).or_default().insert(ticket.clone());
+        line.by_requirements.entry(requirements.clone()).or_default().insert(ticket.clone());
         line.order.insert(ticket);
         self.waiting += 1;
     }
 
-    pub(super) fn leave(&mut self, key: &LineKey, needs: &Arc<Needs>, ticket: &Ticket) {
+    pub(super) fn leave(&mut self, key: &LineKey, requirements: &Arc<PodRequirements>, ticket: &Ticket) {
         let Some(line) = self.lines.get_mut(key) else { return };
-        if let Some(alike) = line.by_needs.get_mut(needs) {
+        if let Some(alike) = line.by_requirements.get_mut(requirements) {
             alike.remove(ticket);
             if alike.is_empty() {
-                line.by_needs.remove(needs);
+                line.by_requirements.remove(requirements);
             }
         }
         self.waiting -= usize::from(line.order.remove(ticket).is_some());

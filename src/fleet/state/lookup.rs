@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use super::{Fleet, LineKey, Stored, Ticket};
 use crate::{
     admit::Facts,
-    messages as pb,
     model::{
         Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Lookup, Name, ObjectKey, Pod,
         Settings, WorkloadKey, kueue,
     },
+    proto as pb,
 };
 
 impl Fleet {
@@ -55,7 +55,8 @@ impl Fleet {
             runtime_class: if let Some(Body::RuntimeClass(class)) = class { Some(class) } else { None },
             namespace_labels: self.namespace_labels(namespace),
             has_default_queue: self.local_queue(namespace, "default").is_some(),
-            may_gate: decision.is_none_or(|decision| decision.node().is_none() || decision.summary.grant.is_some()),
+            may_gate: decision
+                .is_none_or(|decision| decision.node().is_none() || decision.summary.reservation.is_some()),
         }
     }
 
@@ -90,7 +91,7 @@ impl Fleet {
     /// Whether the pod stands in a line: it wants quota or a node, and has neither.
     pub fn is_waiting(&self, key: &WorkloadKey, pod: &Pod) -> bool {
         let has_nothing = match self.decision(key) {
-            Some(decision) => decision.node().is_none() && decision.summary.grant.is_none(),
+            Some(decision) => decision.node().is_none() && decision.summary.reservation.is_none(),
             // One that is put off stands in line at once, so that it keeps its turn.
             None => self.task(key).is_some(),
         };

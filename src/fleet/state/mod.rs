@@ -24,8 +24,8 @@ pub use self::{
     restore::Restore,
 };
 use crate::{
-    messages::stored::{Brake, Control, Task},
     model::{Decision, Kind, Name, Object, ObjectKey, Revision, Settings, Target, TargetKind, Time, WorkloadKey},
+    proto::stored::{Brake, Control, Task},
     schedule::{AddOns, Targets},
 };
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Fleet, LineKey, Stored};
 use crate::{
     fleet::Event,
-    messages::stored::{Delta, Task, Tenure},
     model::{Body, Decision, Kind, Name, Object, ObjectKey, Revision, TargetKind, WorkloadKey},
+    proto::stored::{Assignment, Delta, Task},
     schedule::Targets,
 };
 
@@ -95,13 +95,13 @@ impl Fleet {
         self.set_decision(&key, kind, decision, changes);
     }
 
-    /// `changes` has each target whose tenure differs, with the old and the new.
+    /// `changes` has each target whose assignment differs, with the old and the new.
     pub(super) fn set_decision(
         &mut self,
         key: &WorkloadKey,
         kind: Kind,
         decision: Option<Decision>,
-        changes: impl Iterator<Item = (Name, Option<Tenure>, Option<Tenure>)>,
+        changes: impl Iterator<Item = (Name, Option<Assignment>, Option<Assignment>)>,
     ) {
         let swap = |fleet: &mut Self| {
             let (mut joined, mut left) = (Vec::new(), Vec::new());
@@ -135,13 +135,21 @@ impl Fleet {
 
     fn index_pod(&mut self, key: &WorkloadKey, on: bool) {
         let Some((stored, pod)) = self.pod(key) else { return };
-        let needs = pod.needs.clone();
+        let requirements = pod.requirements.clone();
         if self.is_waiting(key, pod) {
             let (line, ticket) = (self.line_of(&key.namespace, pod), self.ticket(stored, pod));
-            if on { self.lines.join(line, &needs, ticket) } else { self.lines.leave(&line, &needs, &ticket) }
+            if on {
+                self.lines.join(line, &requirements, ticket)
+            } else {
+                self.lines.leave(&line, &requirements, &ticket)
+            }
         } else if let Some(decision) = self.decisions.get(key) {
-            decision.node().inspect(|node| self.nodes.charge(node, &needs.demand, if on { 1 } else { -1 }));
-            decision.summary.grant.as_ref().inspect(|grant| self.ledger.set(key, grant, &needs.demand, on));
+            decision.node().inspect(|node| self.nodes.charge(node, &requirements.requests, if on { 1 } else { -1 }));
+            decision
+                .summary
+                .reservation
+                .as_ref()
+                .inspect(|reservation| self.ledger.set(key, reservation, &requirements.requests, on));
         }
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Fleet, Stored};
 use crate::{
-    messages::stored::{Control, Task},
     model::{Decision, Revision, WorkloadKey},
+    proto::stored::{Control, Task},
 };
 
 /// Takes the facts in any order.
@@ -19,7 +19,7 @@ impl Restore {
 
     pub fn decision(&mut self, key: WorkloadKey, decision: Decision) {
         let targets = decision.targets.clone();
-        let changes = targets.iter().map(|(name, tenure)| (name.clone(), None, Some(*tenure)));
+        let changes = targets.iter().map(|(name, assignment)| (name.clone(), None, Some(*assignment)));
         self.0.set_decision(&key, decision.summary.kind(), Some(decision), changes);
     }
 

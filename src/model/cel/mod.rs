@@ -23,8 +23,8 @@ use self::evaluate::Evaluation;
 use self::expression::Expression;
 pub use self::subject::Subject;
 use self::value::Value;
-use crate::messages::add_on_placement_score::Score;
 use crate::model::Refusal;
+use crate::proto::add_on_placement_score::Score;
 
 /// The longest expression, in bytes.
 const MAX_BYTES: usize = 8192;

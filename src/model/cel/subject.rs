@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::value::Value;
-use crate::messages as pb;
-use crate::messages::managed_cluster::{Claim, ClientConfig, Condition, Spec, Status};
 use crate::model::Quantity;
+use crate::proto as pb;
+use crate::proto::managed_cluster::{Claim, ClientConfig, Condition, Spec, Status};
 
 #[derive(Debug)]
 pub struct Subject(Value);

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 
 use crate::{
     fleet::Fleet,
-    messages::stored::Delta,
     model::{Decision, WorkloadKey},
+    proto::stored::Delta,
     runtime::{Published, replica::Replica},
     store::Logged,
 };

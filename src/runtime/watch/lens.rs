@@ -3,8 +3,8 @@
 use super::hub::Change;
 use crate::{
     api::DecisionFilter,
-    messages::{self as pb, watch_decisions_response::Type},
     model::{Decision, Time, WorkloadKey},
+    proto::{self as pb, watch_decisions_response::Type},
     runtime::{Published, cursor},
     store::{Logged, Position},
 };

@@ -30,8 +30,8 @@ use super::{
 };
 use crate::{
     api::{DecisionFilter, Scope},
-    messages::{self as pb, watch_decisions_response::Type},
     model::Revision,
+    proto::{self as pb, watch_decisions_response::Type},
     store::{Direction, Position},
 };
 

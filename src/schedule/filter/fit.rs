@@ -1,17 +1,17 @@
 //! A node must have room for one more pod, and for all that the pod requests.
 
 use crate::{
-    model::{Amount, Demand, Name, PODS, Target},
+    model::{Amount, Name, PODS, Requests, Target},
     schedule::{
         Context, Rejection, Slot, Slots,
         index::{Gauge, sift},
     },
 };
 
-pub(super) fn keep(context: &Context<'_>, demand: &Demand, slots: &Slots) -> Slots {
+pub(super) fn keep(context: &Context<'_>, requests: &Requests, slots: &Slots) -> Slots {
     let nodes = context.targets;
-    let share = Gauge::share(demand);
-    let others: Vec<_> = demand.iter().filter(|(resource, _)| Gauge::position(resource).is_none()).collect();
+    let share = Gauge::share(requests);
+    let others: Vec<_> = requests.iter().filter(|(resource, _)| Gauge::position(resource).is_none()).collect();
     sift(slots, &nodes.marks.limited, |slot| {
         let Gauge { room, load, .. } = &nodes.gauges[slot];
         let has = |&(resource, amount): &(&Name, Amount)| {
@@ -21,7 +21,7 @@ pub(super) fn keep(context: &Context<'_>, demand: &Demand, slots: &Slots) -> Slo
     })
 }
 
-pub(super) fn object<'a>(context: &Context<'_>, demand: &Demand, slot: Slot, node: &Target) -> Vec<Rejection<'a>> {
+pub(super) fn object<'a>(context: &Context<'_>, requests: &Requests, slot: Slot, node: &Target) -> Vec<Rejection<'a>> {
     if node.allocatable.is_empty() {
         return vec![];
     }
@@ -29,5 +29,5 @@ pub(super) fn object<'a>(context: &Context<'_>, demand: &Demand, slot: Slot, nod
         let short_by = context.targets.load(slot, resource) + amount - node.room(resource);
         (short_by > 0).then(|| Rejection::Lacks { resource: resource.clone(), short_by })
     };
-    demand.iter().chain([(&Name::new_static(PODS), 1)]).filter_map(lack).collect()
+    requests.iter().chain([(&Name::new_static(PODS), 1)]).filter_map(lack).collect()
 }

@@ -13,8 +13,8 @@ mod topology;
 pub use self::{predicates::passes_predicates, sets::members};
 use super::{Context, Query, Rejection, Slot, Slots};
 use crate::{
-    messages::rejection::Rule,
-    model::{ClusterSet, Demand, Labels, Lookup, Predicate, Selector, Spread, Target, Term, Toleration},
+    model::{ClusterSet, Labels, Lookup, Predicate, Requests, Selector, Spread, Target, Term, Toleration},
+    proto::rejection::Rule,
 };
 
 pub(super) enum Filter<'a> {
@@ -26,7 +26,7 @@ pub(super) enum Filter<'a> {
     Taints(&'a [Toleration]),
     NodeSelector(&'a Selector),
     NodeAffinity(&'a [Term]),
-    Fit(&'a Demand),
+    Fit(&'a Requests),
 }
 
 impl<'a> Filter<'a> {
@@ -40,7 +40,7 @@ impl<'a> Filter<'a> {
             Self::Taints(tolerations) => taints::keep(context, tolerations, slots),
             Self::NodeSelector(selector) => context.targets.labels.select(selector, slots),
             Self::NodeAffinity(terms) => node_affinity::keep(context, terms, slots),
-            Self::Fit(demand) => fit::keep(context, demand, slots),
+            Self::Fit(requests) => fit::keep(context, requests, slots),
         }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Filter<'a> {
             Self::Taints(tolerations) => taints::object(context, tolerations, slot, target),
             Self::NodeSelector(selector) => unmet(Rule::NodeSelector, selector, &target.labels).collect(),
             Self::NodeAffinity(terms) => node_affinity::object(terms, target),
-            Self::Fit(demand) => fit::object(context, demand, slot, target),
+            Self::Fit(requests) => fit::object(context, requests, slot, target),
         }
     }
 }
@@ -70,9 +70,9 @@ fn unmet<'a>(rule: Rule, selector: &'a Selector, labels: &'a Labels) -> impl Ite
 }
 
 /// The targets that went in, and then those that each filter left.
-pub struct Sieve(Vec<Slots>);
+pub struct FilterResult(Vec<Slots>);
 
-impl Sieve {
+impl FilterResult {
     pub fn feasible(&self) -> &Slots {
         &self.0[self.0.len() - 1]
     }
@@ -84,14 +84,14 @@ impl Sieve {
 }
 
 impl<'a> Query<'a> {
-    pub fn sift(&self, among: &Slots) -> Sieve {
+    pub fn sift(&self, among: &Slots) -> FilterResult {
         let _span = tracing::debug_span!("filter").entered();
         let mut stages = vec![among.clone()];
         for (index, filter) in self.filters.iter().enumerate() {
             let left = &stages[index];
             stages.push(if left.is_empty() { Slots::new() } else { filter.keep(&self.context, left) });
         }
-        Sieve(stages)
+        FilterResult(stages)
     }
 
     /// Every reason why the target is not feasible, in the order of the filters.
@@ -100,7 +100,7 @@ impl<'a> Query<'a> {
     }
 
     /// What each filter removed, with one example, such as `3 like n1 (needs 1 more cpu)`.
-    pub fn summarize(&self, sieve: &Sieve) -> Vec<String> {
+    pub fn summarize(&self, sieve: &FilterResult) -> Vec<String> {
         let targets = self.context.targets;
         let describe = |(filter, pair): (&Filter<'a>, &[Slots])| {
             let (removed, ranks) = (&pair[0] - &pair[1], targets.ranks());

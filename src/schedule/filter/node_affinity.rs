@@ -4,8 +4,8 @@ use roaring::MultiOps;
 
 use super::unmet;
 use crate::{
-    messages::rejection::Rule,
     model::{Target, Term},
+    proto::rejection::Rule,
     schedule::{Context, Rejection, Slots},
 };
 

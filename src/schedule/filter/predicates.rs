@@ -2,8 +2,8 @@
 
 use super::unmet;
 use crate::{
-    messages::rejection::Rule,
     model::{Predicate, Target, cel::Program},
+    proto::rejection::Rule,
     schedule::{AddOns, Context, Rejection, Slots, index::sift},
 };
 

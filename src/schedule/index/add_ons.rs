@@ -5,8 +5,8 @@ use std::sync::Arc;
 use imbl::OrdMap;
 
 use crate::{
-    messages::add_on_placement_score::Score,
     model::{AddOnScores, Name},
+    proto::add_on_placement_score::Score,
 };
 
 /// Keyed by cluster, then by the object's name.

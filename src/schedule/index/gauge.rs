@@ -1,6 +1,6 @@
 //! A node's room and load in the three resources that every pod uses.
 
-use crate::model::{Amount, CPU, Demand, MEMORY, PODS, Target};
+use crate::model::{Amount, CPU, MEMORY, PODS, Requests, Target};
 
 const RESOURCES: [&str; 3] = [CPU, MEMORY, PODS];
 
@@ -9,8 +9,8 @@ const RESOURCES: [&str; 3] = [CPU, MEMORY, PODS];
 pub struct Gauge {
     pub room: [Amount; 3],
     pub load: [Amount; 3],
-    /// The load with [`Demand::padded`] in place of the true requests.
-    pub padded: [Amount; 2],
+    /// The load with [`Requests::non_zero`] in place of the true requests.
+    pub non_zero: [Amount; 2],
 }
 
 impl Gauge {
@@ -19,16 +19,17 @@ impl Gauge {
     }
 
     /// What one pod adds to the load.
-    pub fn share(demand: &Demand) -> [Amount; 3] {
-        [demand.of(CPU), demand.of(MEMORY), 1]
+    pub fn share(requests: &Requests) -> [Amount; 3] {
+        [requests.of(CPU), requests.of(MEMORY), 1]
     }
 
     pub(super) fn set_room(&mut self, node: Option<&Target>) {
         self.room = RESOURCES.map(|resource| node.map_or(0, |node| node.room(resource)));
     }
 
-    pub(super) fn charge(&mut self, demand: &Demand, sign: Amount) {
-        let pairs = self.load.iter_mut().zip(Self::share(demand)).chain(self.padded.iter_mut().zip(demand.padded));
+    pub(super) fn charge(&mut self, requests: &Requests, sign: Amount) {
+        let pairs =
+            self.load.iter_mut().zip(Self::share(requests)).chain(self.non_zero.iter_mut().zip(requests.non_zero));
         pairs.for_each(|(load, share)| *load += sign * share);
     }
 }

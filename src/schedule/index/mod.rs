@@ -16,7 +16,7 @@ use imbl::{OrdMap, OrdSet};
 
 pub use self::{add_ons::AddOns, gauge::Gauge};
 use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
-use crate::model::{Amount, Demand, Name, Target, Term, Test, Time, WorkloadKey};
+use crate::model::{Amount, Name, Requests, Target, Term, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -145,10 +145,10 @@ impl Targets {
     }
 
     /// Adds the demand of a pod that occupies the node, or with a `sign` of -1 takes it off.
-    pub fn charge(&mut self, name: &str, demand: &Demand, sign: Amount) {
+    pub fn charge(&mut self, name: &str, requests: &Requests, sign: Amount) {
         let Some(slot) = self.slot(name) else { return };
-        self.gauges[slot].charge(demand, sign);
-        for (resource, amount) in demand.iter().filter(|(resource, _)| Gauge::position(resource).is_none()) {
+        self.gauges[slot].charge(requests, sign);
+        for (resource, amount) in requests.iter().filter(|(resource, _)| Gauge::position(resource).is_none()) {
             match self.load(slot, resource) + sign * amount {
                 0 => self.other_load.remove(&(slot, resource.clone())),
                 load => self.other_load.insert((slot, resource.clone()), load),

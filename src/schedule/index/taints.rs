@@ -7,7 +7,7 @@ use imbl::OrdMap;
 use super::{Slot, Slots, Targets};
 use crate::{
     model::{Effect, Name, Severity, Taint, Time, Toleration},
-    schedule::Notice,
+    schedule::TaintDeadline,
 };
 
 /// By key, value and effect.
@@ -52,16 +52,16 @@ impl Targets {
         now: Time,
     ) -> impl Iterator<Item = Slots> {
         let judge = move |Bearers { slots, timeless, latest }: &Bearers| {
-            let notice = Notice::of(timeless, tolerations)?;
+            let notice = TaintDeadline::of(timeless, tolerations)?;
             let bearers = among & slots;
             if !notice.tolerated && *latest <= now {
                 return Some(bearers);
             }
             // It is tolerated for a while, or planned for later, so each target's own dates decide.
-            let is_due = |taint: &Taint| Notice::of(taint, tolerations).is_some_and(|notice| notice.is_due(now));
+            let is_due = |taint: &Taint| TaintDeadline::of(taint, tolerations).is_some_and(|notice| notice.is_due(now));
             let counts = |slot: &Slot| {
                 self.at(*slot)
-                    .is_some_and(|target| target.taints.iter().any(|taint| taint.restates(timeless) && is_due(taint)))
+                    .is_some_and(|target| target.taints.iter().any(|taint| taint.same_taint(timeless) && is_due(taint)))
             };
             let patience = notice.deadline.since(timeless.time_added);
             let is_old_enough = |slot: &Slot| self.tainted_since[*slot].plus(patience) <= now;

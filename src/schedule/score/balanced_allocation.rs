@@ -2,12 +2,12 @@
 
 use super::{Field, float};
 use crate::{
-    model::Demand,
+    model::Requests,
     schedule::{Context, index::Gauge},
 };
 
-pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i32> {
-    let share = Gauge::share(demand);
+pub fn score(context: &Context<'_>, requests: &Requests, field: &Field<'_>) -> Vec<i32> {
+    let share = Gauge::share(requests);
     context.targets.gauges.gather(field.slots, |Gauge { room, load, .. }| {
         if room[0] == 0 || room[1] == 0 {
             return 100;

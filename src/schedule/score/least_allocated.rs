@@ -2,14 +2,15 @@
 
 use super::Field;
 use crate::{
-    model::{Amount, Demand},
+    model::{Amount, Requests},
     schedule::Context,
 };
 
-pub fn score(context: &Context<'_>, demand: &Demand, field: &Field<'_>) -> Vec<i32> {
+pub fn score(context: &Context<'_>, requests: &Requests, field: &Field<'_>) -> Vec<i32> {
     context.targets.gauges.gather(field.slots, |gauge| {
-        let free =
-            |resource: usize| percent_free(gauge.room[resource], gauge.padded[resource] + demand.padded[resource]);
+        let free = |resource: usize| {
+            percent_free(gauge.room[resource], gauge.non_zero[resource] + requests.non_zero[resource])
+        };
         match (free(0), free(1)) {
             (Some(cpu), Some(memory)) => (cpu + memory) / 2,
             (cpu, memory) => cpu.or(memory).unwrap_or(0),

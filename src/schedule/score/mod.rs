@@ -11,8 +11,8 @@ use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
 use super::{Context, Query, Slot, Slots};
 use crate::{
-    messages as pb,
-    model::{Amount, Demand, Name, Preference, Toleration},
+    model::{Amount, Name, Preference, Requests, Toleration},
+    proto as pb,
 };
 
 pub(super) enum Scorer<'a> {
@@ -24,8 +24,8 @@ pub(super) enum Scorer<'a> {
     ClusterTaints(&'a [Toleration]),
     NodeTaints(&'a [Toleration]),
     NodeAffinity(&'a [Preference]),
-    LeastAllocated(&'a Demand),
-    BalancedAllocation(&'a Demand),
+    LeastAllocated(&'a Requests),
+    BalancedAllocation(&'a Requests),
 }
 
 /// The targets being ranked, as a set and as the sorted list that columns follow.
@@ -66,8 +66,8 @@ impl Scorer<'_> {
             Self::ClusterTaints(tolerations) => taints::score_clusters(context, tolerations, field),
             Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, field),
             Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, field),
-            Self::LeastAllocated(demand) => least_allocated::score(context, demand, field),
-            Self::BalancedAllocation(demand) => balanced_allocation::score(context, demand, field),
+            Self::LeastAllocated(requests) => least_allocated::score(context, requests, field),
+            Self::BalancedAllocation(requests) => balanced_allocation::score(context, requests, field),
         }
     }
 }

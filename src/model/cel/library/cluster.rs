@@ -3,8 +3,8 @@
 use serde_json::Value as Json;
 
 use super::{Call, Function, method};
-use crate::messages::add_on_placement_score::Score;
 use crate::model::cel::value::{Fault, Value};
+use crate::proto::add_on_placement_score::Score;
 
 pub const SCORES: &str = "scores";
 const JSON_BYTES_PER_STEP: usize = 2;

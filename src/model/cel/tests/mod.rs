@@ -3,9 +3,9 @@ mod language;
 mod library;
 
 use super::{Program, Subject};
-use crate::messages as pb;
-use crate::messages::add_on_placement_score::Score;
-use crate::messages::managed_cluster::{Claim, Spec, Status};
+use crate::proto as pb;
+use crate::proto::add_on_placement_score::Score;
+use crate::proto::managed_cluster::{Claim, Spec, Status};
 
 fn cluster() -> pb::ManagedCluster {
     let pairs =

@@ -39,7 +39,7 @@ fn sort_maps(json: &mut Value, message: &MessageDescriptor) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::messages::{Decision, ListDecisionsResponse};
+    use crate::proto::{Decision, ListDecisionsResponse};
 
     #[test]
     fn maps_print_in_the_order_of_their_keys() {

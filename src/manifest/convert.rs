@@ -5,8 +5,8 @@ use prost_reflect::{DynamicMessage, FieldDescriptor, Kind as Type, MapKey, Messa
 
 use super::{field::Field, gaps, scalar, upstream, warnings::Warner, wording::resembles};
 use crate::{
-    messages::{self as pb, object_ref::Kind},
     model::Refusal,
+    proto::{self as pb, object_ref::Kind},
 };
 
 /// The text fields that hold quantities.

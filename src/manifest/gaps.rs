@@ -4,7 +4,7 @@
 //! earns a warning. A field at its default asks for nothing, so a dump is not blamed for what the API server filled in.
 
 use super::{field::Field, scalar, syntax::Node, warnings::Warner};
-use crate::{messages::object_ref::Kind, model::Refusal};
+use crate::{model::Refusal, proto::object_ref::Kind};
 
 struct Gap {
     /// Field names. `*` stands for each item of a list.

@@ -10,26 +10,31 @@ use proptest::{collection::vec, prelude::*};
 
 use self::{
     driver::{Driver, placement_key, pod_key, request, target_name, time},
-    reference::{Reference, Tenure},
+    reference::{Assignment, Reference},
     steps::Step,
 };
-use super::{Scope, View};
+use crate::api::{Scope, View};
 use crate::{
-    fleet::{Event, Inquiry, Workload},
-    messages::{self as pb, decision::Hold, rejection::Rule},
+    fleet::{Evaluation, Event, Workload},
     model::{Body, Decision, Kind, Revision, Time},
+    proto::{self as pb, decision::Hold, rejection::Rule},
     testing::seeded,
 };
 
 const STEPS: std::ops::Range<usize> = 20..60;
 
-fn tenures(decision: &Decision) -> Vec<(String, Option<Time>, bool)> {
+fn assignments(decision: &Decision) -> Vec<(String, Option<Time>, bool)> {
     let terms = decision.targets.iter();
-    terms.map(|(name, tenure)| (name.to_string(), tenure.deadline(), tenure.held() != Hold::Unspecified)).collect()
+    terms
+        .map(|(name, assignment)| (name.to_string(), assignment.deadline(), assignment.held() != Hold::Unspecified))
+        .collect()
 }
 
-fn expected(on_node: bool, tenures: impl IntoIterator<Item = Tenure>) -> Vec<(String, Option<Time>, bool)> {
-    tenures.into_iter().map(|(target, expiry, held)| (target_name(on_node, target), expiry.map(time), held)).collect()
+fn expected(on_node: bool, assignments: impl IntoIterator<Item = Assignment>) -> Vec<(String, Option<Time>, bool)> {
+    assignments
+        .into_iter()
+        .map(|(target, expiry, held)| (target_name(on_node, target), expiry.map(time), held))
+        .collect()
 }
 
 /// What must be true of a fleet that has no work left, whatever came before.
@@ -44,17 +49,17 @@ fn check_invariants(Driver { fleet, now, .. }: &Driver) {
             Body::Pod(pod) => (Workload::Pod(pod), (!pod.queued).then_some(1)),
             _ => unreachable!(),
         };
-        let inquiry = Inquiry::new(fleet, &key, workload, "", time(*now));
-        let query = inquiry.query();
-        let sieve = query.sift(&inquiry.among);
-        for (slot, target) in query.context.targets.each(&inquiry.among) {
+        let evaluation = Evaluation::new(fleet, &key, workload, "", time(*now));
+        let query = evaluation.query();
+        let sieve = query.sift(&evaluation.among);
+        for (slot, target) in query.context.targets.each(&evaluation.among) {
             let reasons = query.objections(slot, target);
             assert_eq!(
                 reasons.is_empty(),
                 sieve.feasible().contains(slot),
                 "the index disagrees on {key}: {reasons:?}"
             );
-            match decision.targets.get(&target.name).map(|tenure| tenure.held()) {
+            match decision.targets.get(&target.name).map(|assignment| assignment.held()) {
                 // A node may shrink or be relabelled under its pods.
                 Some(Hold::Unspecified) if stored.object.pod().is_some() => {
                     assert!(
@@ -80,8 +85,8 @@ fn check_invariants(Driver { fleet, now, .. }: &Driver) {
             "{key} has a deleted target"
         );
     }
-    let tenures = fleet.decisions(Bound::Unbounded).flat_map(|(_, decision)| decision.targets.values());
-    assert_eq!(fleet.census().held, tenures.filter(|tenure| tenure.held() != Hold::Unspecified).count());
+    let assignments = fleet.decisions(Bound::Unbounded).flat_map(|(_, decision)| decision.targets.values());
+    assert_eq!(fleet.census().held, assignments.filter(|assignment| assignment.held() != Hold::Unspecified).count());
 }
 
 proptest! {
@@ -96,7 +101,7 @@ proptest! {
             prop_assert_eq!(driver.fleet.decisions(Bound::Unbounded).count(), reference.clusters.decisions.len());
             for (index, targets) in &reference.clusters.decisions {
                 let decision = driver.fleet.decision(&placement_key(*index)).unwrap();
-                prop_assert_eq!(tenures(decision), expected(false, targets.clone()), "placement {} after {:?}", index, step);
+                prop_assert_eq!(assignments(decision), expected(false, targets.clone()), "placement {} after {:?}", index, step);
                 prop_assert_eq!(&decision.summary.reason, reference.clusters.reason(*index));
             }
         }
@@ -111,8 +116,8 @@ proptest! {
             prop_assert_eq!(driver.fleet.decisions(Bound::Unbounded).count(), reference.nodes.pods.len());
             for (index, entry) in &reference.nodes.pods {
                 let decision = driver.fleet.decision(&pod_key(*index)).unwrap();
-                prop_assert_eq!(tenures(decision), expected(true, reference.nodes.tenure(entry)), "pod {} after {:?}", index, step);
-                let flavor = decision.summary.grant.as_ref().map(|grant| grant.flavors["cpu"].clone());
+                prop_assert_eq!(assignments(decision), expected(true, reference.nodes.assignment(entry)), "pod {} after {:?}", index, step);
+                let flavor = decision.summary.reservation.as_ref().map(|reservation| reservation.flavors["cpu"].clone());
                 prop_assert_eq!(flavor, entry.flavor.map(|flavor| format!("p{flavor}")), "pod {} after {:?}", index, step);
             }
         }
@@ -162,7 +167,7 @@ proptest! {
             let at = Some(time(driver.now + 2 * seconds).to_message());
             let mut real = driver.clone();
             let changed = if matches!(step, Step::Wait(_)) { vec![] } else { real.take(step) };
-            match super::preview(&view, &pb::PreviewRequest { at, ..request(step, driver.now) }) {
+            match crate::api::preview(&view, &pb::PreviewRequest { at, ..request(step, driver.now) }) {
                 Ok(preview) => {
                     let happened = changed.into_iter().chain(real.take(&Step::Wait(seconds))).filter_map(|(time, event)| match event {
                         Event::Decided(delta) => Some(delta.to_change(Revision(0), time)),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Asker, Comparison, names, ranked, replay, same, totals};
 use crate::{
-    api::manifest,
+    manifest,
     model::{Quantity, Refusal, Time},
 };
 

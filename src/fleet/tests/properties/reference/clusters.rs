@@ -2,8 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{Taints, Tenure, deadlines};
-use crate::api::properties::steps::{Cluster, Placement, Scoring, Severity, Tick};
+use super::{Assignment, Taints, deadlines};
+use crate::fleet::tests::properties::steps::{Cluster, Placement, Scoring, Severity, Tick};
 
 #[derive(Clone, Default)]
 pub struct World {
@@ -12,7 +12,7 @@ pub struct World {
     pub(super) scores: BTreeMap<usize, (i32, Option<Tick>)>,
     pub(super) bound: bool,
     placements: BTreeMap<usize, Placement>,
-    pub decisions: BTreeMap<usize, Vec<Tenure>>,
+    pub decisions: BTreeMap<usize, Vec<Assignment>>,
 }
 
 /// One placement's view of the world.
@@ -135,7 +135,7 @@ impl Seen<'_> {
         balance + 100 * i32::from(self.has(cluster)) - 3 * (100 * soft(cluster) / softest) + add_on
     }
 
-    fn decide(&self, afresh: bool) -> Vec<Tenure> {
+    fn decide(&self, afresh: bool) -> Vec<Assignment> {
         let Placement { count, spread, holds, .. } = self.placement;
         let mut matched = self.matched();
         matched.retain(|cluster| *spread != Some(true) || self.zone(*cluster).is_some());
@@ -172,7 +172,7 @@ impl Seen<'_> {
         tainted.sort_by_key(|cluster| self.expiry(*cluster));
         let held = tainted.into_iter().rev().take(count.unwrap_or(1).saturating_sub(chosen.len()));
         let all = chosen.iter().map(|cluster| (*cluster, false)).chain(held.map(|cluster| (cluster, true)));
-        let mut decision: Vec<Tenure> = all.map(|(cluster, held)| (cluster, self.expiry(cluster), held)).collect();
+        let mut decision: Vec<Assignment> = all.map(|(cluster, held)| (cluster, self.expiry(cluster), held)).collect();
         decision.sort();
         decision
     }

@@ -18,7 +18,7 @@ struct Taint {
 type Taints = BTreeMap<(usize, Severity), Taint>;
 
 /// A target of a decision: its index, when it expires, and whether it is held.
-pub type Tenure = (usize, Option<Tick>, bool);
+pub type Assignment = (usize, Option<Tick>, bool);
 
 #[derive(Default)]
 pub struct Reference {

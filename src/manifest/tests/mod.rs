@@ -8,7 +8,7 @@ mod workloads;
 use serde_json::Value;
 
 use super::{Manifest, read, to_manifest};
-use crate::{messages as pb, model::Refusal};
+use crate::{model::Refusal, proto as pb};
 
 const PLACEMENT: &str = "apiVersion: cluster.open-cluster-management.io/v1beta1\nkind: Placement\n";
 const CLUSTER: &str = "apiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\n";

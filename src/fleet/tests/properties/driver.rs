@@ -8,8 +8,8 @@ use super::steps::{Placement, Pod, Queue, Scoring, Severity, Step, TARGETS, Tick
 use crate::{
     api::{Caller, write},
     fleet::{Batch, Command, Event, Failure, Fleet, Liveness, Restore},
-    messages as pb,
     model::{Effect, Kind, TargetKind, Time, WorkloadKey},
+    proto as pb,
 };
 
 const OCM: &str = "cluster.open-cluster-management.io/v1beta1";

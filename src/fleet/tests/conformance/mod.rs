@@ -13,10 +13,10 @@ use flate2::read::GzDecoder;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Caller, Scope, Snapshot, View, write};
+use crate::api::{Caller, Scope, Snapshot, View, write};
 use crate::{
-    messages as pb,
     model::{Quantity, Refusal, Time},
+    proto as pb,
 };
 
 /// Agreement, or the first difference in words.
@@ -74,17 +74,17 @@ impl Asker {
 
     fn admit(&self) -> Result<pb::AdmitResponse, Refusal> {
         let workload = Some(pb::admit_request::Workload::Manifest(self.workload.clone()));
-        super::admit(&self.view(), &pb::AdmitRequest { workload, ..Default::default() })
+        crate::api::admit(&self.view(), &pb::AdmitRequest { workload, ..Default::default() })
     }
 
     fn filter(&self) -> Result<pb::FilterResponse, Refusal> {
         let workload = Some(pb::filter_request::Workload::Manifest(self.workload.clone()));
-        super::filter(&self.view(), &pb::FilterRequest { workload, ..Default::default() })
+        crate::api::filter(&self.view(), &pb::FilterRequest { workload, ..Default::default() })
     }
 
     fn score(&self) -> Result<Vec<pb::score_response::Ranked>, Refusal> {
         let workload = Some(pb::score_request::Workload::Manifest(self.workload.clone()));
-        Ok(super::score(&self.view(), &pb::ScoreRequest { workload, ..Default::default() })?.ranking)
+        Ok(crate::api::score(&self.view(), &pb::ScoreRequest { workload, ..Default::default() })?.ranking)
     }
 
     fn place(&self) -> Result<pb::Decision, Refusal> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::api::manifest::{patched, read_workload};
+use crate::manifest::{patched, read_workload};
 
 const TEMPLATE: &str = "{metadata: {labels: {app: web}}, spec: {nodeSelector: {disk: ssd}}}";
 

@@ -6,7 +6,7 @@ use super::{
     kubernetes::{self, Check},
     wording::{quoted, resembles, shown},
 };
-use crate::{messages::object_ref::Kind, model::Refusal};
+use crate::{model::Refusal, proto::object_ref::Kind};
 
 const OCM: &str = "cluster.open-cluster-management.io";
 const KUEUE: &str = "kueue.x-k8s.io";

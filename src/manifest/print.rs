@@ -7,7 +7,7 @@ use prost_reflect::{DynamicMessage, Kind as Type, ReflectMessage, Value};
 use serde_json::{Map, Value as Json};
 
 use super::kinds;
-use crate::messages as pb;
+use crate::proto as pb;
 
 pub fn to_manifest(object: &pb::Object) -> Json {
     let kind = object.kind();

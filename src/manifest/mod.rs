@@ -28,7 +28,7 @@ pub use print::{to_manifest, to_yaml};
 pub use workload::{Workload, read_workload};
 
 use self::{kinds::Identity, syntax::Budget, warnings::Warnings};
-use crate::{messages as pb, model::Refusal};
+use crate::{model::Refusal, proto as pb};
 
 /// Further foreign kinds are counted together, so that the count fits any answer.
 const MAX_SKIPPED_KINDS: usize = 100;

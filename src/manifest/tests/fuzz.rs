@@ -5,9 +5,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{manifest, try_read};
 use crate::{
-    api::manifest::{patched, read_workload, to_manifest, to_yaml},
-    messages::{self as pb, object_ref::Kind},
+    manifest::{patched, read_workload, to_manifest, to_yaml},
     model::Object,
+    proto::{self as pb, object_ref::Kind},
 };
 
 /// Text that YAML is apt to take for something else.

@@ -13,8 +13,8 @@ use super::{
     warnings::{Warner, Warnings},
 };
 use crate::{
-    messages::{self as pb, object_ref::Kind},
     model::{Refusal, kueue},
+    proto::{self as pb, object_ref::Kind},
 };
 
 #[derive(Debug)]

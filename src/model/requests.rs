@@ -7,7 +7,7 @@ use super::{
     refusal::{each, known},
     resources::{amount_of_millis, is_extended},
 };
-use crate::messages::{self as pb, container::RestartPolicy};
+use crate::proto::{self as pb, container::RestartPolicy};
 
 /// What the LeastAllocated scorer assumes of a container that requests nothing, in thousandths.
 const ASSUMED: [(&str, i128); 2] = [(CPU, 100), (MEMORY, (200 << 20) * 1000)];
@@ -15,11 +15,11 @@ const ASSUMED: [(&str, i128); 2] = [(CPU, 100), (MEMORY, (200 << 20) * 1000)];
 const MOST: Amount = 10_i128.pow(limits::QUANTITY_DIGITS + 3);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Demand {
+pub struct Requests {
     /// By name, and none is zero.
     amounts: Vec<(Name, Amount)>,
     /// Cpu and memory, with the assumed requests filled in.
-    pub padded: [Amount; 2],
+    pub non_zero: [Amount; 2],
 }
 
 struct Container {
@@ -28,7 +28,7 @@ struct Container {
     sidecar: bool,
 }
 
-impl Demand {
+impl Requests {
     pub(super) fn parse(spec: &pb::pod::Spec) -> Result<Self, Refusal> {
         let containers = each(&spec.containers, limits::CONTAINERS, Container::parse).within("containers")?;
         let inits = each(&spec.init_containers, limits::CONTAINERS, Container::parse).within("initContainers")?;
@@ -51,7 +51,7 @@ impl Demand {
         names.dedup();
         Refusal::past_limit(names.len(), limits::RESOURCES).within("containers.resources")?;
         let amounts = names.into_iter().map(|name| (name.clone(), total(name, 0))).filter(|(_, amount)| *amount > 0);
-        Ok(Self { amounts: amounts.collect(), padded: ASSUMED.map(|(resource, assumed)| total(resource, assumed)) })
+        Ok(Self { amounts: amounts.collect(), non_zero: ASSUMED.map(|(resource, assumed)| total(resource, assumed)) })
     }
 
     pub fn of(&self, resource: &str) -> Amount {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    api::manifest::{MAX_SKIPPED_KINDS, syntax::*},
+    manifest::{MAX_SKIPPED_KINDS, syntax::*},
     model::Class,
 };
 

@@ -2,17 +2,18 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::{first_notice, needs_as_placed, placement, pod, quota::Claim};
+use super::{first_notice, placement, pod, quota::Claim, requirements_as_placed};
 use crate::{
     fleet::{Fleet, state::Reach},
-    messages::{
-        self as pb,
-        stored::{Grant, Task},
-    },
     model::{
-        Decision, Lookup, Name, Needs, Placement, Pod, Quantity, Target, TargetKind, Time, Toleration, WorkloadKey,
+        Decision, Lookup, Name, Placement, Pod, PodRequirements, Quantity, Target, TargetKind, Time, Toleration,
+        WorkloadKey,
     },
-    schedule::{Context, Notice, Query, Slots, Targets},
+    proto::{
+        self as pb,
+        stored::{QuotaReservation, Task},
+    },
+    schedule::{Context, Query, Slots, TaintDeadline, Targets},
 };
 
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub enum Workload<'a> {
 }
 
 /// One workload, stored or not, set against the fleet.
-pub struct Inquiry<'a> {
+pub struct Evaluation<'a> {
     fleet: &'a Fleet,
     now: Time,
     asks: Asks<'a>,
@@ -35,10 +36,10 @@ pub struct Inquiry<'a> {
 
 enum Asks<'a> {
     Clusters(&'a Placement, Reach<'a>),
-    Node(&'a Pod, Cow<'a, Needs>),
+    Node(&'a Pod, Cow<'a, PodRequirements>),
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Evaluation<'a> {
     /// `focus` names the one target that is asked about, or is empty.
     pub fn new(fleet: &'a Fleet, key: &WorkloadKey, workload: Workload<'a>, focus: &str, now: Time) -> Self {
         let kind = if matches!(workload, Workload::Pod(_)) { TargetKind::Node } else { TargetKind::Cluster };
@@ -51,11 +52,11 @@ impl<'a> Inquiry<'a> {
             Workload::Placement(placement) => Asks::Clusters(placement, fleet.reach(&key.namespace, placement)),
             Workload::Pod(pod) => {
                 if let Some((node, (_, stored))) = decision.and_then(Decision::node).zip(fleet.pod(key)) {
-                    targets.to_mut().charge(node, &stored.needs.demand, -1);
+                    targets.to_mut().charge(node, &stored.requirements.requests, -1);
                 }
-                let held = decision.and_then(|decision| decision.summary.grant.clone());
-                let grant = held.or_else(|| likely_grant(fleet, &key.namespace, pod, &targets, focus, now));
-                Asks::Node(pod, needs_as_placed(&pod.needs, grant.as_ref()))
+                let held = decision.and_then(|decision| decision.summary.reservation.clone());
+                let reservation = held.or_else(|| likely_reservation(fleet, &key.namespace, pod, &targets, focus, now));
+                Asks::Node(pod, requirements_as_placed(&pod.requirements, reservation.as_ref()))
             }
         };
         Self { fleet, now, asks, among: targets.all().clone(), targets, decision }
@@ -81,42 +82,49 @@ impl<'a> Inquiry<'a> {
         let context = Context { targets: &self.targets, add_ons: &self.fleet.add_ons, now: self.now, current, counted };
         match &self.asks {
             Asks::Clusters(placement, reach) => Query::for_placement(context, placement, &reach.sets),
-            Asks::Node(pod, needs) => Query::for_pod(context, needs, &pod.preferences),
+            Asks::Node(pod, requirements) => Query::for_pod(context, requirements, &pod.preferences),
         }
     }
 
     fn tolerations(&self) -> &[Toleration] {
         match &self.asks {
             Asks::Clusters(placement, _) => &placement.tolerations,
-            Asks::Node(_, needs) => &needs.tolerations,
+            Asks::Node(_, requirements) => &requirements.tolerations,
         }
     }
 
     /// The taint behind the deadline of one of its targets.
-    pub fn notice(&self, target: &str, deadline: Time) -> Option<Notice<'_>> {
+    pub fn notice(&self, target: &str, deadline: Time) -> Option<TaintDeadline<'_>> {
         first_notice(self.targets.get(target)?, self.tolerations(), deadline)
     }
 }
 
 /// The flavors that the node in focus belongs to, or else those that a queued pod would get if it were its turn, or else
 /// the first that suit it. They add to its selector and its tolerations, so its nodes cannot be judged without them.
-fn likely_grant(fleet: &Fleet, namespace: &Name, pod: &Pod, nodes: &Targets, focus: &str, now: Time) -> Option<Grant> {
+fn likely_reservation(
+    fleet: &Fleet,
+    namespace: &Name,
+    pod: &Pod,
+    nodes: &Targets,
+    focus: &str,
+    now: Time,
+) -> Option<QuotaReservation> {
     let line = Some(fleet.line_of(namespace, pod)).filter(|line| line.is_queued())?;
     let queue = fleet.route(&line).ok()?;
-    let claim = Claim { fleet, queue_name: &line.cluster_queue, queue, needs: &pod.needs, held: None };
-    let has_node = |grant: &Grant| {
-        let needs = needs_as_placed(&pod.needs, Some(grant));
-        !Query::for_pod(Context::of_newcomer(nodes, &fleet.add_ons, now), &needs, &[])
+    let claim = Claim { fleet, queue_name: &line.cluster_queue, queue, requirements: &pod.requirements, held: None };
+    let has_node = |reservation: &QuotaReservation| {
+        let requirements = requirements_as_placed(&pod.requirements, Some(reservation));
+        !Query::for_pod(Context::of_newcomer(nodes, &fleet.add_ons, now), &requirements, &[])
             .sift(nodes.all())
             .feasible()
             .is_empty()
     };
-    let grants = || claim.grants().into_iter().flatten().chain(claim.grants_with_more_quota());
-    let covers = |node: &Target, grant: &Grant| {
-        grant.node_labels.iter().all(|(key, value)| node.labels.value(key) == Some(value))
+    let reservations = || claim.reservations().into_iter().flatten().chain(claim.reservations_with_more_quota());
+    let covers = |node: &Target, reservation: &QuotaReservation| {
+        reservation.node_labels.iter().all(|(key, value)| node.labels.value(key) == Some(value))
     };
-    let of_focus = nodes.get(focus).and_then(|node| grants().find(|grant| covers(node, grant)));
-    of_focus.or_else(|| grants().find(has_node)).or_else(|| grants().next())
+    let of_focus = nodes.get(focus).and_then(|node| reservations().find(|reservation| covers(node, reservation)));
+    of_focus.or_else(|| reservations().find(has_node)).or_else(|| reservations().next())
 }
 
 impl Fleet {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::api::manifest::text;
+use crate::manifest::text;
 
 const WEB: &str = "\
 apiVersion: cluster.open-cluster-management.io/v1beta1

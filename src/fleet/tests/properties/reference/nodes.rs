@@ -2,8 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{Taints, Tenure, deadlines};
-use crate::api::properties::steps::{Node, Pod, Queue, Severity, Tick};
+use super::{Assignment, Taints, deadlines};
+use crate::fleet::tests::properties::steps::{Node, Pod, Queue, Severity, Tick};
 
 #[derive(Default)]
 pub struct World {
@@ -48,7 +48,7 @@ impl World {
         }
     }
 
-    pub fn tenure(&self, entry: &Entry) -> Option<Tenure> {
+    pub fn assignment(&self, entry: &Entry) -> Option<Assignment> {
         entry.node.map(|node| (node, self.deadlines(&entry.pod, node, Severity::Evicts).into_iter().min(), false))
     }
 

@@ -1,0 +1,3 @@
+//! The messages of the `berth.v1` API.
+
+pub use crate::proto::*;
