@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     View,
-    intake::{check_size, default_namespace, no_workload, stated},
+    parse::{check_size, default_namespace, no_workload, stated},
 };
 use crate::{
     manifest,

@@ -1,58 +1,19 @@
 //! `Preview` and dry runs: the batches that a server would run, run on a copy with the clock turned forward.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use super::{
-    Caller, View,
-    page::{ANSWER_BYTES, Budget, abridge},
-    write,
+    View,
+    page::{ANSWER_BYTES, SizeLimit},
 };
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
-    model::{Refusal, Revision, TargetKind, Time, Within, WorkloadKey, limits},
+    model::{Refusal, Revision, TargetKind, Time, WorkloadKey},
     proto as pb,
 };
 
 /// A forecast stops after this many events, even if its caller may see few of them.
 const MOST_EVENTS: usize = 200_000;
-/// A caller's "now" may be this far behind the store's.
-const CLOCK_SKEW: Duration = Duration::from_secs(60);
-
-pub fn preview(view: &View<'_>, request: &pb::PreviewRequest) -> Result<pb::PreviewResponse, Refusal> {
-    let pb::PreviewRequest { apply, delete, remove_taints, add_taints, at, min_revision: _ } = request.clone();
-    let until = Time::parse_optional(at.as_ref()).within("at")?;
-    Refusal::past_limit(remove_taints.len() + add_taints.len(), limits::TAINTS).within("addTaints")?;
-    let caller = Caller { scope: view.scope.clone(), ..Caller::default() };
-    let (mut commands, mut warnings) = (Vec::new(), Vec::new());
-    if let Some(past) = until.filter(|until| until.plus(CLOCK_SKEW) < view.now) {
-        warnings.push(format!("at: {past} is in the past, so the clock is not run"));
-    }
-    if let Some(request) = apply {
-        let write = write::apply(request, &caller)?;
-        let read = write.reply.answer(Outcome::default());
-        warnings.extend(read.warnings);
-        warnings.extend(read.skipped.iter().map(|(kind, count)| format!("skipped {count} of kind {kind}")));
-        commands.push(write.command);
-    }
-    if let Some(request) = delete {
-        commands.push(write::delete(request, &caller).within("delete")?.command);
-    }
-    for (index, request) in remove_taints.into_iter().enumerate() {
-        commands.push(write::remove_taint(request, &caller).within(format_args!("removeTaints[{index}]"))?.command);
-    }
-    for (index, request) in add_taints.into_iter().enumerate() {
-        commands.push(write::add_taint(request, &caller).within(format_args!("addTaints[{index}]"))?.command);
-    }
-    let (outcomes, forecast) = forecast(view, &commands, until)?;
-    warnings.extend(outcomes.into_iter().flat_map(|outcome| outcome.warnings));
-    Ok(pb::PreviewResponse {
-        forecast: Some(forecast),
-        warnings: abridge(warnings),
-        time: Some(view.now.to_message()),
-        revision: view.revision(),
-        stale: view.stale,
-    })
-}
 
 /// Runs the commands now, and then every deadline up to `until`.
 pub(super) fn forecast(
@@ -88,7 +49,7 @@ struct Timeline<'a> {
     view: &'a View<'a>,
     forecast: pb::Forecast,
     workloads: BTreeSet<WorkloadKey>,
-    budget: Budget,
+    budget: SizeLimit,
     events: usize,
 }
 
@@ -98,7 +59,7 @@ impl<'a> Timeline<'a> {
             view,
             forecast: pb::Forecast::default(),
             workloads: BTreeSet::new(),
-            budget: Budget(ANSWER_BYTES / 2),
+            budget: SizeLimit(ANSWER_BYTES / 2),
             events: 0,
         }
     }
@@ -128,7 +89,7 @@ impl<'a> Timeline<'a> {
         let short = summaries.filter(|(_, summary)| !summary.satisfied);
         let count = short.clone().count();
         let short =
-            Budget(ANSWER_BYTES / 8).fill(short.map(|(key, summary)| summary.to_message(&key.namespace, &key.name)));
+            SizeLimit(ANSWER_BYTES / 8).fill(short.map(|(key, summary)| summary.to_message(&key.namespace, &key.name)));
         pb::Forecast { truncated: self.forecast.truncated || short.len() < count, short, ..self.forecast }
     }
 }

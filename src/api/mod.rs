@@ -3,11 +3,12 @@
 mod admit;
 mod decisions;
 mod explain;
+mod filter_score;
 mod forecast;
-mod intake;
 mod objects;
 mod page;
-mod question;
+mod parse;
+mod preview;
 mod scope;
 mod snapshot;
 pub mod write;
@@ -16,10 +17,10 @@ pub use self::{
     admit::admit,
     decisions::{DecisionFilter, get_decision, list_decisions},
     explain::explain,
-    forecast::preview,
+    filter_score::{filter, score},
     objects::{get, list},
     page::ANSWER_BYTES,
-    question::{filter, score},
+    preview::preview,
     scope::{Caller, Scope},
     snapshot::Snapshot,
 };

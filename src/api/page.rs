@@ -10,9 +10,9 @@ pub const ANSWER_BYTES: usize = 7 << 19;
 const FRAMING: usize = 5;
 
 /// The bytes that a list may still take.
-pub struct Budget(pub usize);
+pub struct SizeLimit(pub usize);
 
-impl Budget {
+impl SizeLimit {
     /// Says whether the entry fits. Once one has not, no other does.
     pub fn spend(&mut self, entry: &impl Message) -> bool {
         let left = self.0.checked_sub(entry.encoded_len() + FRAMING);
@@ -27,9 +27,9 @@ impl Budget {
 
 /// One page and the token of the next. A page always has an entry, so that paging always moves on.
 pub fn page<M: Message>(entries: impl Iterator<Item = (WorkloadKey, M)>, size: u32) -> (Vec<M>, String) {
-    let (mut budget, mut page, mut last) = (Budget(ANSWER_BYTES), Vec::new(), WorkloadKey::default());
+    let (mut size_limit, mut page, mut last) = (SizeLimit(ANSWER_BYTES), Vec::new(), WorkloadKey::default());
     for (key, entry) in entries {
-        let is_full = !budget.spend(&entry) || page.len() == size as usize;
+        let is_full = !size_limit.spend(&entry) || page.len() == size as usize;
         if is_full && !page.is_empty() {
             return (page, hex::encode(last.to_string()));
         }
@@ -54,7 +54,7 @@ pub fn resume_after(token: &str) -> Result<Option<WorkloadKey>, Refusal> {
 /// The first warnings, and a count of the others.
 pub fn abridge(warnings: Vec<String>) -> Vec<String> {
     let count = warnings.len();
-    let mut kept = Budget(ANSWER_BYTES / 32).fill(warnings.into_iter());
+    let mut kept = SizeLimit(ANSWER_BYTES / 32).fill(warnings.into_iter());
     kept.extend((kept.len() < count).then(|| format!("and {} more warnings", count - kept.len())));
     kept
 }

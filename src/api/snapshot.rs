@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{intake::Intake, page::abridge};
+use super::{page::abridge, parse::ParsedObjects};
 use crate::{
     fleet::Fleet,
     model::{Refusal, Time},
@@ -18,7 +18,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(files: &[pb::File], now: Time) -> Result<Self, Refusal> {
-        let Intake { submissions, mut warnings, skipped } = Intake::read(vec![], files, "")?;
+        let ParsedObjects { submissions, mut warnings, skipped } = ParsedObjects::read(vec![], files, "")?;
         warnings.extend(submissions.is_empty().then(|| "the fleet holds no object".to_owned()));
         let (fleet, more) = Fleet::import(&submissions, now)?;
         Ok(Self { fleet, warnings: abridge([warnings, more].concat()), skipped })

@@ -78,7 +78,7 @@ impl Source {
             Self::Server(client) => Ok(client.place(request).await?),
             Self::Snapshot { fleet, now } => {
                 let write = api::write::place(request, &Caller::default(), rand::random())?;
-                Ok(write.rehearse(&view(fleet, *now))?)
+                Ok(write.simulate(&view(fleet, *now))?)
             }
         }
     }

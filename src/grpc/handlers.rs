@@ -115,7 +115,7 @@ impl Handlers {
         if write.dry_run {
             // Its answer cannot say that it is stale, and an operator acts on it.
             self.runtime.catch_up().await.map_err(Error::from)?;
-            return self.ask(call.at_least(Lane::Long), 0, move |view| write.rehearse(view)).await;
+            return self.ask(call.at_least(Lane::Long), 0, move |view| write.simulate(view)).await;
         }
         self.commit(write).await
     }

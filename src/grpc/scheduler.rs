@@ -43,7 +43,7 @@ impl SchedulerService for Handlers {
         let min_revision = request.min_revision;
         let write = self.prepare(&call, |caller| api::write::place(request, caller, rand::random())).await?;
         if write.dry_run {
-            return self.ask(call, min_revision, move |view| write.rehearse(view)).await;
+            return self.ask(call, min_revision, move |view| write.simulate(view)).await;
         }
         self.commit(write).await
     }

@@ -12,7 +12,7 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Every part must hold, but a term with no parts matches nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Term {
+pub struct NodeSelectorTerm {
     pub labels: Selector,
     /// Tests of the node's name.
     pub fields: Vec<Requirement>,
@@ -21,11 +21,11 @@ pub struct Term {
 #[derive(Debug)]
 pub struct Preference {
     pub weight: i32,
-    pub term: Term,
+    pub term: NodeSelectorTerm,
 }
 
 /// The terms of which one is required, if there are any, and the preferences.
-pub(super) fn parse(message: &pb::NodeAffinity) -> Result<(Vec<Term>, Vec<Preference>), Refusal> {
+pub(super) fn parse(message: &pb::NodeAffinity) -> Result<(Vec<NodeSelectorTerm>, Vec<Preference>), Refusal> {
     let pb::NodeAffinity {
         required_during_scheduling_ignored_during_execution: required,
         preferred_during_scheduling_ignored_during_execution: preferred,
@@ -35,16 +35,16 @@ pub(super) fn parse(message: &pb::NodeAffinity) -> Result<(Vec<Term>, Vec<Prefer
     let preference = |Preferred { weight, preference }: &Preferred| {
         let weight = weight.unwrap_or(0);
         ensure((1..=100).contains(&weight), "weight", "must be from 1 to 100")?;
-        let term = preference.as_ref().map(Term::parse).transpose().within("preference")?;
+        let term = preference.as_ref().map(NodeSelectorTerm::parse).transpose().within("preference")?;
         Ok(Preference { weight, term: term.unwrap_or_default() })
     };
     Ok((
-        each(terms.unwrap_or_default(), limits::TERMS, Term::parse).within(REQUIRED)?,
+        each(terms.unwrap_or_default(), limits::TERMS, NodeSelectorTerm::parse).within(REQUIRED)?,
         each(preferred, limits::TERMS, preference).within(PREFERRED)?,
     ))
 }
 
-impl Term {
+impl NodeSelectorTerm {
     fn parse(pb::NodeSelectorTerm { match_expressions, match_fields }: &pb::NodeSelectorTerm) -> Result<Self, Refusal> {
         let label = |message| Requirement::parse(message, check_value);
         let field = |message: &pb::Requirement| {

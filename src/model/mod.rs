@@ -34,7 +34,7 @@ mod target;
 mod time;
 mod toleration;
 
-pub use affinity::{Preference, Term};
+pub use affinity::{NodeSelectorTerm, Preference};
 pub use cluster_set::{AddOnScores, ClusterSet};
 pub use decision::Decision;
 pub use grouping::Grouping;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Kind, Labels, Lookup, Name, Preference, Refusal, Requests, Selector, TargetKind, Term, Time, Toleration, Within,
-    affinity, check_subdomain, limits, metadata,
+    Kind, Labels, Lookup, Name, NodeSelectorTerm, Preference, Refusal, Requests, Selector, TargetKind, Time,
+    Toleration, Within, affinity, check_subdomain, limits, metadata,
     refusal::{each, ensure, known},
     syntax::check_key,
 };
@@ -42,7 +42,7 @@ pub struct PodRequirements {
     pub requests: Requests,
     pub node_selector: Selector,
     /// A node must match one, if there are any.
-    pub terms: Vec<Term>,
+    pub terms: Vec<NodeSelectorTerm>,
     pub tolerations: Vec<Toleration>,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::page::{ANSWER_BYTES, Budget},
+    api::page::{ANSWER_BYTES, SizeLimit},
     model::Decision,
     proto::{
         Verdict,
@@ -45,7 +45,7 @@ impl<'a> Verdicts<'a> {
         let slots = (by_name(chosen & rejected).chain(by_rank(true)).take(limit))
             .chain(by_rank(false).take(limit))
             .chain(by_name(rejected - chosen).take(limit));
-        Budget(ANSWER_BYTES * 3 / 4).fill(slots.filter_map(|slot| self.of(targets.name(slot))))
+        SizeLimit(ANSWER_BYTES * 3 / 4).fill(slots.filter_map(|slot| self.of(targets.name(slot))))
     }
 
     pub fn of(&self, name: &str) -> Option<Verdict> {

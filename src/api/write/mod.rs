@@ -14,7 +14,7 @@ pub use self::{
 use super::{
     Caller, View,
     forecast::forecast,
-    page::{ANSWER_BYTES, Budget},
+    page::{ANSWER_BYTES, SizeLimit},
 };
 use crate::{
     fleet::{Action, Batch, Command, Note, Outcome},
@@ -28,27 +28,27 @@ pub struct Write<R> {
     pub reply: Reply<R>,
 }
 
-type Respond<R> = dyn Fn(Outcome, Rehearsal) -> R + Send + Sync;
+type Respond<R> = dyn Fn(Outcome, Simulation) -> R + Send + Sync;
 
 pub struct Reply<R>(Box<Respond<R>>);
 
 /// What only the answer to a dry run has.
 #[derive(Default)]
-struct Rehearsal {
+struct Simulation {
     forecast: Option<pb::Forecast>,
     stale: bool,
 }
 
-impl Rehearsal {
+impl Simulation {
     /// What the forecast leaves for the answer's lists.
-    fn budget(&self) -> Budget {
-        Budget(if self.forecast.is_some() { ANSWER_BYTES / 4 } else { ANSWER_BYTES })
+    fn size_limit(&self) -> SizeLimit {
+        SizeLimit(if self.forecast.is_some() { ANSWER_BYTES / 4 } else { ANSWER_BYTES })
     }
 }
 
 impl<R> Reply<R> {
     pub fn answer(&self, outcome: Outcome) -> R {
-        self.0(outcome, Rehearsal::default())
+        self.0(outcome, Simulation::default())
     }
 }
 
@@ -58,15 +58,15 @@ impl<R> Write<R> {
         reason: String,
         caller: &Caller,
         dry_run: bool,
-        respond: impl Fn(Outcome, Rehearsal) -> R + Send + Sync + 'static,
+        respond: impl Fn(Outcome, Simulation) -> R + Send + Sync + 'static,
     ) -> Result<Self, Refusal> {
         check_text(&reason).within("reason")?;
         let note = Note { reason, actor: caller.actor.clone(), traceparent: caller.traceparent.clone() };
         Ok(Self { command: Command { action, note }, dry_run, reply: Reply(Box::new(respond)) })
     }
 
-    /// The dry run.
-    pub fn rehearse(&self, view: &View<'_>) -> Result<R, Refusal> {
+    /// Runs the write on a copy of the fleet, for a dry run.
+    pub fn simulate(&self, view: &View<'_>) -> Result<R, Refusal> {
         let (mut outcome, forecast) = if let Action::Place(_) = self.command.action {
             (Batch::unhurried(view.fleet.clone(), view.now).execute(&self.command)?, None)
         } else {
@@ -78,6 +78,6 @@ impl<R> Write<R> {
         for (key, _, revision) in &mut outcome.written {
             *revision = view.fleet.object(key).map(|stored| stored.revision).unwrap_or_default();
         }
-        Ok(self.reply.0(outcome, Rehearsal { forecast, stale: view.stale }))
+        Ok(self.reply.0(outcome, Simulation { forecast, stale: view.stale }))
     }
 }

@@ -1,11 +1,11 @@
 //! `Apply` and `Delete`.
 
-use super::{Rehearsal, Write};
+use super::{Simulation, Write};
 use crate::{
     api::{
         Caller,
-        intake::{Intake, unnamed_file},
         page::abridge,
+        parse::{ParsedObjects, unnamed_file},
     },
     fleet::{Action, Outcome, Written},
     model::{ObjectKey, Refusal, Revision, Within, limits},
@@ -15,22 +15,22 @@ use crate::{
 pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::ApplyResponse>, Refusal> {
     let pb::ApplyRequest { objects, manifest, files, namespace, reason, dry_run, status_only } = request;
     let files: Vec<_> = unnamed_file(manifest).into_iter().chain(files).collect();
-    let Intake { submissions, warnings, skipped } = Intake::read(objects, &files, &namespace)?;
+    let ParsedObjects { submissions, warnings, skipped } = ParsedObjects::read(objects, &files, &namespace)?;
     for submission in &submissions {
         let allowed = caller.scope.check(&submission.object.key().namespace).within("metadata");
         allowed.map_err(|refusal| refusal.from_origin(&submission.origin))?;
     }
     let action = if status_only { Action::Report(submissions) } else { Action::Apply(submissions) };
-    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, rehearsal: Rehearsal| {
+    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, simulation: Simulation| {
         let count = |wanted| outcome.written.iter().filter(|(_, written, _)| *written == wanted).count() as u32;
         pb::ApplyResponse {
-            results: rehearsal.budget().fill(outcome.written.iter().map(to_result)),
+            results: simulation.size_limit().fill(outcome.written.iter().map(to_result)),
             created: count(Written::Created),
             configured: count(Written::Changed),
             unchanged: count(Written::Unchanged),
             skipped: skipped.clone(),
             warnings: abridge([warnings.clone(), outcome.warnings].concat()),
-            forecast: rehearsal.forecast,
+            forecast: simulation.forecast,
             revision: outcome.revision.0,
         }
     })
@@ -54,13 +54,13 @@ pub fn delete(request: pb::DeleteRequest, caller: &Caller) -> Result<Write<pb::D
         Ok((key, expected_revision.map(Revision)))
     };
     let action = Action::Delete(deletions.iter().enumerate().map(parse).collect::<Result<_, Refusal>>()?);
-    Write::new(action, reason, caller, dry_run, |outcome: Outcome, rehearsal: Rehearsal| {
+    Write::new(action, reason, caller, dry_run, |outcome: Outcome, simulation: Simulation| {
         let all = outcome.written.iter().filter(|(_, written, _)| *written == Written::Deleted);
-        let deleted = rehearsal.budget().fill(all.clone().map(|(key, ..)| key.to_message()));
+        let deleted = simulation.size_limit().fill(all.clone().map(|(key, ..)| key.to_message()));
         pb::DeleteResponse {
             omitted: (all.count() - deleted.len()) as u32,
             deleted,
-            forecast: rehearsal.forecast,
+            forecast: simulation.forecast,
             revision: outcome.revision.0,
         }
     })

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Rehearsal, Write};
+use super::{Simulation, Write};
 use crate::{
     api::{
         Caller,
-        page::{Budget, abridge},
+        page::{SizeLimit, abridge},
     },
     fleet::{Action, Outcome, Selection, Written},
     model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
@@ -18,10 +18,10 @@ pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<
     let (kind, selection) = select(kind, &names, &selector)?;
     let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
     let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
-    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, rehearsal: Rehearsal| {
-        let ([changed, unchanged], omitted) = split(&outcome, rehearsal.budget());
+    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, simulation: Simulation| {
+        let ([changed, unchanged], omitted) = split(&outcome, simulation.size_limit());
         let (revision, warnings) = (outcome.revision.0, abridge(outcome.warnings));
-        pb::AddTaintResponse { changed, unchanged, omitted, warnings, forecast: rehearsal.forecast, revision }
+        pb::AddTaintResponse { changed, unchanged, omitted, warnings, forecast: simulation.forecast, revision }
     })
 }
 
@@ -33,13 +33,13 @@ pub fn remove_taint(
     let (kind, selection) = select(kind, &names, &selector)?;
     check_key(&key).within("key")?;
     let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
-    Write::new(action, reason, caller, dry_run, |outcome, rehearsal: Rehearsal| {
-        let ([changed, unchanged], omitted) = split(&outcome, rehearsal.budget());
+    Write::new(action, reason, caller, dry_run, |outcome, simulation: Simulation| {
+        let ([changed, unchanged], omitted) = split(&outcome, simulation.size_limit());
         pb::RemoveTaintResponse {
             changed,
             unchanged,
             omitted,
-            forecast: rehearsal.forecast,
+            forecast: simulation.forecast,
             revision: outcome.revision.0,
         }
     })
@@ -62,10 +62,10 @@ fn select(kind: i32, names: &[String], selector: &str) -> Result<(TargetKind, Se
 }
 
 /// The names that changed, those that did not, and how many more there are than fit.
-fn split(outcome: &Outcome, mut budget: Budget) -> ([Vec<String>; 2], u32) {
+fn split(outcome: &Outcome, mut size_limit: SizeLimit) -> ([Vec<String>; 2], u32) {
     let lists = [true, false].map(|changed| {
         let matching = outcome.written.iter().filter(|(_, written, _)| (*written != Written::Unchanged) == changed);
-        budget.fill(matching.map(|(key, ..)| key.name.to_string()))
+        size_limit.fill(matching.map(|(key, ..)| key.name.to_string()))
     });
     let omitted = outcome.written.len() - lists.iter().map(Vec::len).sum::<usize>();
     (lists, omitted as u32)

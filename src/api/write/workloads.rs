@@ -2,11 +2,11 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Rehearsal, Write};
+use super::{Simulation, Write};
 use crate::{
     api::{
         Caller,
-        intake::{default_namespace, no_workload, stated, submit},
+        parse::{default_namespace, no_workload, stated, submit},
     },
     fleet::{Action, Outcome, Written, pod_as_placed},
     manifest,
@@ -38,7 +38,7 @@ pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Resul
     let submission = submit(object, &namespace, String::new())?;
     caller.scope.check(&submission.object.key().namespace)?;
 
-    Write::new(Action::Place(submission), reason, caller, dry_run, move |outcome: Outcome, Rehearsal { stale, .. }| {
+    Write::new(Action::Place(submission), reason, caller, dry_run, move |outcome: Outcome, Simulation { stale, .. }| {
         let (object, decision) = outcome.placed.map(|(stored, decision)| (stored.object, decision)).unzip();
         let decision = decision.flatten();
         let pod = object.as_ref().filter(|object| object.pod().is_some()).and_then(|object| object.to_message().kind);

@@ -13,7 +13,7 @@ mod topology;
 pub use self::{predicates::passes_predicates, sets::members};
 use super::{Context, Query, Rejection, Slot, Slots};
 use crate::{
-    model::{ClusterSet, Labels, Lookup, Predicate, Requests, Selector, Spread, Target, Term, Toleration},
+    model::{ClusterSet, Labels, Lookup, NodeSelectorTerm, Predicate, Requests, Selector, Spread, Target, Toleration},
     proto::rejection::Rule,
 };
 
@@ -25,7 +25,7 @@ pub(super) enum Filter<'a> {
     Unschedulable(&'a [Toleration]),
     Taints(&'a [Toleration]),
     NodeSelector(&'a Selector),
-    NodeAffinity(&'a [Term]),
+    NodeAffinity(&'a [NodeSelectorTerm]),
     Fit(&'a Requests),
 }
 

@@ -4,12 +4,12 @@ use roaring::MultiOps;
 
 use super::unmet;
 use crate::{
-    model::{Target, Term},
+    model::{NodeSelectorTerm, Target},
     proto::rejection::Rule,
     schedule::{Context, Rejection, Slots},
 };
 
-pub(super) fn keep(context: &Context<'_>, terms: &[Term], slots: &Slots) -> Slots {
+pub(super) fn keep(context: &Context<'_>, terms: &[NodeSelectorTerm], slots: &Slots) -> Slots {
     if terms.is_empty() {
         slots.clone()
     } else {
@@ -18,12 +18,12 @@ pub(super) fn keep(context: &Context<'_>, terms: &[Term], slots: &Slots) -> Slot
 }
 
 /// The reasons of the term that the node comes nearest to matching.
-pub(super) fn object<'a>(terms: &'a [Term], node: &'a Target) -> Vec<Rejection<'a>> {
+pub(super) fn object<'a>(terms: &'a [NodeSelectorTerm], node: &'a Target) -> Vec<Rejection<'a>> {
     if terms.is_empty() {
         return vec![];
     }
     let rule = Rule::NodeAffinity;
-    let reasons = |term: &'a Term| {
+    let reasons = |term: &'a NodeSelectorTerm| {
         let names =
             term.unmet_fields(node).map(|requirement| Rejection::Unmet { rule, requirement, found: Some(&node.name) });
         unmet(rule, &term.labels, &node.labels).chain(names).collect::<Vec<_>>()

@@ -16,7 +16,7 @@ use imbl::{OrdMap, OrdSet};
 
 pub use self::{add_ons::AddOns, gauge::Gauge};
 use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
-use crate::model::{Amount, Name, Requests, Target, Term, Test, Time, WorkloadKey};
+use crate::model::{Amount, Name, NodeSelectorTerm, Requests, Target, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -101,7 +101,7 @@ impl Targets {
     }
 
     /// The nodes that match an affinity term.
-    pub(super) fn matching(&self, term: &Term, among: &Slots) -> Slots {
+    pub(super) fn matching(&self, term: &NodeSelectorTerm, among: &Slots) -> Slots {
         let selected = if term.is_empty() { Slots::new() } else { self.labels.select(&term.labels, among) };
         term.fields.iter().fold(selected, |selected, field| match &field.test {
             Test::In(names) => selected & self.slots_of(names),

@@ -90,7 +90,7 @@ impl Asker {
     fn place(&self) -> Result<pb::Decision, Refusal> {
         let workload = Some(pb::place_request::Workload::Manifest(self.workload.clone()));
         let request = pb::PlaceRequest { workload, dry_run: true, ..Default::default() };
-        let response = write::place(request, &Caller::default(), 0)?.rehearse(&self.view())?;
+        let response = write::place(request, &Caller::default(), 0)?.simulate(&self.view())?;
         Ok(response.decision.unwrap_or_default())
     }
 }

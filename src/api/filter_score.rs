@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{
     View,
     admit::run_admission,
-    intake::{Intake, check_size, default_namespace, no_workload, stated, unnamed_file},
-    page::{ANSWER_BYTES, Budget, abridge},
+    page::{ANSWER_BYTES, SizeLimit, abridge},
+    parse::{ParsedObjects, check_size, default_namespace, no_workload, stated, unnamed_file},
 };
 use crate::{
     fleet::{Evaluation, Workload},
@@ -23,26 +23,27 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
         filter_request::Workload::Pod(pod) => stated(pod.clone()),
         filter_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
     };
-    let question = Question::read(view, workload, namespace, candidates.as_ref())?;
-    let evaluation = question.evaluation(view);
+    let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
+    let evaluation = parsed.evaluation(view);
     let query = evaluation.query();
     let (targets, sieve) = (query.context.targets, query.sift(&evaluation.among));
 
-    let mut budget = Budget(ANSWER_BYTES);
+    let mut size_limit = SizeLimit(ANSWER_BYTES);
     let feasible = targets.in_name_order(sieve.feasible()).into_iter().map(|(_, target)| target.name.to_string());
-    let feasible = budget.fill(feasible);
+    let feasible = size_limit.fill(feasible);
     let losers = &evaluation.among - sieve.feasible();
-    let rejected =
-        budget.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| pb::filter_response::Rejected {
+    let rejected = size_limit.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| {
+        pb::filter_response::Rejected {
             target: target.name.to_string(),
             reasons: query.objections(slot, target).iter().map(Rejection::to_message).collect(),
-        }));
+        }
+    }));
     Ok(pb::FilterResponse {
         omitted_feasible: sieve.feasible().len() as u32 - feasible.len() as u32,
         omitted: losers.len() as u32 - rejected.len() as u32,
         feasible,
         rejected,
-        warnings: abridge(question.warnings.clone()),
+        warnings: abridge(parsed.warnings.clone()),
         revision: view.revision(),
         stale: view.stale,
     })
@@ -55,35 +56,34 @@ pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreRes
         score_request::Workload::Pod(pod) => stated(pod.clone()),
         score_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
     };
-    let question = Question::read(view, workload, namespace, candidates.as_ref())?;
-    let evaluation = question.evaluation(view);
+    let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
+    let evaluation = parsed.evaluation(view);
     let query = evaluation.query();
     let sieve = query.sift(&evaluation.among);
     let ranked = query.rank(sieve.feasible());
 
     let best = if *limit == 0 { ranked.all() } else { ranked.best(*limit as usize, &Slots::new()) };
-    let ranking = Budget(ANSWER_BYTES).fill(best.into_iter().filter_map(|slot| {
+    let ranking = SizeLimit(ANSWER_BYTES).fill(best.into_iter().filter_map(|slot| {
         let (total, scores) = ranked.scores(slot)?;
         Some(pb::score_response::Ranked { target: query.context.targets.name(slot).to_string(), total, scores })
     }));
-    let (omitted, warnings) =
-        (sieve.feasible().len() as u32 - ranking.len() as u32, abridge(question.warnings.clone()));
+    let (omitted, warnings) = (sieve.feasible().len() as u32 - ranking.len() as u32, abridge(parsed.warnings.clone()));
     Ok(pb::ScoreResponse { ranking, omitted, warnings, revision: view.revision(), stale: view.stale })
 }
 
-struct Question {
+struct ParsedRequest {
     key: WorkloadKey,
-    subject: Subject,
+    workload: ParsedWorkload,
     candidates: Option<Vec<Arc<Target>>>,
     warnings: Vec<String>,
 }
 
-enum Subject {
+enum ParsedWorkload {
     Placement(Placement),
     Pod(Pod),
 }
 
-impl Question {
+impl ParsedRequest {
     fn read(
         view: &View<'_>,
         workload: manifest::Workload,
@@ -100,28 +100,28 @@ impl Question {
         );
         view.scope.check(&key.namespace)?;
         check_size(&object)?;
-        let subject = match object.kind {
-            Some(Stated::Placement(placement)) => Subject::Placement(Placement::parse(&placement)?),
+        let workload = match object.kind {
+            Some(Stated::Placement(placement)) => ParsedWorkload::Placement(Placement::parse(&placement)?),
             // As in Place, a pod that names its node is not admitted again.
             Some(Stated::Pod(pod)) if pod.spec.as_ref().is_some_and(|spec| !spec.node_name.is_empty()) => {
-                Subject::Pod(Pod::parse(&pod).within(path)?)
+                ParsedWorkload::Pod(Pod::parse(&pod).within(path)?)
             }
             Some(Stated::Pod(mut pod)) => {
                 let (pod, more) = run_admission(view, &mut pod).within(path)?;
                 warnings.extend(more);
-                Subject::Pod(pod)
+                ParsedWorkload::Pod(pod)
             }
             _ => return Err(no_workload()),
         };
         let candidates =
             candidates.map(|candidates| read_candidates(view, kind, candidates, &mut warnings)).transpose()?;
-        Ok(Self { key, subject, candidates, warnings })
+        Ok(Self { key, workload, candidates, warnings })
     }
 
     fn evaluation<'a>(&'a self, view: &View<'a>) -> Evaluation<'a> {
-        let workload = match &self.subject {
-            Subject::Placement(placement) => Workload::Placement(placement),
-            Subject::Pod(pod) => Workload::Pod(pod),
+        let workload = match &self.workload {
+            ParsedWorkload::Placement(placement) => Workload::Placement(placement),
+            ParsedWorkload::Pod(pod) => Workload::Pod(pod),
         };
         let mut evaluation = Evaluation::new(view.fleet, &self.key, workload, "", view.now);
         self.candidates.as_ref().inspect(|candidates| evaluation.bring(&self.key.namespace, candidates));
@@ -141,9 +141,9 @@ fn read_candidates(
         let origin = format!("candidates: {}", refusal.origin);
         refusal.from_origin(origin.trim_end_matches([':', ' ']))
     };
-    let intake = Intake::read(objects, unnamed_file(manifest).as_slice(), "").map_err(among_candidates)?;
-    warnings.extend(intake.warnings);
-    warnings.extend(intake.skipped.iter().map(|(kind, count)| format!("candidates: skipped {count} of kind {kind}")));
+    let parsed = ParsedObjects::read(objects, unnamed_file(manifest).as_slice(), "").map_err(among_candidates)?;
+    warnings.extend(parsed.warnings);
+    warnings.extend(parsed.skipped.iter().map(|(kind, count)| format!("candidates: skipped {count} of kind {kind}")));
     let wanted = TargetKind::hosting(workload);
     let target = |submission: crate::fleet::Submission| {
         let wrong_kind = || {
@@ -154,5 +154,5 @@ fn read_candidates(
             .and_then(|object| object.target().filter(|target| target.kind == wanted).cloned().ok_or_else(wrong_kind));
         target.map_err(|refusal| among_candidates(refusal.from_origin(&submission.origin)))
     };
-    intake.submissions.into_iter().map(target).collect()
+    parsed.submissions.into_iter().map(target).collect()
 }

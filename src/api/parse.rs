@@ -12,14 +12,14 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Intake {
+pub struct ParsedObjects {
     pub submissions: Vec<Submission>,
     pub warnings: Vec<String>,
     /// Documents that are not Berth's, counted by kind.
     pub skipped: BTreeMap<String, u32>,
 }
 
-impl Intake {
+impl ParsedObjects {
     /// `namespace` is for the objects that state none.
     pub fn read(objects: Vec<pb::Object>, files: &[pb::File], namespace: &str) -> Result<Self, Refusal> {
         let manifest::Manifest { documents, skipped, mut warnings } = manifest::read(files)?;
