@@ -17,7 +17,7 @@ use crate::{
     fleet::{Batch, Event, Failure, Fleet, Liveness, Outcome},
     model::{Name, ObjectKey, Revision, TargetKind, Time},
     proto as pb,
-    store::{Draft, Head, Heard},
+    store::{Head, LastHeartbeat, PendingCommit},
 };
 
 /// How long each of deadlines, silence, commands and the backlog may take before decisions are put off. Each has its
@@ -33,7 +33,7 @@ pub struct Decided {
     pub fleet: Fleet,
     pub events: Vec<Event>,
     /// `None` if there is nothing to store.
-    pub draft: Option<Draft>,
+    pub draft: Option<PendingCommit>,
     pub answers: Answers,
 }
 
@@ -65,7 +65,7 @@ pub fn decide(
     fresh_since: Time,
     head: Head,
     mut work: Work,
-    stored: Option<Vec<Heard>>,
+    stored: Option<Vec<LastHeartbeat>>,
 ) -> (Decided, Work) {
     let (heard, unknown) = sort_heartbeats(before, &work.heartbeats);
     let (presence, resumed) = liveness::presence(head, fresh_since);
@@ -93,9 +93,9 @@ pub fn decide(
     batch.drain_backlog();
     let (fleet, events) = batch.finish();
 
-    let must_attend = work.wants(Chore::Attend) && liveness::is_worth_storing(head.presence, presence);
+    let must_attend = work.wants(Chore::Attend) && liveness::is_worth_storing(head.uptime, presence);
     let draft = (!events.is_empty() || !heard.is_empty() || must_attend)
-        .then(|| Draft::new(head, presence, (before, &fleet), &events, &heard));
+        .then(|| PendingCommit::new(head, presence, (before, &fleet), &events, &heard));
     let (base, head) = (head, draft.as_ref().map_or(head, |draft| draft.head));
     (Decided { base, head, fleet, events, draft, answers: Answers { work, outcomes, unknown } }, not_begun)
 }
@@ -123,7 +123,7 @@ fn sort_heartbeats(fleet: &Fleet, heartbeats: &[Heartbeat]) -> (BTreeSet<(Target
     (heard, answers)
 }
 
-fn with_latest(mut stored: Vec<Heard>, latest: &BTreeSet<(TargetKind, Name)>, now: Time) -> Vec<Heard> {
+fn with_latest(mut stored: Vec<LastHeartbeat>, latest: &BTreeSet<(TargetKind, Name)>, now: Time) -> Vec<LastHeartbeat> {
     stored.retain(|(kind, name, _)| !latest.contains(&(*kind, name.clone())));
     stored.extend(latest.iter().map(|(kind, name)| (*kind, name.clone(), now)));
     // The table gives its rows in no set order, and events must not depend on one.

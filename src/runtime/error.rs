@@ -29,9 +29,11 @@ impl From<Refusal> for Error {
 /// The database's words go to the log, and not to the caller.
 impl From<store::Error> for Error {
     fn from(error: store::Error) -> Error {
-        use store::Error::{Busy, Corrupt, Database, NewerFormat, NotInLog, TimedOut};
+        use store::Error::{
+            Busy, Corrupt, Database, DiskFull, NewerFormat, NotInLog, ReadOnly, StandbyMissing, TimedOut,
+        };
         match error {
-            Database(_) | TimedOut | Busy | NewerFormat(_) => {
+            Database(_) | TimedOut | Busy | DiskFull | ReadOnly | StandbyMissing | NewerFormat(_) => {
                 tracing::warn!(%error, "a call to the store failed");
                 Error::Unavailable
             }

@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_CORRUPTION: Duration = Duration::from_secs(5);
 
 pub async fn run(replica: Arc<Replica>, mut requests: mpsc::UnboundedReceiver<CatchUp>) {
-    let mut hints = replica.store.hints().ready_chunks(1024);
+    let mut hints = replica.store.notifications().ready_chunks(1024);
     loop {
         let mut waiting = Vec::new();
         tokio::select! {

@@ -14,7 +14,7 @@ use crate::{
     api::{ANSWER_BYTES, DecisionFilter, Scope},
     model::{Decision, Refusal, Revision, Time, WorkloadKey},
     proto::{self as pb, stored},
-    store::{self, Direction, Logged, Store, Stretch},
+    store::{self, Direction, LogRange, LoggedChange, Store},
 };
 
 /// A search that finds little ends its page after this long, so that one call cannot tie up a connection.
@@ -36,10 +36,10 @@ impl Past {
         revision: Revision,
         filter: &DecisionFilter,
     ) -> Result<Past, store::Error> {
-        let mut stretch = since(revision, &present, filter);
+        let mut range = since(revision, &present, filter);
         let mut past = Past { present, differences: HashMap::new() };
-        while !stretch.is_empty() {
-            for Logged { delta, .. } in store.changes(&mut stretch, Direction::Backward).await? {
+        while !range.is_empty() {
+            for LoggedChange { delta, .. } in store.changes(&mut range, Direction::Backward).await? {
                 let key = delta.key();
                 if filter.covers(&key) {
                     let before = Decision::before(past.decision(&key), &delta);
@@ -73,8 +73,8 @@ impl Past {
 }
 
 /// The log from just after a revision up to a published state.
-pub fn since(after: Revision, present: &Published, filter: &DecisionFilter) -> Stretch {
-    Stretch { after, through: present.position.revision, within: present.position, workload: filter.only().cloned() }
+pub fn since(after: Revision, present: &Published, filter: &DecisionFilter) -> LogRange {
+    LogRange { after, through: present.position.revision, within: present.position, workload: filter.only().cloned() }
 }
 
 pub async fn decision_at(
@@ -113,14 +113,14 @@ pub async fn list(
         filter.covers(&delta.key())
             && (target.is_empty() || delta.targets.iter().any(|changed| changed.name == *target))
     };
-    let (present, mut stretch) = bounds(replica, request, &filter, *min_revision).await?;
+    let (present, mut range) = bounds(replica, request, &filter, *min_revision).await?;
     let revision = present.position.revision.0;
     let most = if *page_size == 0 { usize::MAX } else { *page_size as usize };
 
     let (mut changes, mut bytes, began) = (Vec::new(), 0, Instant::now());
     let mut passed = None;
-    while !stretch.is_empty() {
-        for Logged { position, time, delta } in replica.store.changes(&mut stretch, Direction::Forward).await? {
+    while !range.is_empty() {
+        for LoggedChange { position, time, delta } in replica.store.changes(&mut range, Direction::Forward).await? {
             let change = wanted(&delta).then(|| delta.to_change(position.revision, time));
             bytes += change.as_ref().map_or(0, |change| change.encoded_len() + 8);
             let is_full = change.is_some() && !changes.is_empty() && (changes.len() >= most || bytes > ANSWER_BYTES);
@@ -140,7 +140,7 @@ async fn bounds(
     request: &pb::ListHistoryRequest,
     filter: &DecisionFilter,
     min_revision: u64,
-) -> Result<(Arc<Published>, Stretch), Error> {
+) -> Result<(Arc<Published>, LogRange), Error> {
     let (start, end) = (time(&request.since, "since")?, time(&request.until, "until")?);
     if start.zip(end).is_some_and(|(start, end)| end < start) {
         return Err(Refusal::invalid("is before since").within("until").into());
@@ -160,11 +160,11 @@ async fn bounds(
         Some(token) => token.revision,
         None => revision_at(Time::from_micros(start.map_or(0, |start| start.micros().saturating_sub(1)))).await?,
     };
-    let mut stretch = since(after, &present, filter);
+    let mut range = since(after, &present, filter);
     if let Some(end) = end {
-        stretch.through = revision_at(end).await?;
+        range.through = revision_at(end).await?;
     }
-    Ok((present, stretch))
+    Ok((present, range))
 }
 
 /// These questions need the store anyway, so their answers are never behind it.

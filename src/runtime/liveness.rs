@@ -19,7 +19,7 @@ use crate::{
     fleet::Liveness,
     model::{Name, ObjectKey, Refusal, Revision, TargetKind, Time},
     proto::{object_ref::Kind, stored},
-    store::{Head, Presence},
+    store::{Head, Uptime},
 };
 
 /// The names in one call, so that the answer fits although all be unknown.
@@ -55,33 +55,33 @@ pub async fn gather() {
 
 /// The presence that a replica which has had the store since `arrived` may record at this head, and the time from which
 /// it must count silence.
-pub fn presence(head: Head, arrived: Time) -> (Presence, Time) {
-    attend_at(head.presence, arrived, head.now)
+pub fn presence(head: Head, arrived: Time) -> (Uptime, Time) {
+    attend_at(head.uptime, arrived, head.now)
 }
 
-fn attend_at(stored: Presence, arrived: Time, now: Time) -> (Presence, Time) {
-    let resumed = if now.since(stored.attended.max(arrived)) > ABSENCE {
+fn attend_at(stored: Uptime, arrived: Time, now: Time) -> (Uptime, Time) {
+    let resumed = if now.since(stored.until.max(arrived)) > ABSENCE {
         now
-    } else if arrived <= stored.attended {
-        stored.resumed
+    } else if arrived <= stored.until {
+        stored.since
     } else if now.since(arrived) >= PATIENCE {
         arrived
     } else {
         return (stored, arrived);
     };
-    (Presence { resumed, attended: now }, resumed)
+    (Uptime { since: resumed, until: now }, resumed)
 }
 
 /// Spares the commit if another replica, or a write, has only just made one.
-pub fn is_worth_storing(stored: Presence, new: Presence) -> bool {
-    new.attended.since(stored.attended) > ATTEND / 2
+pub fn is_worth_storing(stored: Uptime, new: Uptime) -> bool {
+    new.until.since(stored.until) > ATTEND / 2
 }
 
 pub async fn attend(replica: Arc<Replica>, queue: Arc<Queue>) {
     loop {
         tokio::time::sleep(ATTEND).await;
         // A failure is the follower's to report, and leaves the gap that it should.
-        if replica.fresh().is_ok() && replica.store.watches_targets().await.is_ok_and(|any| any) {
+        if replica.fresh().is_ok() && replica.store.has_heartbeats().await.is_ok_and(|any| any) {
             let _ = queue.chore(Chore::Attend).await;
         }
     }
@@ -127,7 +127,7 @@ mod tests {
     #[test]
     fn silence_counts_from_the_last_time_that_no_replica_had_the_store() {
         let at = |millis: i64| Time::from_micros(millis * 1000);
-        let stored = Presence { resumed: at(0), attended: at(10_000) };
+        let stored = Uptime { since: at(0), until: at(10_000) };
         for (rule, arrived, now, recorded, counts_from) in [
             ("an unbroken presence goes on", 5_000, 10_500, (0, 10_500), 0),
             ("a stall that every replica sat through is a break", 5_000, 13_000, (13_000, 13_000), 13_000),
@@ -135,7 +135,7 @@ mod tests {
             ("a newcomer that nobody vouches for was alone", 10_100, 11_100, (10_100, 11_100), 10_100),
             ("after an outage, silence counts from the return", 60_000, 61_200, (60_000, 61_200), 60_000),
         ] {
-            let recorded = Presence { resumed: at(recorded.0), attended: at(recorded.1) };
+            let recorded = Uptime { since: at(recorded.0), until: at(recorded.1) };
             assert_eq!(attend_at(stored, at(arrived), at(now)), (recorded, at(counts_from)), "{rule}");
         }
     }

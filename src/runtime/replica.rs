@@ -14,7 +14,7 @@ use super::{
 use crate::{
     fleet::{Event, Fleet},
     model::{Revision, Time},
-    store::{Commit, Head, Logged, Position, Standing, Store},
+    store::{Commit, CursorStatus, Head, LoggedChange, Position, Store},
 };
 
 /// The fleet at the end of a commit.
@@ -108,10 +108,10 @@ impl Replica {
             return Ok(());
         }
         self.catch_up().await?;
-        match self.store.standing(position).await? {
-            Standing::Retained => Ok(()),
-            Standing::Pruned => Err(Error::Pruned),
-            Standing::Foreign => Err(Error::ForeignCursor),
+        match self.store.cursor_status(position).await? {
+            CursorStatus::Retained => Ok(()),
+            CursorStatus::Pruned => Err(Error::Pruned),
+            CursorStatus::Foreign => Err(Error::ForeignCursor),
         }
     }
 
@@ -156,10 +156,10 @@ impl Replica {
 }
 
 /// A commit's changes of decisions, each with its own position.
-fn changes(Commit { position, time, events }: Commit) -> impl DoubleEndedIterator<Item = Logged> {
+fn changes(Commit { position, time, events }: Commit) -> impl DoubleEndedIterator<Item = LoggedChange> {
     let first = position.revision.0 + 1 - events.len() as u64;
     events.into_iter().enumerate().filter_map(move |(index, event)| {
         let Event::Decided(delta) = event else { return None };
-        Some(Logged { position: Position { revision: Revision(first + index as u64), ..position }, time, delta })
+        Some(LoggedChange { position: Position { revision: Revision(first + index as u64), ..position }, time, delta })
     })
 }

@@ -1,6 +1,6 @@
 //! One connection to either database, with a timeout on every call.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use futures_util::TryStreamExt;
 use sqlx::{
@@ -8,19 +8,13 @@ use sqlx::{
 };
 
 use super::{
-    Error,
+    error::Error,
     head::HeadRow,
     postgres, sqlite,
     tables::Chunk,
+    timeout::with_timeout,
     value::{Value, arguments},
 };
-
-/// How long the database may stay silent.
-const CALL_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub async fn in_time<T>(call: impl Future<Output = Result<T, sqlx::Error>>) -> Result<T, Error> {
-    Ok(tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Error::TimedOut)??)
-}
 
 pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
 
@@ -47,21 +41,21 @@ impl Connection {
         }
     }
 
-    /// Begins a transaction that holds the head's lock. `None`, and no transaction, if the lock stayed taken.
-    pub async fn lock(&mut self) -> Result<Option<HeadRow>, Error> {
+    /// Begins a transaction that holds the head's lock. If the lock stays taken, no transaction is left open.
+    pub async fn lock(&mut self) -> Result<HeadRow, Error> {
         match self {
             Connection::Postgres(connection) => postgres::lock(connection).await,
-            Connection::Sqlite(connection) => match sqlite::lock(connection).await? {
-                true => self.read_head().await.map(Some),
-                false => Ok(None),
-            },
+            Connection::Sqlite(_) => {
+                self.run("BEGIN IMMEDIATE").await?;
+                self.read_head().await
+            }
         }
     }
 
-    /// `hint` is an SQL expression to evaluate as well, on Postgres.
-    pub async fn write(&mut self, chunk: &Chunk, hint: Option<&str>) -> Result<(), Error> {
+    /// `notify` is an SQL expression to evaluate as well, on Postgres.
+    pub async fn write(&mut self, chunk: &Chunk, notify: Option<&str>) -> Result<(), Error> {
         match self {
-            Connection::Postgres(connection) => postgres::write(connection, chunk, None, hint).await.map(drop),
+            Connection::Postgres(connection) => postgres::write(connection, chunk, None, notify).await.map(drop),
             Connection::Sqlite(connection) => sqlite::write(connection, chunk).await,
         }
     }
@@ -69,8 +63,8 @@ impl Connection {
     /// Runs any number of statements in one round trip.
     pub async fn run(&mut self, script: &'static str) -> Result<(), Error> {
         match self {
-            Connection::Postgres(connection) => in_time(sqlx::raw_sql(script).execute(connection)).await.map(drop),
-            Connection::Sqlite(connection) => in_time(sqlx::raw_sql(script).execute(connection)).await.map(drop),
+            Connection::Postgres(connection) => with_timeout(sqlx::raw_sql(script).execute(connection)).await.map(drop),
+            Connection::Sqlite(connection) => with_timeout(sqlx::raw_sql(script).execute(connection)).await.map(drop),
         }
     }
 
@@ -86,7 +80,7 @@ impl Connection {
                 sqlx::query_as_with(sql, arguments::<Postgres>(values)?).fetch(connection),
             Connection::Sqlite(connection) => sqlx::query_as_with(sql, arguments::<Sqlite>(values)?).fetch(connection),
         });
-        while let Some(row) = in_time(rows.try_next()).await? {
+        while let Some(row) = with_timeout(rows.try_next()).await? {
             take(row)?;
         }
         Ok(())
@@ -108,8 +102,8 @@ impl Connection {
 
     pub async fn close(self) -> Result<(), Error> {
         match self {
-            Connection::Postgres(connection) => in_time(connection.close()).await,
-            Connection::Sqlite(connection) => in_time(connection.close()).await,
+            Connection::Postgres(connection) => with_timeout(connection.close()).await,
+            Connection::Sqlite(connection) => with_timeout(connection.close()).await,
         }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use prost::Message;
 
-use super::{Error, Head, Heard, Store, connection::Connection};
+use super::{Error, Head, Store, connection::Connection};
 use crate::{
     fleet::{Fleet, Restore, Stored},
-    model::{Decision, Name, Object, Revision, TargetKind, Time, WorkloadKey},
-    proto::{object_ref::Kind, stored},
+    model::{Decision, Name, Object, Revision, WorkloadKey},
+    proto::stored,
 };
 
 const OBJECTS: &str = "
@@ -40,7 +40,7 @@ impl Store {
             objects: snapshot.fetch(OBJECTS, &[]).await?,
             decisions: decisions(&mut snapshot).await?,
             tasks: snapshot.fetch("SELECT namespace, name, task FROM backlog", &[]).await?,
-            control: snapshot.fetch_one::<(Vec<u8>,)>("SELECT control FROM head", &[]).await?.0,
+            control: snapshot.fetch_one::<(Vec<u8>,)>("SELECT control FROM head WHERE only_row", &[]).await?.0,
         };
         snapshot.end().await?;
         let restored = tokio::task::spawn_blocking(move || contents.restore(head.position.revision));
@@ -87,15 +87,6 @@ async fn decisions(connection: &mut Connection) -> Result<HashMap<WorkloadKey, D
     };
     connection.for_each(ASSIGNMENTS, &[], take_assignment).await?;
     Ok(decisions)
-}
-
-pub async fn heartbeats(connection: &mut Connection) -> Result<Vec<Heard>, Error> {
-    let rows: Vec<(String, String, Time)> = connection.fetch("SELECT kind, target, heard FROM heartbeats", &[]).await?;
-    let heard = rows.into_iter().map(|(kind, name, time)| match Kind::from_str_name(&kind).and_then(TargetKind::of) {
-        Some(kind) => Ok((kind, Name::new(name), time)),
-        None => Err(Error::corrupt(format!("a heartbeat from a {kind:?}"))),
-    });
-    heard.collect()
 }
 
 fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M, Error> {

@@ -1,7 +1,7 @@
 //! Reading and pruning the log.
 //!
-//! Revisions in the log have no gaps, and its times never fall. Its oldest row is the anchor: a position from which
-//! everything later can be read. The anchor's own event counts as pruned.
+//! Revisions in the log have no gaps, and its times never fall. Its oldest row is kept only as a position from which
+//! everything later can be read: that row's own event counts as pruned.
 
 use std::time::Duration;
 
@@ -26,14 +26,14 @@ pub struct Commit {
 }
 
 /// One change of a decision.
-pub struct Logged {
+pub struct LoggedChange {
     pub position: Position,
     pub time: Time,
     pub delta: stored::Delta,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum CursorStatus {
     /// Everything after it can be read.
     Retained,
     Pruned,
@@ -43,17 +43,17 @@ pub enum Standing {
 
 /// A part of the log that is yet to be read.
 #[derive(Clone)]
-pub struct Stretch {
+pub struct LogRange {
     /// Exclusive.
     pub after: Revision,
     /// Inclusive.
     pub through: Revision,
-    /// Names the history that is meant. It is at `through` or later.
+    /// A position at `through` or later. If it is no longer in the log, the range is from a history that a restore undid.
     pub within: Position,
     pub workload: Option<WorkloadKey>,
 }
 
-impl Stretch {
+impl LogRange {
     pub fn is_empty(&self) -> bool {
         self.after >= self.through
     }
@@ -115,13 +115,13 @@ impl Store {
             }
             for row in rows {
                 read = position(after, &row);
-                let (time, event) = (row.2, Event::decode(row.3.into()).map_err(Error::corrupt)?);
+                let event = Event::decode(row.3.into()).map_err(Error::corrupt)?;
                 match commits.last_mut().filter(|commit| commit.position.commit == read.commit) {
                     Some(commit) => {
                         commit.position = read;
                         commit.events.push(event);
                     }
-                    None => commits.push(Commit { position: read, time, events: vec![event] }),
+                    None => commits.push(Commit { position: read, time: row.2, events: vec![event] }),
                 }
             }
         }
@@ -132,32 +132,33 @@ impl Store {
         Ok(commits)
     }
 
-    pub async fn standing(&self, position: Position) -> Result<Standing, Error> {
+    pub async fn cursor_status(&self, position: Position) -> Result<CursorStatus, Error> {
         let mut snapshot = self.pool.shared_snapshot().await?;
-        let (standing, _) = standing(&mut snapshot, position).await?;
+        let (status, _) = cursor_status(&mut snapshot, position).await?;
         snapshot.end().await?;
-        Ok(standing)
+        Ok(status)
     }
 
-    /// Takes a page of changes off one end of a stretch. A page may be empty although the stretch goes on.
-    pub async fn changes(&self, stretch: &mut Stretch, direction: Direction) -> Result<Vec<Logged>, Error> {
+    /// Takes a page of changes off one end of a range. A page may be empty although the range goes on.
+    pub async fn changes(&self, range: &mut LogRange, direction: Direction) -> Result<Vec<LoggedChange>, Error> {
         let mut snapshot = self.pool.shared_snapshot().await?;
-        let (standing, anchor) = standing(&mut snapshot, stretch.within).await?;
-        if standing != Standing::Retained || stretch.after < anchor {
+        let (status, oldest) = cursor_status(&mut snapshot, range.within).await?;
+        if status != CursorStatus::Retained || range.after < oldest {
             snapshot.end().await?;
             return Err(Error::NotInLog);
         }
 
-        let (sql, values, mut reached) = page_query(stretch, direction);
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let (sql, values, mut reached) = page_query(range, direction);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         let take = |row: EventRow| {
             if bytes < PAGE_BYTES {
                 bytes += row.3.len();
-                let (position, time) = (position(stretch.within, &row), row.2);
+                let position = position(range.within, &row);
                 let Event::Decided(delta) = Event::decode(row.3.into()).map_err(Error::corrupt)? else {
                     return Err(Error::corrupt(format!("event {} is not of its stated type", row.0)));
                 };
-                page.push(Logged { position, time, delta });
+                page.push(LoggedChange { position, time: row.2, delta });
             }
             Ok(())
         };
@@ -168,23 +169,39 @@ impl Store {
             reached = Revision(last.position.revision.0 - u64::from(direction == Direction::Backward));
         }
         match direction {
-            Direction::Forward => stretch.after = reached,
-            Direction::Backward => stretch.through = reached,
+            Direction::Forward => range.after = reached,
+            Direction::Backward => range.through = reached,
         }
         Ok(page)
     }
 
+    /// The position of a revision that is no later than `within`, such as the one that a search has reached.
+    pub async fn position_of(&self, revision: Revision, within: Position) -> Result<Position, Error> {
+        const COMMIT: &str = "SELECT commit_id FROM events WHERE revision = $1";
+        let mut snapshot = self.pool.shared_snapshot().await?;
+        let (status, _) = cursor_status(&mut snapshot, within).await?;
+        let commit = snapshot.fetch::<(i64,)>(COMMIT, &[revision.into()]).await?.pop();
+        snapshot.end().await?;
+        match (status, commit) {
+            (CursorStatus::Retained, Some((commit,))) => Ok(Position { revision, commit, ..within }),
+            _ => Err(Error::NotInLog),
+        }
+    }
+
     /// The last position no later than `time` and `within`. If the log does not reach back that far, the inner error
-    /// holds the anchor.
+    /// holds the oldest position.
     pub async fn position_at(&self, time: Time, within: Position) -> Result<Result<Position, Position>, Error> {
         const AT: &str = "SELECT commit_id, time FROM events WHERE revision = $1";
         let mut snapshot = self.pool.shared_snapshot().await?;
-        let (Standing::Retained, anchor) = standing(&mut snapshot, within).await? else { return Err(Error::NotInLog) };
+        let (CursorStatus::Retained, oldest) = cursor_status(&mut snapshot, within).await? else {
+            return Err(Error::NotInLog);
+        };
 
         // A binary search spares every write an index on time.
-        let (commit, oldest): (i64, Time) = snapshot.fetch_one(AT, &[anchor.into()]).await?;
-        let (mut found, mut last) = (Position { revision: anchor, commit, ..within }, within.revision);
-        while oldest <= time && found.revision < last {
+        let (commit, oldest_time): (i64, Time) = snapshot.fetch_one(AT, &[oldest.into()]).await?;
+        let mut found = Position { revision: oldest, commit, ..within };
+        let mut last = within.revision;
+        while oldest_time <= time && found.revision < last {
             let revision = Revision(last.0 - (last.0 - found.revision.0) / 2);
             match snapshot.fetch_one::<(i64, Time)>(AT, &[revision.into()]).await? {
                 (commit, then) if then <= time => found = Position { revision, commit, ..within },
@@ -192,7 +209,7 @@ impl Store {
             }
         }
         snapshot.end().await?;
-        Ok(if oldest <= time { Ok(found) } else { Err(found) })
+        Ok(if oldest_time <= time { Ok(found) } else { Err(found) })
     }
 
     /// Deletes a page of the events that are older than `age` or beyond the newest `bytes`, and gives their
@@ -208,14 +225,15 @@ impl Store {
         let cutoff = Time::from_micros(head.now.micros().saturating_sub(saturating(age.as_micros())).max(0));
         let excess = head.logged_bytes.saturating_sub(saturating(bytes.into()));
         let limits = [PAGE.cast_signed().into(), cutoff.into(), excess.into()];
-        let (oldest, anchor): (Option<i64>, Option<i64>) = lease.fetch_one(EXPIRED, &limits).await?;
-        let expired = oldest.zip(anchor).filter(|(oldest, anchor)| oldest < anchor);
-        if let Some((oldest, anchor)) = expired {
+        // The last expired row stays, as the log's oldest position.
+        let (first, last): (Option<i64>, Option<i64>) = lease.fetch_one(EXPIRED, &limits).await?;
+        let expired = first.zip(last).filter(|(first, last)| first < last);
+        if let Some((first, last)) = expired {
             let delete = "DELETE FROM events WHERE revision >= $1 AND revision < $2";
-            lease.fetch::<()>(delete, &[oldest.into(), anchor.into()]).await?;
+            lease.fetch::<()>(delete, &[first.into(), last.into()]).await?;
         }
         lease.release();
-        Ok(expired.map_or(0, |(oldest, anchor)| anchor.abs_diff(oldest)))
+        Ok(expired.map_or(0, |(first, last)| last.abs_diff(first)))
     }
 }
 
@@ -223,34 +241,34 @@ fn position(history: Position, &(revision, commit, ..): &EventRow) -> Position {
     Position { revision: Revision(revision.cast_unsigned()), commit, ..history }
 }
 
-/// A position's standing, and the anchor's revision.
-async fn standing(snapshot: &mut Connection, position: Position) -> Result<(Standing, Revision), Error> {
+/// A position's status, and the log's oldest revision.
+async fn cursor_status(snapshot: &mut Connection, position: Position) -> Result<(CursorStatus, Revision), Error> {
     const FACTS: &str = "
         SELECT database_id, (SELECT min(revision) FROM events), (SELECT commit_id FROM events WHERE revision = $1)
-        FROM head";
-    let (database, anchor, commit): (i64, i64, Option<i64>) =
+        FROM head WHERE only_row";
+    let (database, oldest, commit): (i64, i64, Option<i64>) =
         snapshot.fetch_one(FACTS, &[position.revision.into()]).await?;
-    let anchor = Revision(anchor.cast_unsigned());
-    let standing = match database == position.database {
-        true if commit == Some(position.commit) => Standing::Retained,
-        true if position.revision < anchor => Standing::Pruned,
-        _ => Standing::Foreign,
+    let oldest = Revision(oldest.cast_unsigned());
+    let status = match database == position.database {
+        true if commit == Some(position.commit) => CursorStatus::Retained,
+        true if position.revision < oldest => CursorStatus::Pruned,
+        _ => CursorStatus::Foreign,
     };
-    Ok((standing, anchor))
+    Ok((status, oldest))
 }
 
-/// The query for a stretch's next page, and where the stretch will end if that page is not full.
-fn page_query(stretch: &Stretch, direction: Direction) -> (&'static str, Vec<Value>, Revision) {
-    let Stretch { after, through, .. } = *stretch;
+/// The query for a range's next page, and where the range will end if that page is not full.
+fn page_query(range: &LogRange, direction: Direction) -> (&'static str, Vec<Value>, Revision) {
+    let LogRange { after, through, .. } = *range;
     // One workload's changes are found by index. For all, a page is a span of revisions, however few are changes.
-    let span = if stretch.workload.is_some() { u64::MAX } else { PAGE };
+    let span = if range.workload.is_some() { u64::MAX } else { PAGE };
     let (after, through) = match direction {
         Direction::Forward => (after, through.min(Revision(after.0.saturating_add(span)))),
         Direction::Backward => (after.max(Revision(through.0.saturating_sub(span))), through),
     };
     let mut values = vec![after.into(), through.into(), PAGE.cast_signed().into()];
-    values.extend(stretch.workload.iter().flat_map(|key| [(&key.name).into(), (&key.namespace).into()]));
-    let sql = match (direction, stretch.workload.is_some()) {
+    values.extend(range.workload.iter().flat_map(|key| [(&key.name).into(), (&key.namespace).into()]));
+    let sql = match (direction, range.workload.is_some()) {
         (Direction::Forward, false) => changes!(of all, "ASC"),
         (Direction::Backward, false) => changes!(of all, "DESC"),
         (Direction::Forward, true) => changes!(of one, "ASC"),

@@ -1,15 +1,16 @@
 //! The durable state: the fleet's tables and the ordered log of how they came to be.
 //!
-//! Postgres and SQLite keep one contract and run the same SQL, but for what `postgres` and `sqlite` hold. Every call
+//! Postgres and SQLite keep one contract and run the same SQL, except in `postgres` and `sqlite`. Every call
 //! ends within a timeout and may be cancelled. Only a commit can fail and yet have taken effect.
 
 mod clock;
 mod connection;
 mod error;
 mod head;
-mod hints;
+mod heartbeats;
 mod load;
 mod log;
+mod pending;
 mod pool;
 mod postgres;
 mod rows;
@@ -19,6 +20,7 @@ mod tables;
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
+mod timeout;
 mod transaction;
 mod value;
 
@@ -33,12 +35,14 @@ use self::{
     pool::{Database, Pool},
 };
 pub use self::{
-    error::{Error, OpenError},
-    head::{Head, Position, Presence},
-    log::{Commit, Direction, Logged, Standing, Stretch},
-    transaction::{CommitError, Draft, Transaction},
+    error::{CommitError, Error, OpenError},
+    head::{Head, Position, Uptime},
+    heartbeats::LastHeartbeat,
+    log::{Commit, CursorStatus, Direction, LogRange, LoggedChange},
+    pending::PendingCommit,
+    transaction::Transaction,
 };
-use crate::model::{Name, TargetKind, Time};
+use crate::model::Time;
 
 /// Where the state is kept. It has no `Debug`, because a URL may hold a password.
 #[derive(Clone)]
@@ -47,9 +51,6 @@ pub enum Location {
     /// A folder.
     Sqlite(PathBuf),
 }
-
-/// When a watched target was last heard.
-pub type Heard = (TargetKind, Name, Time);
 
 pub struct Store {
     pool: Pool,
@@ -93,24 +94,8 @@ impl Store {
         Ok(head)
     }
 
-    /// Every watched target. Only [`Transaction::heartbeats`] is sure to miss no heartbeat.
-    pub async fn heartbeats(&self) -> Result<Vec<Heard>, Error> {
-        let mut lease = self.pool.lease().await?;
-        let heard = load::heartbeats(&mut lease).await?;
-        lease.release();
-        Ok(heard)
-    }
-
-    /// Whether any target has sent a heartbeat.
-    pub async fn watches_targets(&self) -> Result<bool, Error> {
-        let mut lease = self.pool.lease().await?;
-        let any: Vec<(Time,)> = lease.fetch("SELECT heard FROM heartbeats LIMIT 1", &[]).await?;
-        lease.release();
-        Ok(!any.is_empty())
-    }
-
     /// Yields when another process may have committed. It can miss a commit, so poll as well.
-    pub fn hints(&self) -> BoxStream<'static, ()> {
+    pub fn notifications(&self) -> BoxStream<'static, ()> {
         match self.pool.database() {
             Database::Postgres(server) => server.listen().boxed(),
             Database::Sqlite(_) => stream::pending().boxed(),

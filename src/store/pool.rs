@@ -12,11 +12,7 @@ use std::{
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{
-    Error,
-    connection::{Connection, in_time},
-    postgres, sqlite,
-};
+use super::{connection::Connection, error::Error, postgres, sqlite, timeout::with_timeout};
 
 /// How many connections serve history and resuming watches. The runtime's own tasks never wait behind those.
 const SHARED_CONNECTIONS: usize = 4;
@@ -53,13 +49,13 @@ impl Pool {
             (None, Database::Postgres(server)) => Connection::Postgres(server.connect().await?),
             (None, Database::Sqlite(folder)) => Connection::Sqlite(folder.connect().await?),
         };
-        Ok(Lease { pool: self, connection, _turn: None })
+        Ok(Lease { pool: self, connection, _permit: None })
     }
 
     /// A snapshot for work on behalf of callers, of whom there may be any number.
     pub async fn shared_snapshot(&self) -> Result<Lease<'_>, Error> {
-        let turn = in_time(async { self.shared.acquire().await.map_err(|_| sqlx::Error::PoolClosed) }).await?;
-        let mut lease = Lease { _turn: Some(turn), ..self.lease().await? };
+        let permit = with_timeout(async { self.shared.acquire().await.map_err(|_| sqlx::Error::PoolClosed) }).await?;
+        let mut lease = Lease { _permit: Some(permit), ..self.lease().await? };
         lease.begin_snapshot().await?;
         Ok(lease)
     }
@@ -85,7 +81,7 @@ impl Pool {
 pub struct Lease<'a> {
     pool: &'a Pool,
     connection: Connection,
-    _turn: Option<SemaphorePermit<'a>>,
+    _permit: Option<SemaphorePermit<'a>>,
 }
 
 impl Lease<'_> {

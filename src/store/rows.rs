@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost::Message;
 
 use super::{
-    Head,
+    head::Head,
     tables::{Rows, Table, Verb},
     value::Value,
 };
@@ -86,7 +86,7 @@ impl Rows {
             }
             Kind::Placement => self.set(Table::Placements, [namespace, name], existed, rest),
             Kind::Pod => self.set(Table::Pods, [namespace, name], existed, rest),
-            lesser => self.set(Table::Objects, [lesser.as_str_name().into(), namespace, name], existed, rest),
+            other => self.set(Table::Objects, [other.as_str_name().into(), namespace, name], existed, rest),
         }
     }
 

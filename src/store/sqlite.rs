@@ -12,9 +12,9 @@ use sqlx::{
 };
 
 use super::{
-    Error, OpenError,
-    connection::in_time,
+    error::{Error, OpenError},
     tables::{Chunk, Layout, Verb},
+    timeout::with_timeout,
     value::arguments,
 };
 use crate::model::Time;
@@ -23,7 +23,6 @@ use crate::model::Time;
 pub const READ_HEAD: &str =
     "SELECT format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, $1 FROM head";
 
-const BUSY: &str = "5";
 /// Few enough that the prepared statements, one for each number of rows, stay small.
 const ROWS_PER_STATEMENT: usize = 128;
 
@@ -56,7 +55,7 @@ impl Folder {
     }
 
     pub async fn connect(&self) -> Result<SqliteConnection, Error> {
-        in_time(self.options.connect()).await
+        with_timeout(self.options.connect()).await
     }
 
     pub fn unlock(&self) {
@@ -76,22 +75,13 @@ pub fn clock() -> Time {
     Time::from_micros(jiff::Timestamp::now().as_microsecond())
 }
 
-/// False if the lock stayed taken.
-pub async fn lock(connection: &mut SqliteConnection) -> Result<bool, Error> {
-    match in_time(sqlx::raw_sql("BEGIN IMMEDIATE").execute(connection)).await {
-        Ok(_) => Ok(true),
-        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(BUSY) => Ok(false),
-        Err(fault) => Err(fault),
-    }
-}
-
 pub async fn write(connection: &mut SqliteConnection, chunk: &Chunk) -> Result<(), Error> {
     for (&(table, verb), block) in chunk {
         let row = format!("({})", vec!["?"; block.width].join(", "));
         for values in block.values.chunks(block.width * ROWS_PER_STATEMENT) {
             let source = format!("VALUES {}", vec![row.as_str(); values.len() / block.width].join(", "));
             let sql = AssertSqlSafe(statement(&table.layout(), verb, &source));
-            in_time(sqlx::query_with(sql, arguments::<Sqlite>(values)?).execute(&mut *connection)).await?;
+            with_timeout(sqlx::query_with(sql, arguments::<Sqlite>(values)?).execute(&mut *connection)).await?;
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use super::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Table {
-    /// First, since a conditional write starts with it.
+    /// First, since a compare-and-swap starts with it.
     Head,
     Events,
     Clusters,
@@ -102,14 +102,14 @@ impl Rows {
     pub fn push(&mut self, table: Table, verb: Verb, row: impl IntoIterator<Item = Value>) {
         if self.rows_left == 0 || self.bytes_left == 0 {
             self.chunks.push(Chunk::new());
-            (self.rows_left, self.bytes_left) = (CHUNK_ROWS, CHUNK_BYTES);
+            self.rows_left = CHUNK_ROWS;
+            self.bytes_left = CHUNK_BYTES;
         }
         let Some(chunk) = self.chunks.last_mut() else { return };
         let block = chunk.entry((table, verb)).or_insert(Block { width: 0, values: Vec::new() });
         let start = block.values.len();
-        block.values.extend(row.into_iter().inspect(|value| {
-            self.bytes_left = self.bytes_left.saturating_sub(value.size());
-        }));
+        block.values.extend(row);
+        self.bytes_left = self.bytes_left.saturating_sub(block.values[start..].iter().map(Value::size).sum());
         block.width = block.values.len() - start;
         self.rows_left -= 1;
     }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Command, Fleet},
-    model::{ObjectKey, Revision, WorkloadKey},
+    model::{Name, ObjectKey, Revision, StoreFormat, TargetKind, WorkloadKey},
     proto::object_ref::Kind,
 };
 
@@ -43,30 +43,57 @@ impl Writer {
             commands.iter().for_each(|command| drop(batch.run(command)));
             batch.drain_backlog();
             let (after, events) = batch.finish();
-            (Draft::new(head, head.presence, (&before, &after), &events, &heard), after)
+            (PendingCommit::new(head, head.uptime, (&before, &after), &events, &heard), after)
         });
-        let draft;
-        (draft, self.fleet) = transaction.keep_alive(deciding).await.unwrap();
-        transaction.commit(&draft).await.unwrap();
-        assert_eq!(draft.head.position.revision, self.fleet.revision());
-        draft.head
+        let pending;
+        (pending, self.fleet) = transaction.keep_alive(deciding).await.unwrap();
+        transaction.commit(&pending).await.unwrap();
+        assert_eq!(pending.head.position.revision, self.fleet.revision());
+        pending.head
+    }
+
+    /// Does the same by compare-and-swap.
+    async fn swap(&mut self, command: Command) -> Head {
+        // On a busy machine a commit can come too late.
+        for _ in 0..10 {
+            let base = self.store.head().await.unwrap();
+            let (pending, after) = self.decide(base, &command);
+            if self.store.compare_and_swap(&base, &pending).await.unwrap() {
+                self.fleet = after;
+                return pending.head;
+            }
+        }
+        panic!("no commit was stored");
+    }
+
+    fn decide(&self, base: Head, command: &Command) -> (PendingCommit, Fleet) {
+        let mut batch = Batch::unhurried(self.fleet.clone(), base.now);
+        batch.run(command).unwrap();
+        let (after, events) = batch.finish();
+        (PendingCommit::new(base, base.uptime, (&self.fleet, &after), &events, &BTreeSet::new()), after)
+    }
+
+    async fn run(&self, script: &'static str) {
+        let mut lease = self.store.pool.lease().await.unwrap();
+        lease.run(script).await.unwrap();
+        lease.release();
     }
 
     async fn count(&self, sql: &'static str) -> i64 {
         self.store.pool.lease().await.unwrap().fetch_one::<(i64,)>(sql, &[]).await.unwrap().0
     }
 
-    async fn read(&self, mut stretch: Stretch, direction: Direction) -> Result<Vec<Logged>, Error> {
+    async fn read(&self, mut range: LogRange, direction: Direction) -> Result<Vec<LoggedChange>, Error> {
         let mut changes = Vec::new();
-        while !stretch.is_empty() {
-            changes.extend(self.store.changes(&mut stretch, direction).await?);
+        while !range.is_empty() {
+            changes.extend(self.store.changes(&mut range, direction).await?);
         }
         Ok(changes)
     }
 }
 
-fn everything(after: Position, through: Position) -> Stretch {
-    Stretch { after: after.revision, through: through.revision, within: through, workload: None }
+fn everything(after: Position, through: Position) -> LogRange {
+    LogRange { after: after.revision, through: through.revision, within: through, workload: None }
 }
 
 const KINDS: [Kind; 5] = [Kind::ManagedCluster, Kind::Node, Kind::Placement, Kind::Pod, Kind::Namespace];
@@ -111,15 +138,15 @@ fn contents(fleet: &Fleet) -> impl PartialEq + std::fmt::Debug {
 }
 
 on_both_stores! {
-    async fn a_draft_made_without_the_lock_is_stored_only_on_the_head_that_it_was_made_for(location: Location) {
+    async fn a_commit_decided_without_the_lock_is_stored_only_on_the_head_that_it_was_made_for(location: Location) {
         let mut writer = Writer::open(&location).await;
         writer.commit([apply([cluster("a"), placement("web")])]).await;
-        let draft = |writer: &Writer, base: Head| {
+        let pending = |writer: &Writer, base: Head| {
             let mut batch = Batch::unhurried(writer.fleet.clone(), base.now);
             batch.run(&delete(Kind::ManagedCluster, "a")).unwrap();
             batch.run(&apply([cluster("b")])).unwrap();
             let (after, events) = batch.finish();
-            (Draft::new(base, base.presence, (&writer.fleet, &after), &events, &BTreeSet::new()), after)
+            (PendingCommit::new(base, base.uptime, (&writer.fleet, &after), &events, &BTreeSet::new()), after)
         };
 
         let before_a_write = writer.store.head().await.unwrap();
@@ -135,20 +162,20 @@ on_both_stores! {
             (writer.store.head().await.unwrap(), -3600),
         ] {
             let base = Head { now: writer.store.now().plus_seconds(seconds), ..base };
-            assert!(!writer.store.commit_after(&base, &draft(&writer, base).0).await.unwrap(), "{base:?}");
+            assert!(!writer.store.compare_and_swap(&base, &pending(&writer, base).0).await.unwrap(), "{base:?}");
             assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&writer.fleet));
         }
 
-        // On a busy machine a draft can outlast its shelf life.
+        // On a busy machine a commit can come too late.
         for _ in 0..10 {
             let current = writer.store.head().await.unwrap();
-            let (draft, after) = draft(&writer, current);
-            if writer.store.commit_after(&current, &draft).await.unwrap() {
-                assert!(!writer.store.commit_after(&current, &draft).await.unwrap(), "a second time");
+            let (pending, after) = pending(&writer, current);
+            if writer.store.compare_and_swap(&current, &pending).await.unwrap() {
+                assert!(!writer.store.compare_and_swap(&current, &pending).await.unwrap(), "a second time");
                 return assert_eq!(contents(&writer.store.load().await.unwrap().1), contents(&after));
             }
         }
-        panic!("no draft was stored");
+        panic!("no commit was stored");
     }
 
     async fn the_tables_and_the_log_both_give_the_fleet_that_was_committed(location: Location) {
@@ -189,10 +216,10 @@ on_both_stores! {
         assert_eq!((commits[0].position, commits[0].events.len() as u64), (large, large.revision.0 - start.revision.0));
 
         for (workload, expected) in [(None, 1101), (Some(WorkloadKey::new("default", "p7")), 2)] {
-            let stretch = Stretch { workload, ..everything(start, end) };
-            let revisions = |changes: Vec<Logged>| changes.iter().map(|it| it.position.revision).collect::<Vec<_>>();
-            let forward = revisions(writer.read(stretch.clone(), Direction::Forward).await.unwrap());
-            let mut backward = revisions(writer.read(stretch, Direction::Backward).await.unwrap());
+            let range = LogRange { workload, ..everything(start, end) };
+            let revisions = |changes: Vec<LoggedChange>| changes.iter().map(|it| it.position.revision).collect::<Vec<_>>();
+            let forward = revisions(writer.read(range.clone(), Direction::Forward).await.unwrap());
+            let mut backward = revisions(writer.read(range, Direction::Backward).await.unwrap());
             backward.reverse();
             assert!(forward.is_sorted_by(|earlier, later| earlier < later));
             assert_eq!((forward.len(), &forward), (expected, &backward));
@@ -232,12 +259,12 @@ on_both_stores! {
         }
         let [first, second, third, fourth, last] = heads[..] else { unreachable!() };
         let store = &writer.store;
-        let standing = async |position| store.standing(position).await.unwrap();
+        let status = async |position| store.cursor_status(position).await.unwrap();
         assert_eq!(store.prune(FOREVER, u64::MAX).await.unwrap(), 0);
 
         store.prune(FOREVER, (last.logged_bytes - third.logged_bytes).cast_unsigned()).await.unwrap();
-        assert_eq!(standing(second.position).await, Standing::Pruned);
-        assert_eq!(standing(third.position).await, Standing::Retained);
+        assert_eq!(status(second.position).await, CursorStatus::Pruned);
+        assert_eq!(status(third.position).await, CursorStatus::Retained);
         assert_eq!(writer.read(everything(third.position, last.position), Direction::Forward).await.unwrap().len(), 2);
         let gone = writer.read(everything(second.position, last.position), Direction::Forward).await;
         assert!(matches!(gone, Err(Error::NotInLog)));
@@ -248,13 +275,13 @@ on_both_stores! {
             Position { database: 1, ..fourth.position },
             Position { revision: Revision(1000), ..last.position },
         ] {
-            assert_eq!(standing(foreign).await, Standing::Foreign);
+            assert_eq!(status(foreign).await, CursorStatus::Foreign);
             assert!(matches!(store.commits(foreign, last.position).await, Err(Error::NotInLog)));
         }
 
         store.prune(Duration::ZERO, u64::MAX).await.unwrap();
-        assert_eq!(standing(fourth.position).await, Standing::Pruned);
-        assert_eq!(standing(last.position).await, Standing::Retained, "the head is never pruned");
+        assert_eq!(status(fourth.position).await, CursorStatus::Pruned);
+        assert_eq!(status(last.position).await, CursorStatus::Retained, "the head is never pruned");
     }
 
     async fn a_time_finds_the_last_commit_made_by_then(location: Location) {
@@ -270,12 +297,17 @@ on_both_stores! {
             assert_eq!(at(just_before(pair[1].time)).await, Ok(pair[0].position));
         }
         assert_eq!(at(just_before(heads[0].time)).await, Err(heads[0].position));
+
+        let [earlier, last] = [heads[2].position, heads[4].position];
+        assert_eq!(writer.store.position_of(earlier.revision, last).await.unwrap(), earlier);
+        let undone = writer.store.position_of(earlier.revision, Position { commit: 1, ..last }).await;
+        assert!(matches!(undone, Err(Error::NotInLog)));
     }
 
     async fn a_heartbeat_stays_out_of_the_log_and_goes_with_its_target(location: Location) {
         let mut writer = Writer::open(&location).await;
         let before = writer.commit([apply([cluster("a"), cluster("b")])]).await;
-        assert!(!writer.store.watches_targets().await.unwrap());
+        assert!(!writer.store.has_heartbeats().await.unwrap());
         writer.heard = [(TargetKind::Cluster, "a".into()), (TargetKind::Cluster, "b".into())].into();
         let beat = writer.commit([]).await;
         assert_eq!((beat.position, beat.time), (before.position, before.time));
@@ -283,6 +315,35 @@ on_both_stores! {
         writer.heard = [(TargetKind::Cluster, "a".into())].into();
         writer.commit([delete(Kind::ManagedCluster, "a"), apply([cluster("a")])]).await;
         assert_eq!(writer.store.heartbeats().await.unwrap(), [(TargetKind::Cluster, "b".into(), beat.now)]);
+    }
+
+    async fn the_commit_that_first_needs_a_format_raises_it_and_none_lowers_it(location: Location) {
+        let mut writer = Writer::open(&location).await;
+        let format = async |writer: &Writer| StoreFormat(writer.count("SELECT format FROM head").await);
+        writer.commit([apply([cluster("a"), placement("web")])]).await;
+        assert_eq!(format(&writer).await, StoreFormat::FIRST, "ordinary use leaves a new store at the first format");
+
+        // Format 0 stands for one that is older than any object needs.
+        writer.run("UPDATE head SET format = 0").await;
+        writer.commit([delete(Kind::Placement, "web")]).await;
+        writer.swap(delete(Kind::ManagedCluster, "a")).await;
+        assert_eq!(format(&writer).await, StoreFormat(0), "no object was stored");
+        writer.commit([apply([cluster("b")]), delete(Kind::ManagedCluster, "b")]).await;
+        assert_eq!(format(&writer).await, StoreFormat::FIRST, "under the lock, by an object that is only in the log");
+
+        writer.run("UPDATE head SET format = 0").await;
+        writer.swap(apply([cluster("c"), cluster("d")])).await;
+        assert_eq!(format(&writer).await, StoreFormat::FIRST, "by compare-and-swap");
+        writer.swap(delete(Kind::ManagedCluster, "c")).await;
+        writer.commit([delete(Kind::ManagedCluster, "d")]).await;
+        assert_eq!(format(&writer).await, StoreFormat::FIRST, "it stays when the objects go");
+
+        let base = writer.store.head().await.unwrap();
+        writer.run("UPDATE head SET format = 1000").await;
+        let swapped = writer.store.compare_and_swap(&base, &writer.decide(base, &apply([cluster("e")])).0).await;
+        assert!(matches!(swapped, Ok(false) | Err(CommitError::NotStored(Error::NewerFormat(_)))), "{swapped:?}");
+        assert!(matches!(writer.store.lock().await, Err(Error::NewerFormat(StoreFormat(1000)))));
+        assert_eq!(format(&writer).await, StoreFormat(1000));
     }
 
     async fn a_newer_format_is_refused_and_a_newer_migration_is_not(location: Location) {
@@ -295,8 +356,9 @@ on_both_stores! {
         };
         run("INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0
              FROM _sqlx_migrations LIMIT 1").await;
-        run("UPDATE head SET format = format + 1").await;
-        assert!(matches!(Store::open(&location).await, Err(OpenError::Read(Error::NewerFormat(2)))));
+        run("UPDATE head SET format = 1000").await;
+        let refusal = Store::open(&location).await.err().unwrap().to_string();
+        assert!(refusal.contains("has format 1000") && refusal.ends_with("upgrade Berth"), "{refusal}");
     }
 }
 
@@ -315,15 +377,15 @@ async fn a_lock_holder_that_is_busy_outlasts_the_timeout_for_one_that_is_frozen(
     testing::on_postgres(async |location| {
         let store = Store::open(&location).await.unwrap();
         let (mut busy, fleet) = (store.lock().await.unwrap(), Fleet::default());
-        let draft = Draft::new(busy.head(), busy.head().presence, (&fleet, &fleet), &[], &BTreeSet::new());
+        let pending = PendingCommit::new(busy.head(), busy.head().uptime, (&fleet, &fleet), &[], &BTreeSet::new());
         for _ in 0..4 {
             assert!(matches!(busy.keep_alive(store.lock()).await, Err(Error::Busy)));
         }
-        busy.commit(&draft).await.unwrap();
+        busy.commit(&pending).await.unwrap();
 
         let frozen = store.lock().await.unwrap();
         while matches!(store.lock().await, Err(Error::Busy)) {}
-        assert!(matches!(frozen.commit(&draft).await, Err(CommitError::Lost(_))));
+        assert!(matches!(frozen.commit(&pending).await, Err(CommitError::NotStored(_))));
     })
     .await;
 }
@@ -333,7 +395,7 @@ async fn a_lock_holder_that_freezes_in_mid_answer_is_thrown_out_by_the_one_that_
     testing::on_postgres(async |location| {
         let store = Store::open(&location).await.unwrap();
         let mut frozen = store.pool.lease().await.unwrap();
-        frozen.lock().await.unwrap().unwrap();
+        frozen.lock().await.unwrap();
         // It stops reading an answer that is too large for the socket, so its session is not idle.
         let flood = "SELECT repeat('x', 1000000) FROM generate_series(1, 1000)";
         frozen.for_each(flood, &[], |_: (String,)| Err(Error::TimedOut)).await.unwrap_err();

@@ -1,27 +1,19 @@
-//! Writing: lock the head, decide and commit, or decide and then commit if the head has not moved.
+//! The two ways to commit: lock the head and then decide, or decide first and compare-and-swap the head.
 
 use std::{
-    collections::BTreeSet,
     pin::pin,
     time::{Duration, Instant},
 };
 
-use prost::Message;
-
 use super::{
-    Error, Head, Heard, Presence, Store,
+    CommitError, Error, Head, LastHeartbeat, PendingCommit, Store,
     connection::Connection,
-    load,
+    heartbeats,
     pool::{Database, Lease},
     postgres,
-    tables::{Rows, Table, Verb},
-};
-use crate::{
-    fleet::{Event, Fleet},
-    model::{Name, TargetKind},
 };
 
-/// How often a lock holder shows that it is alive. Postgres throws out one that is silent for three seconds.
+/// How often a lock holder shows that it is alive. Postgres ends the session of one that is silent for three seconds.
 const KEEPALIVE: Duration = Duration::from_millis(500);
 
 /// Holds the lock that orders all writers. Dropping it rolls back.
@@ -33,77 +25,49 @@ pub struct Transaction<'a> {
     broken: Option<Error>,
 }
 
-#[derive(Debug)]
-pub enum CommitError {
-    /// Nothing was stored.
-    Lost(Error),
-    /// To learn whether the draft was stored, set a [`Transaction::fence`] and ask [`Store::standing`] about its head.
-    InDoubt(Error),
-}
-
-/// A commit, ready to send. Drawing one up takes time in proportion to its events, and needs no connection.
-pub struct Draft {
-    /// The head once this is committed.
-    pub head: Head,
-    rows: Rows,
-}
-
-impl Draft {
-    /// `events` lead from `before`, which is the fleet at `head`, to `after`. The `heard` targets are
-    /// stamped with the head's `now`.
-    pub fn new(
-        mut head: Head,
-        presence: Presence,
-        (before, after): (&Fleet, &Fleet),
-        events: &[Event],
-        heard: &BTreeSet<(TargetKind, Name)>,
-    ) -> Draft {
-        let mut rows = Rows::default();
-        (head.presence, head.turn) = (presence, head.turn + 1);
-        rows.log(&mut head, events);
-        rows.change(before, after, events, heard, head.now);
-        rows.push(Table::Head, Verb::Upsert, head.to_row(after.control().encode_to_vec().into()));
-        Draft { head, rows }
-    }
-}
-
 impl Store {
-    /// Waits about a second for the lock, and then fails with [`Error::Busy`].
+    /// Waits about a second for the lock, and then fails with [`Error::Busy`] or [`Error::StandbyMissing`].
     pub async fn lock(&self) -> Result<Transaction<'_>, Error> {
         let mut lease = self.pool.lease().await?;
         let asked = Instant::now();
-        let Some(row) = lease.lock().await? else {
-            lease.release();
-            return Err(Error::Busy);
+        let head = match lease.lock().await {
+            Ok(row) => self.take_reading(row, asked)?,
+            Err(error @ (Error::Busy | Error::StandbyMissing)) => {
+                lease.release();
+                return Err(error);
+            }
+            Err(error) => return Err(error),
         };
-        Ok(Transaction { head: self.take_reading(row, asked)?, lease, database: self.pool.database(), broken: None })
+        Ok(Transaction { lease, database: self.pool.database(), head, broken: None })
     }
 
-    /// Commits a draft that was drawn up at `base` without the lock, if the head still [follows from](Head::follows_from)
-    /// that. Says whether it did.
-    pub async fn commit_after(&self, base: &Head, draft: &Draft) -> Result<bool, CommitError> {
-        if let (Database::Postgres(_), [chunk]) = (self.pool.database(), draft.rows.chunks.as_slice()) {
-            let mut lease = self.pool.lease().await.map_err(CommitError::Lost)?;
+    /// Stores a commit that was decided at `base` without the lock, if the head [is unchanged](Head::is_unchanged_since).
+    /// Says whether it did. On Postgres, a commit that fits in one statement takes one round trip.
+    pub async fn compare_and_swap(&self, base: &Head, pending: &PendingCommit) -> Result<bool, CommitError> {
+        if let (Database::Postgres(_), [chunk]) = (self.pool.database(), pending.rows.chunks.as_slice()) {
+            let mut lease = self.pool.lease().await.map_err(CommitError::NotStored)?;
             if let Connection::Postgres(connection) = &mut *lease {
-                let hint = self.pool.database().hint(base, draft);
-                let stored = postgres::write(connection, chunk, Some(base), hint.as_deref()).await;
-                return stored.inspect(|_| lease.release()).map_err(CommitError::InDoubt);
+                let notify = self.pool.database().notify(base, pending);
+                let written = postgres::write(connection, chunk, Some(base), notify.as_deref()).await;
+                let stored = written.map_err(CommitError::at_commit)?;
+                lease.release();
+                return Ok(stored);
             }
         }
-        let transaction = self.lock().await.map_err(CommitError::Lost)?;
-        if !transaction.head.follows_from(base) {
+        let transaction = self.lock().await.map_err(CommitError::NotStored)?;
+        if !transaction.head.is_unchanged_since(base) {
             transaction.unlock().await;
             return Ok(false);
         }
-        transaction.commit(draft).await.map(|()| true)
+        transaction.commit(pending).await.map(|()| true)
     }
 }
 
 impl Database {
-    /// An SQL expression that tells the other replicas of a draft's events.
-    fn hint(&self, base: &Head, draft: &Draft) -> Option<String> {
+    /// An SQL expression that tells the other replicas of a commit's events.
+    fn notify(&self, base: &Head, pending: &PendingCommit) -> Option<String> {
         match self {
-            Database::Postgres(server) if draft.head.position != base.position => server.hints.expression(),
+            Database::Postgres(server) if pending.head.position != base.position => server.notifier.expression(),
             _ => None,
         }
     }
@@ -115,8 +79,9 @@ impl Transaction<'_> {
         self.head
     }
 
-    pub async fn heartbeats(&mut self) -> Result<Vec<Heard>, Error> {
-        load::heartbeats(&mut self.lease).await
+    /// Under the lock, no heartbeat that was acknowledged can be missed.
+    pub async fn heartbeats(&mut self) -> Result<Vec<LastHeartbeat>, Error> {
+        heartbeats::read(&mut self.lease).await
     }
 
     /// Waits for work of any length, without being taken for a frozen process.
@@ -131,23 +96,23 @@ impl Transaction<'_> {
         work.await
     }
 
-    /// On success the draft is durable.
-    pub async fn commit(mut self, draft: &Draft) -> Result<(), CommitError> {
+    /// On success the commit is durable.
+    pub async fn commit(mut self, pending: &PendingCommit) -> Result<(), CommitError> {
         if let Some(error) = self.broken {
-            return Err(CommitError::Lost(error));
+            return Err(CommitError::NotStored(error));
         }
-        let hint = self.database.hint(&self.head, draft);
-        for chunk in &draft.rows.chunks {
-            self.lease.write(chunk, hint.as_deref()).await.map_err(CommitError::Lost)?;
+        let notify = self.database.notify(&self.head, pending);
+        for chunk in &pending.rows.chunks {
+            self.lease.write(chunk, notify.as_deref()).await.map_err(CommitError::NotStored)?;
         }
-        self.lease.run("COMMIT").await.map_err(CommitError::InDoubt)?;
+        self.lease.run("COMMIT").await.map_err(CommitError::at_commit)?;
         self.lease.release();
         Ok(())
     }
 
-    /// Moves the head, so that no draft that is still on its way to the database can be stored.
+    /// Moves the head, so that no compare-and-swap that is still on its way to the database can be stored.
     pub async fn fence(mut self) -> Result<(), Error> {
-        self.lease.run("UPDATE head SET turn = turn + 1; COMMIT").await?;
+        self.lease.run("UPDATE head SET turn = turn + 1 WHERE only_row; COMMIT").await?;
         self.lease.release();
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::{
     model::{Decision, WorkloadKey},
     proto::stored::Delta,
     runtime::{Published, replica::Replica},
-    store::Logged,
+    store::LoggedChange,
 };
 
 /// What the changes that wait for one watch may weigh. Past that it is cut off, and reads from the log.
@@ -25,7 +25,7 @@ pub const MAX_BACKLOG: usize = 16_384;
 const BYTES_PER_WEIGHT: usize = 1024;
 
 pub struct Change {
-    pub logged: Logged,
+    pub logged: LoggedChange,
     /// The whole decision that it left.
     pub after: Option<Arc<Decision>>,
 }
@@ -57,7 +57,7 @@ struct Outlet {
 
 impl Hub {
     /// `fleet` is the state after the last of the changes.
-    pub fn deliver(&mut self, fleet: &Fleet, changes: impl DoubleEndedIterator<Item = Logged>) {
+    pub fn deliver(&mut self, fleet: &Fleet, changes: impl DoubleEndedIterator<Item = LoggedChange>) {
         if self.outlets.is_empty() {
             return;
         }

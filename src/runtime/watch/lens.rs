@@ -6,7 +6,7 @@ use crate::{
     model::{Decision, Time, WorkloadKey},
     proto::{self as pb, watch_decisions_response::Type},
     runtime::{Published, cursor},
-    store::{Logged, Position},
+    store::{LoggedChange, Position},
 };
 
 pub struct Lens {
@@ -18,7 +18,7 @@ impl Lens {
     /// `None` if the decision is outside the filter both before and after.
     pub fn show(
         &self,
-        Change { logged: Logged { position, time, delta }, after }: &Change,
+        Change { logged: LoggedChange { position, time, delta }, after }: &Change,
     ) -> Option<pb::WatchDecisionsResponse> {
         let key = delta.key();
         if !self.filter.covers(&key) {

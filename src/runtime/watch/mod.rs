@@ -108,14 +108,14 @@ impl Watch {
             let (store, filter, last) = (&self.replica.store, &self.lens.filter, end.position);
             if self.position != last {
                 self.replica.check(self.position).await?;
-                let mut stretch = history::since(self.position.revision, &end, filter);
-                if stretch.is_empty() {
+                let mut range = history::since(self.position.revision, &end, filter);
+                if range.is_empty() {
                     // The replica was behind this watch, or in another history. The check has put that right.
                     return;
                 }
                 let mut past = Past::rewind(store, end, self.position.revision, filter).await?;
-                while !stretch.is_empty() {
-                    for logged in store.changes(&mut stretch, Direction::Forward).await? {
+                while !range.is_empty() {
+                    for logged in store.changes(&mut range, Direction::Forward).await? {
                         self.position = logged.position;
                         if filter.covers(&logged.delta.key())
                             && let Some(event) = self.lens.show(&Change { after: past.redo(&logged.delta), logged })

@@ -18,7 +18,7 @@ use crate::{
         queue::{Chore, Queue, Work, Write},
         replica::Replica,
     },
-    store::{self, CommitError, Head, Standing},
+    store::{self, CommitError, CursorStatus, Head},
 };
 
 /// A batch takes only half of a longer queue, so that there is another to decide while it commits.
@@ -119,24 +119,26 @@ async fn land(replica: &Replica, batch: Decided) -> Result<(), Work> {
 /// False if the batch is sure to have stored nothing that matters, and can be tried under the lock.
 async fn store(replica: &Replica, batch: &Decided) -> Result<bool, Error> {
     let stored = match &batch.draft {
-        Some(draft) => replica.store.commit_after(&batch.base, draft).await,
+        Some(draft) => replica.store.compare_and_swap(&batch.base, draft).await,
         // A refusal, too, holds only if nobody else has written.
-        None => replica.store.head().await.map(|head| head.follows_from(&batch.base)).map_err(CommitError::Lost),
+        None => {
+            replica.store.head().await.map(|head| head.is_unchanged_since(&batch.base)).map_err(CommitError::NotStored)
+        }
     };
     match stored {
         Ok(stored) => Ok(stored),
         // Another try would keep the callers waiting as long again.
-        Err(CommitError::Lost(store::Error::TimedOut)) => Err(Error::Unavailable),
+        Err(CommitError::NotStored(store::Error::TimedOut)) => Err(Error::Unavailable),
         Err(CommitError::InDoubt(store::Error::TimedOut)) => Err(Error::OutcomeUnknown),
-        Err(CommitError::Lost(_)) => Ok(false),
+        Err(CommitError::NotStored(_)) => Ok(false),
         // Heartbeats leave no trace in the log, and may be stored twice.
         Err(CommitError::InDoubt(_)) if batch.events.is_empty() => Ok(false),
         Err(CommitError::InDoubt(error)) => {
             tracing::warn!(%error, "a commit was not confirmed");
             match fate(replica, batch.head.position).await {
-                Ok(Standing::Retained) => Ok(true),
-                Ok(Standing::Foreign) => Ok(false),
-                Ok(Standing::Pruned) | Err(_) => Err(Error::OutcomeUnknown),
+                Ok(CursorStatus::Retained) => Ok(true),
+                Ok(CursorStatus::Foreign) => Ok(false),
+                Ok(CursorStatus::Pruned) | Err(_) => Err(Error::OutcomeUnknown),
             }
         }
     }

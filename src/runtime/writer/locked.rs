@@ -12,7 +12,7 @@ use crate::{
         queue::{Queue, Work},
         replica::Replica,
     },
-    store::{self, CommitError, Draft, Head, Standing, Transaction},
+    store::{self, CommitError, CursorStatus, Head, PendingCommit, Transaction},
 };
 
 /// A live replica may hold the lock for seconds with a very large `Apply`. A frozen one is thrown out long before this.
@@ -108,18 +108,18 @@ async fn write_batch(
     Some(head)
 }
 
-async fn commit(replica: &Replica, transaction: Transaction<'_>, draft: &Draft) -> Result<(), Error> {
+async fn commit(replica: &Replica, transaction: Transaction<'_>, draft: &PendingCommit) -> Result<(), Error> {
     let has_events = draft.head.position != transaction.head().position;
     match transaction.commit(draft).await {
         Ok(()) => Ok(()),
-        Err(CommitError::Lost(error)) => Err(error.into()),
+        Err(CommitError::NotStored(error)) => Err(error.into()),
         Err(CommitError::InDoubt(error)) => {
             tracing::warn!(%error, "a commit was not confirmed");
             // Heartbeats leave no trace in the log.
             match if has_events { fate(replica, draft.head.position).await.ok() } else { None } {
-                Some(Standing::Retained) => Ok(()),
-                Some(Standing::Foreign) => Err(Error::Unavailable),
-                Some(Standing::Pruned) | None => Err(Error::OutcomeUnknown),
+                Some(CursorStatus::Retained) => Ok(()),
+                Some(CursorStatus::Foreign) => Err(Error::Unavailable),
+                Some(CursorStatus::Pruned) | None => Err(Error::OutcomeUnknown),
             }
         }
     }

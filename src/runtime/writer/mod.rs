@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     fleet::Fleet,
-    store::{self, Commit, Position, Standing},
+    store::{self, Commit, CursorStatus, Position},
     telemetry,
 };
 
@@ -57,8 +57,8 @@ fn publish(replica: &Replica, batch: Decided, commit_began: Instant) {
 }
 
 /// Whether a commit that was not confirmed is in the log. After the fence it is there, or never will be.
-async fn fate(replica: &Replica, position: Position) -> Result<Standing, store::Error> {
+async fn fate(replica: &Replica, position: Position) -> Result<CursorStatus, store::Error> {
     replica.store.reconnect();
     locked::lock(replica, Instant::now() + locked::MAX_LOCK_WAIT).await?.fence().await?;
-    replica.store.standing(position).await
+    replica.store.cursor_status(position).await
 }

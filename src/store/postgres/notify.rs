@@ -18,26 +18,26 @@ use sqlx::{
 };
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Error, connection::in_time};
+use crate::store::{error::Error, timeout::with_timeout};
 
 const CHANNEL: &str = "berth";
 const ANNOUNCE: Duration = Duration::from_secs(1);
 const ALONE_AFTER: Duration = Duration::from_secs(3);
 
-pub struct Hints {
+pub struct Notifier {
     /// Signs this replica's notifications, so that it can ignore them.
     sender: String,
     alone: AtomicBool,
 }
 
-impl Default for Hints {
-    fn default() -> Hints {
-        Hints { sender: rand::random::<u64>().to_string(), alone: AtomicBool::new(false) }
+impl Default for Notifier {
+    fn default() -> Notifier {
+        Notifier { sender: rand::random::<u64>().to_string(), alone: AtomicBool::new(false) }
     }
 }
 
-impl Hints {
-    /// The SQL expression that sends a hint, if anybody may be listening.
+impl Notifier {
+    /// The SQL expression that sends a notification, if anybody may be listening.
     pub fn expression(&self) -> Option<String> {
         (!self.alone.load(Ordering::Relaxed)).then(|| format!("pg_notify('{CHANNEL}', '{}')", self.sender))
     }
@@ -45,10 +45,10 @@ impl Hints {
     pub fn listen(self: Arc<Self>, options: PgConnectOptions) -> impl Stream<Item = ()> {
         async_stream::stream! {
             loop {
-                if let Ok(listener) = in_time(connect(&options)).await {
+                if let Ok(listener) = with_timeout(connect(&options)).await {
                     let now = Instant::now();
-                    let mut session = Session { hints: &self, listener, next_announcement: now, last_heard: now };
-                    while session.next_hint().await.is_ok() {
+                    let mut session = Session { notifier: &self, listener, next_announcement: now, last_heard: now };
+                    while session.next_notification().await.is_ok() {
                         yield;
                     }
                 }
@@ -67,20 +67,20 @@ async fn connect(options: &PgConnectOptions) -> Result<PgListener, sqlx::Error> 
 }
 
 struct Session<'a> {
-    hints: &'a Hints,
+    notifier: &'a Notifier,
     listener: PgListener,
     next_announcement: Instant,
     last_heard: Instant,
 }
 
 impl Session<'_> {
-    async fn next_hint(&mut self) -> Result<(), Error> {
-        let Hints { sender, alone } = self.hints;
+    async fn next_notification(&mut self) -> Result<(), Error> {
+        let Notifier { sender, alone } = self.notifier;
         loop {
             if Instant::now() >= self.next_announcement {
                 // This also finds out a connection that has died in silence.
                 let announce = AssertSqlSafe(format!("LISTEN {CHANNEL}; NOTIFY {CHANNEL}, '{sender}'"));
-                in_time(sqlx::raw_sql(announce).execute(&mut self.listener)).await?;
+                with_timeout(sqlx::raw_sql(announce).execute(&mut self.listener)).await?;
                 self.next_announcement = Instant::now() + ANNOUNCE;
             }
             match timeout_at(self.next_announcement, self.listener.try_recv()).await {
