@@ -3,26 +3,6 @@
 use crate::model::{Refusal, nearest};
 use crate::proto::{self as pb, object_ref::Kind};
 
-/// The first name of each is the one that Berth prints. Plurals go unlisted.
-const NAMES: [(Kind, &[&str]); 16] = [
-    (Kind::ManagedCluster, &["cluster", "managedcluster", "mcl"]),
-    (Kind::ManagedClusterSet, &["clusterset", "managedclusterset", "mclset"]),
-    (Kind::ManagedClusterSetBinding, &["clustersetbinding", "managedclustersetbinding", "mclsetbinding"]),
-    (Kind::AddOnPlacementScore, &["addonplacementscore"]),
-    (Kind::Placement, &["placement"]),
-    (Kind::PlacementDecision, &["decision", "placementdecision"]),
-    (Kind::Node, &["node", "no"]),
-    (Kind::Pod, &["pod", "po"]),
-    (Kind::Namespace, &["namespace", "ns"]),
-    (Kind::RuntimeClass, &["runtimeclass"]),
-    (Kind::PriorityClass, &["priorityclass", "pc"]),
-    (Kind::WorkloadPriorityClass, &["workloadpriorityclass"]),
-    (Kind::ResourceFlavor, &["resourceflavor", "flavor", "rf"]),
-    (Kind::ClusterQueue, &["clusterqueue", "cq"]),
-    (Kind::LocalQueue, &["localqueue", "queue", "lq"]),
-    (Kind::Settings, &["settings", "setting"]),
-];
-
 /// Takes any case, and ignores an API group, as in `placements.cluster.open-cluster-management.io`.
 pub fn parse(text: &str) -> Result<Kind, Refusal> {
     let word = text.split('.').next().unwrap_or(text).to_ascii_lowercase();
@@ -30,11 +10,10 @@ pub fn parse(text: &str) -> Result<Kind, Refusal> {
         word.strip_prefix(name)
             .is_some_and(|rest| rest.is_empty() || rest == if name.ends_with('s') { "es" } else { "s" })
     };
-    let found = NAMES.iter().find(|(_, names)| names.iter().any(called));
-    found.map(|(kind, _)| *kind).ok_or_else(|| {
-        let hint = match nearest(&word, NAMES.iter().flat_map(|(_, names)| names.iter().copied())) {
+    Kind::ALL.into_iter().find(|kind| kind.info().names.iter().any(called)).ok_or_else(|| {
+        let hint = match nearest(&word, Kind::ALL.iter().flat_map(|kind| kind.info().names).copied()) {
             Some(near) => format!("did you mean {near}?"),
-            None => format!("the kinds are {}", NAMES.map(|(kind, _)| name(kind)).join(", ")),
+            None => format!("the kinds are {}", Kind::ALL.map(name).join(", ")),
         };
         Refusal::invalid(format!("{text:?} is not a kind; {hint}"))
     })
@@ -65,7 +44,7 @@ pub fn parse_target(text: &str) -> Result<Kind, Refusal> {
 }
 
 pub fn name(kind: Kind) -> &'static str {
-    NAMES.iter().find(|(known, _)| *known == kind).and_then(|(_, names)| names.first()).unwrap_or(&"object")
+    kind.info().names[0]
 }
 
 /// What a workload of this kind is placed on.

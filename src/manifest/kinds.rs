@@ -6,11 +6,10 @@ use super::{
     kubernetes::{self, Check},
     wording::{quoted, resembles, shown},
 };
-use crate::{model::Refusal, proto::object_ref::Kind};
-
-const OCM: &str = "cluster.open-cluster-management.io";
-const KUEUE: &str = "kueue.x-k8s.io";
-const BERTH: &str = "berth";
+use crate::{
+    model::{BERTH_GROUP, Refusal},
+    proto::object_ref::Kind,
+};
 
 pub enum Identity {
     Berth(Kind),
@@ -46,36 +45,9 @@ static POD_OWNERS: [PodOwner; 7] = {
     ]
 };
 
-struct Api {
-    group: &'static str,
-    /// The version that Berth writes.
-    version: &'static str,
-    /// Older versions of the same shape.
-    also_reads: &'static [&'static str],
-}
-
-fn api(kind: Kind) -> Api {
-    let (group, version, also_reads): (_, _, &[&str]) = match kind {
-        Kind::Settings | Kind::Unspecified => (BERTH, "v1", &[]),
-        Kind::Namespace | Kind::Node | Kind::Pod => ("", "v1", &[]),
-        Kind::RuntimeClass => ("node.k8s.io", "v1", &["v1beta1"]),
-        Kind::PriorityClass => ("scheduling.k8s.io", "v1", &["v1beta1", "v1alpha1"]),
-        Kind::WorkloadPriorityClass | Kind::ResourceFlavor | Kind::ClusterQueue | Kind::LocalQueue => {
-            (KUEUE, "v1beta2", &["v1beta1"])
-        }
-        Kind::ManagedCluster => (OCM, "v1", &[]),
-        Kind::ManagedClusterSet | Kind::ManagedClusterSetBinding => (OCM, "v1beta2", &["v1beta1", "v1alpha1"]),
-        Kind::Placement | Kind::PlacementDecision => (OCM, "v1beta1", &["v1alpha1"]),
-        Kind::AddOnPlacementScore => (OCM, "v1alpha1", &[]),
-    };
-    Api { group, version, also_reads }
-}
-
 pub fn api_version(kind: Kind) -> String {
-    match api(kind) {
-        Api { group: "", version, .. } => version.to_owned(),
-        Api { group, version, .. } => format!("{group}/{version}"),
-    }
+    let api = kind.info();
+    if api.group.is_empty() { api.versions[0].to_owned() } else { format!("{}/{}", api.group, api.versions[0]) }
 }
 
 /// The kind of Berth's that has this name, whatever the group.
@@ -93,8 +65,8 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
     }
     let (group, version) = stated_api_version.split_once('/').unwrap_or(("", stated_api_version));
     if let Some(kind) = named(name) {
-        let api = api(kind);
-        if group == api.group && (version == api.version || api.also_reads.contains(&version)) {
+        let api = kind.info();
+        if group == api.group && api.versions.contains(&version) {
             return Ok(Identity::Berth(kind));
         }
         if !could_mean(group, api.group) {
@@ -110,8 +82,8 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
         return Ok(Identity::Template(owner));
     }
     let meant =
-        Kind::ALL.into_iter().find(|kind| resembles(name, kind.as_str_name()) && could_mean(group, api(*kind).group));
-    match meant.or((group == BERTH).then_some(Kind::Settings)) {
+        Kind::ALL.into_iter().find(|kind| resembles(name, kind.as_str_name()) && could_mean(group, kind.info().group));
+    match meant.or((group == BERTH_GROUP).then_some(Kind::Settings)) {
         Some(kind) => {
             Err(Refusal::invalid(format!("{} is not known; did you mean \"{kind}\"?", quoted(name))).within("kind"))
         }
@@ -123,5 +95,5 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
 fn could_mean(stated: &str, group: &str) -> bool {
     let same_domain = stated.rsplit('.').take(2).eq(group.rsplit('.').take(2));
     // A custom resource's group must have a dot.
-    !stated.contains('.') || same_domain || resembles(stated, group) || stated.split('.').next() == Some(BERTH)
+    !stated.contains('.') || same_domain || resembles(stated, group) || stated.split('.').next() == Some(BERTH_GROUP)
 }

@@ -3,57 +3,12 @@
 use std::fmt;
 
 use super::{
-    Name, Refusal, Within,
-    refusal::known,
+    Kind, Name, Refusal, Within,
     syntax::{check_namespace, check_subdomain},
 };
 use crate::proto as pb;
-pub use crate::proto::object_ref::Kind;
 
 pub const DEFAULT_NAMESPACE: &str = "default";
-
-impl Kind {
-    pub(crate) const ALL: [Self; 16] = [
-        Self::Settings,
-        Self::Namespace,
-        Self::RuntimeClass,
-        Self::PriorityClass,
-        Self::WorkloadPriorityClass,
-        Self::ResourceFlavor,
-        Self::ClusterQueue,
-        Self::LocalQueue,
-        Self::ManagedClusterSet,
-        Self::ManagedClusterSetBinding,
-        Self::ManagedCluster,
-        Self::AddOnPlacementScore,
-        Self::Node,
-        Self::Placement,
-        Self::PlacementDecision,
-        Self::Pod,
-    ];
-
-    pub(crate) fn parse(number: i32) -> Result<Self, Refusal> {
-        Some(known(number)?).filter(|kind| *kind != Self::Unspecified).ok_or_else(Refusal::required)
-    }
-
-    pub(crate) fn is_namespaced(self) -> bool {
-        self.is_workload()
-            || matches!(
-                self,
-                Self::LocalQueue | Self::ManagedClusterSetBinding | Self::AddOnPlacementScore | Self::PlacementDecision
-            )
-    }
-
-    pub(crate) fn is_workload(self) -> bool {
-        matches!(self, Self::Placement | Self::Pod)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str_name())
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TargetKind {

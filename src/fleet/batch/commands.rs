@@ -164,7 +164,7 @@ impl Batch<'_> {
 pub(super) fn in_dependency_order(submissions: &[Submission]) -> Vec<(usize, &Submission)> {
     let mut ordered: Vec<_> = submissions.iter().enumerate().collect();
     ordered.sort_by_key(|(_, Submission { object, .. })| {
-        (object.key().kind, object.pod().and_then(|pod| pod.created).unwrap_or(Time::LAST))
+        (object.key().kind.apply_rank(), object.pod().and_then(|pod| pod.created).unwrap_or(Time::LAST))
     });
     ordered
 }

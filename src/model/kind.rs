@@ -1,0 +1,119 @@
+//! The one table of kinds.
+
+use std::fmt;
+
+use super::{Refusal, refusal::known};
+pub use crate::proto::object_ref::Kind;
+use crate::proto::{self as pb, object::Kind as Stated};
+
+pub const BERTH_GROUP: &str = "berth";
+const CORE: &str = "";
+const KUEUE: &str = "kueue.x-k8s.io";
+const OCM: &str = "cluster.open-cluster-management.io";
+
+/// What Berth knows of a kind apart from its fields.
+pub struct KindInfo {
+    scope: Scope,
+    pub group: &'static str,
+    /// The API version that Berth writes, and then the older ones of the same shape that it also reads.
+    pub versions: &'static [&'static str],
+    /// What the command line calls it: the name that it prints, and then kubectl's other singulars and short names.
+    pub names: &'static [&'static str],
+}
+
+#[derive(PartialEq)]
+enum Scope {
+    Cluster,
+    Namespaced,
+}
+
+/// A macro, because each row also names a message type and a variant of `pb::Object`.
+macro_rules! kinds {
+    ($($kind:ident: $scope:ident, $group:expr, $versions:expr, $names:expr;)*) => {
+        impl Kind {
+            /// In apply order.
+            pub(crate) const ALL: [Self; [$(Self::$kind),*].len()] = [$(Self::$kind),*];
+
+            pub(crate) fn info(self) -> &'static KindInfo {
+                match self {
+                    $(Self::$kind => &KindInfo { scope: Scope::$scope, group: $group, versions: &$versions, names: &$names },)*
+                    Self::Unspecified => &KindInfo { scope: Scope::Cluster, group: BERTH_GROUP, versions: &["v1"], names: &["object"] },
+                }
+            }
+        }
+
+        impl pb::Object {
+            pub(crate) fn kind(&self) -> Kind {
+                match &self.kind {
+                    $(Some(Stated::$kind(_)) => Kind::$kind,)*
+                    None => Kind::Unspecified,
+                }
+            }
+
+            pub(crate) fn metadata(&self) -> Option<&pb::ObjectMeta> {
+                match self.kind.as_ref()? {
+                    $(Stated::$kind(object) => object.metadata.as_ref(),)*
+                }
+            }
+
+            /// `None` only if the object has no kind.
+            pub(crate) fn metadata_mut(&mut self) -> Option<&mut pb::ObjectMeta> {
+                match self.kind.as_mut()? {
+                    $(Stated::$kind(object) => Some(object.metadata.get_or_insert_default()),)*
+                }
+            }
+        }
+
+        $(impl From<pb::$kind> for pb::Object {
+            fn from(object: pb::$kind) -> Self {
+                Self { kind: Some(Stated::$kind(object)), ..Self::default() }
+            }
+        })*
+    };
+}
+
+// The rows are in apply order, whatever the kinds' numbers on the wire: each kind comes after those that it reads.
+kinds! {
+    Settings: Cluster, BERTH_GROUP, ["v1"], ["settings", "setting"];
+    Namespace: Cluster, CORE, ["v1"], ["namespace", "ns"];
+    RuntimeClass: Cluster, "node.k8s.io", ["v1", "v1beta1"], ["runtimeclass"];
+    PriorityClass: Cluster, "scheduling.k8s.io", ["v1", "v1beta1", "v1alpha1"], ["priorityclass", "pc"];
+    WorkloadPriorityClass: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["workloadpriorityclass"];
+    ResourceFlavor: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["resourceflavor", "flavor", "rf"];
+    ClusterQueue: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["clusterqueue", "cq"];
+    LocalQueue: Namespaced, KUEUE, ["v1beta2", "v1beta1"], ["localqueue", "queue", "lq"];
+    ManagedClusterSet: Cluster, OCM, ["v1beta2", "v1beta1", "v1alpha1"], ["clusterset", "managedclusterset", "mclset"];
+    ManagedClusterSetBinding: Namespaced, OCM, ["v1beta2", "v1beta1", "v1alpha1"],
+        ["clustersetbinding", "managedclustersetbinding", "mclsetbinding"];
+    ManagedCluster: Cluster, OCM, ["v1"], ["cluster", "managedcluster", "mcl"];
+    AddOnPlacementScore: Namespaced, OCM, ["v1alpha1"], ["addonplacementscore"];
+    Node: Cluster, CORE, ["v1"], ["node", "no"];
+    Placement: Namespaced, OCM, ["v1beta1", "v1alpha1"], ["placement"];
+    PlacementDecision: Namespaced, OCM, ["v1beta1", "v1alpha1"], ["decision", "placementdecision"];
+    Pod: Namespaced, CORE, ["v1"], ["pod", "po"];
+}
+
+impl Kind {
+    pub(crate) fn parse(number: i32) -> Result<Self, Refusal> {
+        Some(known(number)?).filter(|kind| *kind != Self::Unspecified).ok_or_else(Refusal::required)
+    }
+
+    /// One write stores its objects in order of this.
+    pub(crate) fn apply_rank(self) -> usize {
+        Self::ALL.iter().take_while(|earlier| **earlier != self).count()
+    }
+
+    pub(crate) fn is_namespaced(self) -> bool {
+        self.info().scope == Scope::Namespaced
+    }
+
+    pub(crate) fn is_workload(self) -> bool {
+        matches!(self, Self::Placement | Self::Pod)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str_name())
+    }
+}
