@@ -13,15 +13,18 @@ pub mod cli;
 mod access;
 mod admit;
 mod api;
+mod cel;
 mod fleet;
 mod grpc;
 mod manifest;
 mod model;
 mod proto;
+mod quantity;
 mod runtime;
 mod schedule;
 mod store;
 mod telemetry;
+mod text;
 
 #[cfg(test)]
 mod testing;

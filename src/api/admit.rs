@@ -14,7 +14,7 @@ use crate::{
 
 pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitResponse, Refusal> {
     let pb::AdmitRequest { workload, namespace, min_revision: _ } = request;
-    let manifest::Workload { object, mut warnings, path } = match workload.as_ref().ok_or_else(no_workload)? {
+    let manifest::ParsedWorkload { object, mut warnings, path } = match workload.as_ref().ok_or_else(no_workload)? {
         Workload::Pod(pod) => stated(pod.clone()),
         Workload::Manifest(text) => manifest::read_workload(text, true)?,
     };

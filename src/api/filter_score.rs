@@ -86,11 +86,11 @@ enum ParsedWorkload {
 impl ParsedRequest {
     fn read(
         view: &View<'_>,
-        workload: manifest::Workload,
+        workload: manifest::ParsedWorkload,
         namespace: &str,
         candidates: Option<&pb::Candidates>,
     ) -> Result<Self, Refusal> {
-        let manifest::Workload { mut object, mut warnings, path } = workload;
+        let manifest::ParsedWorkload { mut object, mut warnings, path } = workload;
         let kind = object.kind();
         let metadata = object.metadata_mut().ok_or_else(no_workload)?;
         default_namespace(metadata, namespace);

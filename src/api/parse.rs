@@ -92,8 +92,8 @@ pub fn unnamed_file(text: String) -> Option<pb::File> {
 }
 
 /// The one workload of a request, as a message.
-pub fn stated(object: impl Into<pb::Object>) -> manifest::Workload {
-    manifest::Workload { object: object.into(), warnings: vec![], path: "" }
+pub fn stated(object: impl Into<pb::Object>) -> manifest::ParsedWorkload {
+    manifest::ParsedWorkload { object: object.into(), warnings: vec![], path: "" }
 }
 
 pub fn no_workload() -> Refusal {

@@ -1,7 +1,8 @@
 //! What people call the kinds: kubectl's singulars, plurals and short names.
 
-use crate::model::{Refusal, nearest};
+use crate::model::Refusal;
 use crate::proto::{self as pb, object_ref::Kind};
+use crate::text::nearest;
 
 /// Takes any case, and ignores an API group, as in `placements.cluster.open-cluster-management.io`.
 pub fn parse(text: &str) -> Result<Kind, Refusal> {

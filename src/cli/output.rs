@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Error;
 use crate::manifest;
 use crate::proto;
+use crate::text::{escaped, escaped_json};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -67,7 +68,7 @@ impl Page {
 
     pub fn styled(&mut self, parts: &[(Style, &str)]) {
         for (style, text) in parts {
-            self.0 += &format!("{style}{}{style:#}", escape(text));
+            self.0 += &format!("{style}{}{style:#}", escaped(text));
         }
         self.0.push('\n');
     }
@@ -111,23 +112,15 @@ impl Page {
 }
 
 fn cells(row: &[impl AsRef<str>], shown: &[bool]) -> Vec<String> {
-    row.iter().zip(shown).filter(|(_, shown)| **shown).map(|(cell, _)| escape(cell.as_ref())).collect()
+    row.iter().zip(shown).filter(|(_, shown)| **shown).map(|(cell, _)| escaped(cell.as_ref()).into_owned()).collect()
 }
 
 pub fn json(message: &impl prost::Name) -> Result<Value, Error> {
     proto::to_json(message).ok_or_else(|| Error::failed("the answer has no JSON form"))
 }
 
-/// JSON escapes only the first 32 controls. The others can occur only in strings, where `\u` means the same.
-fn print_json(text: &str) -> Result<(), Error> {
-    let mut safe = String::with_capacity(text.len() + 1);
-    for character in text.chars() {
-        match character {
-            '\u{7f}'.. if steers_terminal(character) => safe += &format!("\\u{:04x}", u32::from(character)),
-            _ => safe.push(character),
-        }
-    }
-    print(&(safe + "\n"))
+fn print_json(json: &str) -> Result<(), Error> {
+    print(&format!("{}\n", escaped_json(json)))
 }
 
 /// Prints text as it is.
@@ -176,21 +169,4 @@ pub fn skipped(kinds: &BTreeMap<String, u32>) {
         let counts: Vec<_> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
         note(format!("skipped what is not Berth's: {}", counts.join(", ")));
     }
-}
-
-fn escape(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if steers_terminal(character) {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
-/// Controls, and the marks that reverse the text after them.
-fn steers_terminal(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -3,10 +3,11 @@
 use prost::Message;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind as Type, MapKey, MessageDescriptor, Value};
 
-use super::{field::Field, gaps, scalar, upstream, warnings::Warner, wording::resembles};
+use super::{field::Field, gaps, scalar, upstream, warnings::Warner};
 use crate::{
     model::Refusal,
     proto::{self as pb, object_ref::Kind},
+    text::resembles,
 };
 
 /// The text fields that hold quantities.

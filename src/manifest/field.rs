@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
-use super::{
-    syntax::{Entry, Node},
-    wording::{quoted, shown, suggestion},
+use super::syntax::{Entry, Node};
+use crate::{
+    model::Refusal,
+    text::{excerpt, quoted, suggestion},
 };
-use crate::model::Refusal;
 
 /// Up to this many keys, comparing each pair is cheaper than hashing.
 const FEW_KEYS: usize = 16;
@@ -104,9 +104,9 @@ impl<'a> Field<'a> {
     pub fn path(&self) -> String {
         let Some((parent, step)) = self.parent else { return String::new() };
         match (parent.path(), step) {
-            (path, Step::Name(name)) if path.is_empty() => shown(name),
-            (path, Step::Name(name)) => format!("{path}.{}", shown(name)),
-            (path, Step::Key(key)) => format!("{path}[{}]", shown(key)),
+            (path, Step::Name(name)) if path.is_empty() => excerpt(name),
+            (path, Step::Name(name)) => format!("{path}.{}", excerpt(name)),
+            (path, Step::Key(key)) => format!("{path}[{}]", excerpt(key)),
             (path, Step::Index(index)) => format!("{path}[{index}]"),
         }
     }

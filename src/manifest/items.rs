@@ -3,54 +3,51 @@
 use super::{
     field::Field,
     kinds::{self, Identity},
-    syntax::{self, Budget, Documents, Node},
-    wording::{resembles, shown},
+    syntax::{self, Documents, InputUsage, Node},
 };
-use crate::model::Refusal;
+use crate::{
+    model::Refusal,
+    text::{abridged, excerpt, resembles},
+};
 
 const MAX_LIST_DEPTH: usize = 3;
+const MAX_FILE_NAME_BYTES: usize = 200;
 
-pub struct Item<'a> {
+/// An object whose kind is known, and whose fields have not been read yet.
+pub struct RawObject<'a> {
     pub identity: Identity,
     pub node: Node<'a>,
     pub origin: String,
 }
 
-impl Item<'_> {
+impl RawObject<'_> {
     pub fn root(&self) -> Field<'_> {
         Field::root(&self.node)
     }
 }
 
-type Visitor<'v, 'a> = dyn FnMut(Item<'a>) -> Result<(), Refusal> + 'v;
+type Visitor<'v, 'a> = dyn FnMut(RawObject<'a>) -> Result<(), Refusal> + 'v;
 
 /// Visits each object in order, holding one document at a time. Any refusal, the visitor's too, gets its origin.
 pub fn for_each<'a>(
     file: &str,
     text: &'a str,
-    budget: &mut Budget,
+    usage: &mut InputUsage,
     visit: &mut Visitor<'_, 'a>,
 ) -> Result<(), Refusal> {
-    let prefix = if file.is_empty() { String::new() } else { format!("{}, ", file_name(file)) };
+    let file = abridged(file, MAX_FILE_NAME_BYTES);
+    let prefix = if file.is_empty() { String::new() } else { format!("{file}, ") };
     let mut number = 1;
     for stream in syntax::streams(text) {
-        let mut documents = Documents::new(stream).map_err(|refusal| refusal.from_origin(file_name(file)))?;
+        let mut documents = Documents::new(stream).map_err(|refusal| refusal.from_origin(&file))?;
         loop {
             let origin = format!("{prefix}document {number}");
-            let Some(node) = documents.next(budget).map_err(|refusal| refusal.from_origin(&origin))? else { break };
-            walk(&node, &origin, TypeMeta::default(), 0, budget, visit)?;
+            let Some(node) = documents.next(usage).map_err(|refusal| refusal.from_origin(&origin))? else { break };
+            walk(&node, &origin, TypeMeta::default(), 0, usage, visit)?;
             number += 1;
         }
     }
     Ok(())
-}
-
-/// The end of a long path says more than its start.
-fn file_name(path: &str) -> String {
-    const MAX_CHARS: usize = 200;
-    let skipped = path.chars().count().saturating_sub(MAX_CHARS);
-    let end = path.chars().skip(skipped).map(|char| if char.is_control() { char::REPLACEMENT_CHARACTER } else { char });
-    if skipped > 0 { "..." } else { "" }.chars().chain(end).collect()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,14 +70,14 @@ fn walk<'a>(
     origin: &str,
     implied: TypeMeta,
     lists_around: usize,
-    budget: &mut Budget,
+    usage: &mut InputUsage,
     visit: &mut Visitor<'_, 'a>,
 ) -> Result<(), Refusal> {
     let located = |refusal: Refusal| refusal.from_origin(origin);
-    budget.spend_document().map_err(located)?;
+    usage.spend_document().map_err(located)?;
     match content(node, implied).map_err(located)? {
         Content::Object(identity) => {
-            visit(Item { identity, node: node.clone(), origin: origin.to_owned() }).map_err(located)
+            visit(RawObject { identity, node: node.clone(), origin: origin.to_owned() }).map_err(located)
         }
         Content::List { items: [_, ..], .. } if lists_around == MAX_LIST_DEPTH => {
             Err(located(Refusal::too_large(format!("lists of objects are limited to {MAX_LIST_DEPTH} levels"))))
@@ -89,9 +86,9 @@ fn walk<'a>(
             // Nobody can count to item 3,000 of a dump, but anybody can search for its name.
             let origin = match Field::root(item).get("metadata").get("name").text() {
                 Ok("") | Err(_) => format!("{origin}, item {number}"),
-                Ok(name) => format!("{origin}, item {number} ({})", shown(name)),
+                Ok(name) => format!("{origin}, item {number} ({})", excerpt(name)),
             };
-            walk(item, &origin, implied, lists_around + 1, budget, visit)
+            walk(item, &origin, implied, lists_around + 1, usage, visit)
         }),
     }
 }

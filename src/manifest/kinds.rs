@@ -2,13 +2,11 @@
 
 use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core};
 
-use super::{
-    kubernetes::{self, Check},
-    wording::{quoted, resembles, shown},
-};
+use super::kubernetes::{self, Check};
 use crate::{
     model::{BERTH_GROUP, Refusal},
     proto::object_ref::Kind,
+    text::{excerpt, quoted, resembles},
 };
 
 pub enum Identity {
@@ -70,7 +68,7 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
             return Ok(Identity::Berth(kind));
         }
         if !could_mean(group, api.group) {
-            return Ok(Identity::Foreign(format!("{name}.{}", shown(group))));
+            return Ok(Identity::Foreign(format!("{name}.{}", excerpt(group))));
         }
         let fault = match stated_api_version {
             "" => "is missing".to_owned(),
@@ -87,7 +85,7 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
         Some(kind) => {
             Err(Refusal::invalid(format!("{} is not known; did you mean \"{kind}\"?", quoted(name))).within("kind"))
         }
-        None => Ok(Identity::Foreign(shown(name))),
+        None => Ok(Identity::Foreign(excerpt(name))),
     }
 }
 

@@ -18,16 +18,15 @@ mod syntax;
 mod tests;
 mod upstream;
 mod warnings;
-mod wording;
 mod workload;
 
 use std::collections::BTreeMap;
 
 pub use patch::patched;
 pub use print::{to_manifest, to_yaml};
-pub use workload::{Workload, read_workload};
+pub use workload::{ParsedWorkload, read_workload};
 
-use self::{kinds::Identity, syntax::Budget, warnings::Warnings};
+use self::{kinds::Identity, syntax::InputUsage, warnings::Warnings};
 use crate::{model::Refusal, proto as pb};
 
 /// Further foreign kinds are counted together, so that the count fits any answer.
@@ -51,12 +50,12 @@ pub struct Document {
 
 /// Reads every object of Berth's kinds, in order. The limits apply to all the files together.
 pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
-    let mut budget = Budget::for_bytes(files.iter().map(|file| file.text.len()).sum())?;
+    let mut usage = InputUsage::for_bytes(files.iter().map(|file| file.text.len()).sum())?;
     let mut documents = Vec::new();
     let mut skipped = BTreeMap::new();
     let mut warnings = Warnings::default();
     for file in files {
-        items::for_each(&file.name, &file.text, &mut budget, &mut |item| {
+        items::for_each(&file.name, &file.text, &mut usage, &mut |item| {
             match item.identity {
                 Identity::Berth(kind) => {
                     let object = convert::object(kind, &item.root(), &mut warnings.about(&item.origin))?;

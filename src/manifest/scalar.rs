@@ -5,12 +5,11 @@ use std::{num::IntErrorKind, num::ParseIntError, str::FromStr};
 use prost_reflect::EnumDescriptor;
 use prost_types::{Timestamp, Value};
 
-use super::{
-    field::Field,
-    syntax::Node,
-    wording::{quoted, suggestion},
+use super::{field::Field, syntax::Node};
+use crate::{
+    model::Refusal,
+    text::{quoted, suggestion},
 };
-use crate::model::Refusal;
 
 /// The booleans of YAML 1.1, which is what kubectl reads.
 pub fn as_boolean(text: &str) -> Option<bool> {

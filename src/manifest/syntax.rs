@@ -47,14 +47,14 @@ impl Node<'_> {
 }
 
 /// What one request has used of the limits.
-pub struct Budget {
+pub struct InputUsage {
     bytes: usize,
     documents: usize,
     values: usize,
     aliased_bytes: usize,
 }
 
-impl Budget {
+impl InputUsage {
     pub fn for_bytes(bytes: usize) -> Result<Self, Refusal> {
         if bytes > MAX_BYTES {
             return Err(Refusal::too_large(format!("manifests are limited to {} MiB at a time", MAX_BYTES >> 20)));
@@ -142,12 +142,12 @@ impl<'a> Documents<'a> {
         Ok(Self { parser: Parser::new_from_str(text), anchors: HashMap::new() })
     }
 
-    pub fn next(&mut self, budget: &mut Budget) -> Result<Option<Node<'a>>, Refusal> {
+    pub fn next(&mut self, usage: &mut InputUsage) -> Result<Option<Node<'a>>, Refusal> {
         self.anchors = HashMap::new();
         loop {
             match self.event()? {
                 None => return Ok(None),
-                Some(event) if event.is_node() => return Ok(Some(self.value(event, 0, budget)?.0)),
+                Some(event) if event.is_node() => return Ok(Some(self.value(event, 0, usage)?.0)),
                 Some(_) => {}
             }
         }
@@ -167,25 +167,25 @@ impl<'a> Documents<'a> {
     }
 
     /// Builds the value that `start` begins, inside `depth` collections.
-    fn value(&mut self, start: Event<'a>, depth: usize, budget: &mut Budget) -> Result<(Node<'a>, Size), Refusal> {
+    fn value(&mut self, start: Event<'a>, depth: usize, usage: &mut InputUsage) -> Result<(Node<'a>, Size), Refusal> {
         let anchor = start.anchor_id();
         let tagging = Tagging::of(start.tag());
         let (mut node, size) = match start {
             Event::Scalar { value, style, .. } => {
-                budget.spend_values(1)?;
+                usage.spend_values(1)?;
                 let size = Size { values: 1, bytes: value.len() + 1, depth: 0 };
                 match (tagging, style) {
                     (Tagging::Typed, _) | (Tagging::None, ScalarStyle::Plain { .. }) => (Node::Plain(value), size),
                     _ => (Node::Quoted(value), size),
                 }
             }
-            Event::SequenceStart { .. } => self.list(within_limit(depth + 1)?, budget)?,
-            Event::MappingStart { .. } => self.map(within_limit(depth + 1)?, budget)?,
+            Event::SequenceStart { .. } => self.list(within_limit(depth + 1)?, usage)?,
+            Event::MappingStart { .. } => self.map(within_limit(depth + 1)?, usage)?,
             alias => {
                 let anchored = alias.alias_id().and_then(|id| self.anchors.get(&id));
                 let (node, size) = anchored.ok_or_else(|| Refusal::invalid("an alias is inside its own anchor"))?;
                 within_limit(depth + size.depth)?;
-                budget.spend_alias(*size)?;
+                usage.spend_alias(*size)?;
                 (node.clone(), *size)
             }
         };
@@ -198,38 +198,38 @@ impl<'a> Documents<'a> {
         Ok((node, size))
     }
 
-    fn list(&mut self, depth: usize, budget: &mut Budget) -> Result<(Node<'a>, Size), Refusal> {
-        budget.spend_values(1)?;
+    fn list(&mut self, depth: usize, usage: &mut InputUsage) -> Result<(Node<'a>, Size), Refusal> {
+        usage.spend_values(1)?;
         let mut size = Size::EMPTY_COLLECTION;
         let mut items = Vec::new();
         while let Some(start) = self.member()? {
-            let (item, item_size) = self.value(start, depth, budget)?;
+            let (item, item_size) = self.value(start, depth, usage)?;
             size.include(item_size);
             items.push(item);
         }
         Ok((Node::List(items.into()), size))
     }
 
-    fn map(&mut self, depth: usize, budget: &mut Budget) -> Result<(Node<'a>, Size), Refusal> {
-        budget.spend_values(1)?;
+    fn map(&mut self, depth: usize, usage: &mut InputUsage) -> Result<(Node<'a>, Size), Refusal> {
+        usage.spend_values(1)?;
         let mut size = Size::EMPTY_COLLECTION;
         let mut entries = Vec::new();
         let mut merges = Vec::new();
         let mut fault = None;
         while let Some(start) = self.member()? {
-            let (key, key_size) = self.value(start, depth, budget)?;
+            let (key, key_size) = self.value(start, depth, usage)?;
             // Keys do not count as values.
-            budget.values -= 1;
+            usage.values -= 1;
             size.bytes += key_size.bytes;
             let Some(start) = self.member()? else { break };
             let is_alias = start.is_alias();
-            let (value, value_size) = self.value(start, depth, budget)?;
+            let (value, value_size) = self.value(start, depth, usage)?;
             size.include(value_size);
             match key {
                 Node::Plain(key) if key == "<<" => {
                     // Merging copies entries, so it costs what an alias does even when it has none.
                     if !is_alias {
-                        budget.spend_alias(value_size)?;
+                        usage.spend_alias(value_size)?;
                     }
                     merges.push(if let Node::List(sources) = value { sources } else { Rc::new([value]) });
                 }

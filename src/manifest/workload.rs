@@ -6,10 +6,10 @@ use super::{
     convert,
     field::Field,
     gaps,
-    items::{self, Item},
+    items::{self, RawObject},
     kinds::{Identity, PodOwner},
     kubernetes::{self, NONE_READ},
-    syntax::Budget,
+    syntax::InputUsage,
     warnings::{Warner, Warnings},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub struct Workload {
+pub struct ParsedWorkload {
     /// A pod or a placement.
     pub object: pb::Object,
     pub warnings: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Workload {
 }
 
 /// Reads exactly one pod or placement. With `templates`, a Deployment, a Job or the like stands for its pod template.
-pub fn read_workload(text: &str, templates: bool) -> Result<Workload, Refusal> {
+pub fn read_workload(text: &str, templates: bool) -> Result<ParsedWorkload, Refusal> {
     let Found { item, owner, kind, skipped } = find(text, templates)?;
     let mut warnings = Warnings::default();
     let object = match owner {
@@ -39,11 +39,11 @@ pub fn read_workload(text: &str, templates: bool) -> Result<Workload, Refusal> {
     if !skipped.is_empty() {
         warnings.push(format!("skipped what is not the workload: {}", skipped.join(", ")));
     }
-    Ok(Workload { object, warnings, path: owner.map_or("", |owner| owner.template) })
+    Ok(ParsedWorkload { object, warnings, path: owner.map_or("", |owner| owner.template) })
 }
 
 pub struct Found<'a> {
-    pub item: Item<'a>,
+    pub item: RawObject<'a>,
     /// Set if the workload is the item's pod template.
     pub owner: Option<&'static PodOwner>,
     kind: Kind,
@@ -54,7 +54,7 @@ pub struct Found<'a> {
 pub fn find(text: &str, templates: bool) -> Result<Found<'_>, Refusal> {
     let mut found = None;
     let mut skipped = Default::default();
-    items::for_each("", text, &mut Budget::for_bytes(text.len())?, &mut |item| {
+    items::for_each("", text, &mut InputUsage::for_bytes(text.len())?, &mut |item| {
         let (kind, owner) = match &item.identity {
             Identity::Berth(kind @ (Kind::Pod | Kind::Placement)) => (*kind, None),
             Identity::Template(owner) if templates => (Kind::Pod, Some(*owner)),

@@ -24,6 +24,3 @@ pub const FLAVOR_ENTRIES: usize = 8;
 /// A reason, a request id, a cluster taint's value, and other free text.
 pub const TEXT_BYTES: usize = 1024;
 pub const SELECTOR_TEXT_BYTES: usize = 64 << 10;
-pub const QUANTITY_CHARACTERS: usize = 128;
-/// A quantity's magnitude is below ten to this power.
-pub const QUANTITY_DIGITS: u32 = 27;

@@ -4,7 +4,6 @@
 //! an old store from opening.
 
 mod affinity;
-pub mod cel;
 mod cluster_set;
 mod decision;
 mod grouping;
@@ -17,7 +16,6 @@ mod object;
 mod placement;
 mod pod;
 mod prioritizer;
-mod quantity;
 mod queue;
 mod refusal;
 mod requests;
@@ -45,7 +43,6 @@ pub use object::{Body, Object};
 pub use placement::{Placement, Predicate};
 pub use pod::{Pod, PodRequirements, kueue};
 pub use prioritizer::Prioritizer;
-pub use quantity::Quantity;
 pub use queue::{ClusterQueue, Flavor, FlavorQuota, LocalQueue, ResourceGroup, StopPolicy};
 pub use refusal::{Class, Refusal, Within};
 pub use requests::Requests;
@@ -55,11 +52,14 @@ pub use selector::{Requirement, Selector, Test};
 pub use settings::Settings;
 pub use spread::Spread;
 pub use store_format::StoreFormat;
-pub use syntax::{check_key, check_namespace, check_subdomain, check_text, nearest};
+pub use syntax::{check_key, check_namespace, check_subdomain, check_text};
 pub use taint::{Effect, Severity, Source, Taint, parse_taint_text};
 pub use target::Target;
 pub use time::{Revision, Time};
 pub use toleration::Toleration;
+
+use crate::quantity;
+pub(crate) use crate::{cel, quantity::Quantity, text::nearest};
 
 /// A short string that is cheap to clone.
 pub type Name = smol_str::SmolStr;

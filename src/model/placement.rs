@@ -101,7 +101,7 @@ impl Predicate {
         };
         let claims = claim_selector.as_ref().map_or(&[][..], |selector| &selector.match_expressions);
         let sources = cel_selector.as_ref().map_or(&[][..], |selector| &selector.cel_expressions);
-        let programs = each(sources, limits::CEL_EXPRESSIONS, |source| cel::Program::compile(source));
+        let programs = each(sources, limits::CEL_EXPRESSIONS, |source| Ok(cel::Program::compile(source)?));
         Ok(Self {
             labels: Selector::parse_optional(label_selector.as_ref()).within("labelSelector")?.unwrap_or_default(),
             claims: Selector::of_expressions(claims).within("claimSelector.matchExpressions")?,

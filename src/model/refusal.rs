@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{cel, quantity};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
     pub class: Class,
@@ -93,6 +95,18 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+impl From<quantity::ParseError> for Refusal {
+    fn from(error: quantity::ParseError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
+impl From<cel::CompileError> for Refusal {
+    fn from(error: cel::CompileError) -> Self {
+        Self::invalid(error.message)
+    }
+}
 
 /// [`Refusal::within`], for a result.
 pub trait Within {

@@ -12,7 +12,7 @@ use crate::proto::{self as pb, container::RestartPolicy};
 /// What the LeastAllocated scorer assumes of a container that requests nothing, in thousandths.
 const ASSUMED: [(&str, i128); 2] = [(CPU, 100), (MEMORY, (200 << 20) * 1000)];
 /// Above any quota or node, and low enough that no sum over a fleet's pods can overflow.
-const MOST: Amount = 10_i128.pow(limits::QUANTITY_DIGITS + 3);
+const MOST: Amount = 10_i128.pow(crate::quantity::MAX_DIGITS + 3);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Requests {

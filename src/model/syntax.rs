@@ -1,6 +1,7 @@
 //! Kubernetes' rules for names, label keys and label values.
 
 use super::{Refusal, limits};
+pub(super) use crate::text::quoted;
 
 fn is_word(text: &str, longest: usize, is_edge: impl Fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
@@ -28,12 +29,6 @@ fn check(holds: bool, text: &str, rule: &str) -> Result<(), Refusal> {
         "" => Err(Refusal::required()),
         _ => Err(Refusal::invalid(format!("{} {rule}", quoted(text)))),
     }
-}
-
-/// A user's text, made safe and short enough for a message.
-pub(super) fn quoted(text: &str) -> String {
-    let head = &text[..text.floor_char_boundary(80)];
-    format!("{head:?}{}", if head.len() < text.len() { "..." } else { "" })
 }
 
 pub fn check_subdomain(text: &str) -> Result<(), Refusal> {
@@ -70,16 +65,6 @@ pub fn check_text(text: &str) -> Result<(), Refusal> {
     check(!text.contains('\0'), text, "must not hold a NUL")
 }
 
-/// The candidate that `word` is most likely a misspelling of.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if word.len() > 253 {
-        return None;
-    }
-    let word = word.to_lowercase();
-    let distances = candidates.into_iter().map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name));
-    distances.min().filter(|(distance, _)| *distance <= word.len().div_ceil(4).min(3)).map(|(_, name)| name)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,12 +85,5 @@ mod tests {
         ] {
             assert_eq!(check_key(key).is_ok(), valid, "{key}");
         }
-    }
-
-    #[test]
-    fn only_a_near_word_is_suggested() {
-        assert_eq!(nearest("in", ["In", "NotIn"]), Some("In"));
-        assert_eq!(nearest("NoSchedul", ["NoSchedule", "NoSelect"]), Some("NoSchedule"));
-        assert_eq!(nearest("Sometimes", ["NoSchedule", "NoSelect"]), None);
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Result<Write<pb::PlaceResponse>, Refusal> {
     let pb::PlaceRequest { workload, namespace, dry_run, expected_revision, request_id, reason, min_revision: _ } =
         request;
-    let manifest::Workload { mut object, warnings, path: _ } = match workload.ok_or_else(no_workload)? {
+    let manifest::ParsedWorkload { mut object, warnings, path: _ } = match workload.ok_or_else(no_workload)? {
         Workload::Placement(placement) => stated(placement),
         Workload::Pod(pod) => stated(pod),
         Workload::Manifest(text) => manifest::read_workload(&text, false)?,

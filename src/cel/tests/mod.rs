@@ -1,4 +1,5 @@
 mod bounds;
+mod fields;
 mod language;
 mod library;
 

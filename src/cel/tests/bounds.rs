@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::cel::MAX_BYTES;
-use crate::model::cel::parser::MAX_DEPTH;
+use crate::cel::MAX_BYTES;
+use crate::cel::parser::MAX_DEPTH;
 
 const TOO_COSTLY: &str = "costs more than";
 

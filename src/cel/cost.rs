@@ -1,4 +1,4 @@
-//! The cost limit. It counts work and not time, so that every replica gives up at the same point.
+//! The cost of an evaluation. It counts work and not time, so that every replica gives up at the same point.
 
 use super::value::{Fault, Value};
 
@@ -6,21 +6,33 @@ use super::value::{Fault, Value};
 pub const MAX_STEPS: usize = 30_000;
 const BYTES_PER_STEP: usize = 16;
 
-/// The steps that are left. Whatever allocates pays first, so this bounds memory too.
-pub struct Budget(usize);
+/// Counts the steps of one evaluation. Whatever allocates pays first, so the limit bounds memory too.
+#[derive(Default)]
+pub struct CostTracker {
+    /// What is held to [`MAX_STEPS`].
+    steps: usize,
+    overhead: usize,
+}
 
-impl Budget {
-    pub fn new() -> Self {
-        Self(MAX_STEPS)
-    }
-
+impl CostTracker {
     pub fn spend(&mut self, steps: usize) -> Result<(), Fault> {
-        self.0 = self.0.checked_sub(steps).ok_or(Fault::TooCostly)?;
+        self.steps = self.steps.checked_add(steps).filter(|total| *total <= MAX_STEPS).ok_or(Fault::TooCostly)?;
         Ok(())
     }
 
     pub fn spend_bytes(&mut self, bytes: usize) -> Result<(), Fault> {
         self.spend(bytes / BYTES_PER_STEP)
+    }
+
+    /// Counts time that the limit leaves out, such as that of parsing a version. It shows in [`Self::total`], by which
+    /// callers share out their time. The limit cannot be tightened to include it, or stored expressions that select
+    /// clusters today would begin to fail.
+    pub fn add_overhead(&mut self, steps: usize) {
+        self.overhead = self.overhead.saturating_add(steps);
+    }
+
+    pub fn total(&self) -> usize {
+        self.steps.saturating_add(self.overhead)
     }
 
     /// Pays for one pass over a value, but not over the values inside it.

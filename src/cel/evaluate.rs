@@ -3,38 +3,42 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::budget::Budget;
-use super::expression::{Access, Expression, Item, Macro};
+use super::cost::CostTracker;
+use super::expression::{Access, Element, Expression, Macro};
 use super::library::Call;
 use super::value::{Fault, Key, Value};
 use super::{Scores, Subject, operators};
 
-pub struct Evaluation<'a> {
+pub struct Interpreter<'a> {
     variables: Vec<Value>,
     scores: Scores<'a>,
-    budget: Budget,
+    cost: CostTracker,
 }
 
-impl<'a> Evaluation<'a> {
+impl<'a> Interpreter<'a> {
     pub fn new(subject: &Subject, scores: Scores<'a>) -> Self {
-        Self { variables: vec![subject.value()], scores, budget: Budget::new() }
+        Self { variables: vec![subject.value()], scores, cost: CostTracker::default() }
+    }
+
+    pub fn cost(&self) -> usize {
+        self.cost.total()
     }
 
     pub fn value(&mut self, expression: &Expression) -> Result<Value, Fault> {
-        self.budget.spend(1)?;
+        self.cost.spend(1)?;
         match expression {
             Expression::Literal(value) => Ok(value.clone()),
             Expression::Variable(slot) => {
                 self.variables.get(*slot).cloned().ok_or(Fault::Undefined("unbound variable"))
             }
-            Expression::List(items) => items.iter().filter_map(|item| self.item(item).transpose()).collect(),
+            Expression::List(items) => items.iter().filter_map(|item| self.element(item).transpose()).collect(),
             Expression::Map(entries) => self.map(entries),
             Expression::Member { container, key, access } => self.member(container, key, *access),
             Expression::Not(operand) => Ok(Value::Bool(!self.holds(operand)?)),
             Expression::Negate(operand) => operators::negate(&self.value(operand)?),
             Expression::Binary(operator, operands) => {
                 let [left, right] = &**operands;
-                operator.apply(&self.value(left)?, &self.value(right)?, &mut self.budget)
+                operator.apply(&self.value(left)?, &self.value(right)?, &mut self.cost)
             }
             Expression::All(operands) => settle(false, operands.iter().map(|operand| self.holds(operand))),
             Expression::Any(operands) => settle(true, operands.iter().map(|operand| self.holds(operand))),
@@ -44,7 +48,7 @@ impl<'a> Evaluation<'a> {
             }
             Expression::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>()?;
-                function.call(Call { arguments: &arguments, scores: self.scores, budget: &mut self.budget })
+                function.call(Call { arguments: &arguments, scores: self.scores, cost: &mut self.cost })
             }
             Expression::Fallback { operands, unwrap } => {
                 let [optional, fallback] = &**operands;
@@ -64,25 +68,25 @@ impl<'a> Evaluation<'a> {
         self.value(expression)?.to_bool()
     }
 
-    fn item(&mut self, item: &Item) -> Result<Option<Value>, Fault> {
+    fn element(&mut self, item: &Element) -> Result<Option<Value>, Fault> {
         let value = self.value(&item.value)?;
         if item.optional { value.to_optional() } else { Ok(Some(value)) }
     }
 
-    fn map(&mut self, entries: &[(Expression, Item)]) -> Result<Value, Fault> {
+    fn map(&mut self, entries: &[(Expression, Element)]) -> Result<Value, Fault> {
         let mut map = BTreeMap::new();
         for (key, item) in entries {
             let key = self.value(key)?;
-            self.budget.read(&key)?;
+            self.cost.read(&key)?;
             let key = key.to_key().ok_or_else(|| key.is_not("a map key"))?;
-            map.extend(self.item(item)?.map(|value| (key, value)));
+            map.extend(self.element(item)?.map(|value| (key, value)));
         }
         Ok(Value::Map(Arc::new(map)))
     }
 
     fn member(&mut self, container: &Expression, key: &Expression, access: Access) -> Result<Value, Fault> {
         let (container, key) = (self.value(container)?, self.value(key)?);
-        self.budget.read(&key)?;
+        self.cost.read(&key)?;
         let found = match &container {
             // Once a path has an optional step, the steps after it are optional too.
             Value::Optional(inner) => inner.as_ref().and_then(|inner| look_up(inner, &key).ok()),
@@ -116,10 +120,8 @@ impl<'a> Evaluation<'a> {
     /// A list's items, or a map's keys in order.
     fn items(&mut self, range: Value) -> Result<Arc<[Value]>, Fault> {
         match range {
-            Value::List(items) => self.budget.spend(items.len()).map(|()| items),
-            Value::Map(entries) => {
-                self.budget.spend(entries.len()).map(|()| entries.keys().map(Key::to_value).collect())
-            }
+            Value::List(items) => self.cost.spend(items.len()).map(|()| items),
+            Value::Map(entries) => self.cost.spend(entries.len()).map(|()| entries.keys().map(Key::to_value).collect()),
             other => Err(other.is_not("a list or a map")),
         }
     }

@@ -1,11 +1,12 @@
 //! The value of `managedCluster`: a cluster's manifest, as Kubernetes would serve it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::value::Value;
-use crate::model::Quantity;
+use super::field::{Field, SECTIONS};
+use super::value::{Key, Value};
 use crate::proto as pb;
 use crate::proto::managed_cluster::{Claim, ClientConfig, Condition, Spec, Status};
+use crate::quantity::Quantity;
 
 #[derive(Debug)]
 pub struct Subject(Value);
@@ -21,8 +22,42 @@ impl Subject {
         ]))
     }
 
+    /// The fields in which an expression could tell the two apart, in order.
+    pub fn differences(&self, other: &Self) -> Vec<Field> {
+        let mut fields = BTreeSet::new();
+        for section in SECTIONS {
+            let (Some(ours), Some(theirs)) = (self.section(section), other.section(section)) else { continue };
+            for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(key))) {
+                let is_same = ours.get(key).zip(theirs.get(key)).is_some_and(|(a, b)| identical(a, b));
+                if !is_same && let Key::String(name) = key {
+                    fields.extend(Field::under(&[section, name]));
+                }
+            }
+        }
+        fields.into_iter().collect()
+    }
+
     pub(super) fn value(&self) -> Value {
         self.0.clone()
+    }
+
+    fn section(&self, name: &str) -> Option<&BTreeMap<Key, Value>> {
+        self.0.as_map()?.get(&Key::String(name.into()))?.as_map()
+    }
+}
+
+/// Equality of the types of value that a manifest holds.
+fn identical(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Null, Value::Null) => true,
+        (Value::Bool(a), Value::Bool(b)) => a == b,
+        (Value::Int(a), Value::Int(b)) => a == b,
+        (Value::String(a), Value::String(b)) => a == b,
+        (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| identical(a, b)),
+        (Value::Map(a), Value::Map(b)) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| identical(a, b))
+        }
+        _ => false,
     }
 }
 

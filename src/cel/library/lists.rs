@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use super::{Call, Function, global, method, strings};
-use crate::model::cel::operators::{add, order, position};
-use crate::model::cel::value::{Fault, Value};
+use crate::cel::operators::{add, order, position};
+use crate::cel::value::{Fault, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     global("size", 1..=1, size),
@@ -14,11 +14,11 @@ pub const FUNCTIONS: &[Function] = &[
     method("max", 0..=0, |call| extreme(call, Ordering::Greater)),
     method("isSorted", 0..=0, is_sorted),
     method("indexOf", 1..=2, |call| match call.arguments {
-        [Value::List(items), wanted] => position(items.iter().enumerate(), wanted, call.budget).map(index),
+        [Value::List(items), wanted] => position(items.iter().enumerate(), wanted, call.cost).map(index),
         _ => strings::index_of(&call).map(index),
     }),
     method("lastIndexOf", 1..=2, |call| match call.arguments {
-        [Value::List(items), wanted] => position(items.iter().enumerate().rev(), wanted, call.budget).map(index),
+        [Value::List(items), wanted] => position(items.iter().enumerate().rev(), wanted, call.cost).map(index),
         _ => strings::last_index_of(&call).map(index),
     }),
 ];
@@ -37,7 +37,7 @@ fn sum(call: Call<'_>) -> Result<Value, Fault> {
     match call.list(0)? {
         [] => Ok(Value::Int(0)),
         [first @ (Value::Int(_) | Value::Uint(_) | Value::Double(_) | Value::Duration(_)), rest @ ..] => {
-            rest.iter().try_fold(first.clone(), |total, item| add(&total, item, call.budget))
+            rest.iter().try_fold(first.clone(), |total, item| add(&total, item, call.cost))
         }
         [other, ..] => Err(other.is_not("a number")),
     }
@@ -46,14 +46,14 @@ fn sum(call: Call<'_>) -> Result<Value, Fault> {
 fn extreme(call: Call<'_>, better: Ordering) -> Result<Value, Fault> {
     let items = call.list(0)?;
     let first = items.first().ok_or(Fault::Undefined("an empty list has no minimum or maximum"))?;
-    let pick = |best, item| Ok(if order(item, best, call.budget)? == better { item } else { best });
+    let pick = |best, item| Ok(if order(item, best, call.cost)? == better { item } else { best });
     items.iter().try_fold(first, pick).cloned()
 }
 
 fn is_sorted(call: Call<'_>) -> Result<Value, Fault> {
     let items = call.list(0)?;
     for (earlier, later) in items.iter().zip(items.iter().skip(1)) {
-        if order(earlier, later, call.budget)?.is_gt() {
+        if order(earlier, later, call.cost)?.is_gt() {
             return Ok(Value::Bool(false));
         }
     }

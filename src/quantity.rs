@@ -2,9 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Refusal, limits, nearest, syntax::quoted};
+use crate::text::{nearest, quoted};
 
-pub(super) const NANOS_PER_UNIT: i128 = 1_000_000_000;
+const MAX_CHARACTERS: usize = 128;
+/// A quantity's magnitude is below ten to this power.
+pub const MAX_DIGITS: u32 = 27;
+
+pub const NANOS_PER_UNIT: i128 = 1_000_000_000;
 /// Each is a thousand times the last, from 10⁻⁹.
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 /// Each is 1024 times the last, from 1.
@@ -18,14 +22,14 @@ pub struct Quantity {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Style {
+pub enum Style {
     Decimal,
     Binary,
     Exponent,
 }
 
 impl Quantity {
-    pub(super) fn new(nanos: i128, style: Style) -> Self {
+    pub fn new(nanos: i128, style: Style) -> Self {
         Self { nanos, style }
     }
 
@@ -33,24 +37,33 @@ impl Quantity {
         self.nanos
     }
 
-    /// The value as upstream turns it into a float: its digits times a power of ten, so `7900m` is `7900 × 0.001`.
     pub fn approximate(self) -> f64 {
-        match self.nanos {
-            nanos if nanos % NANOS_PER_UNIT == 0 => (nanos / NANOS_PER_UNIT) as f64,
-            nanos if nanos % 1_000_000 == 0 => (nanos / 1_000_000) as f64 * 1e-3,
-            nanos if nanos % 1000 == 0 => (nanos / 1000) as f64 * 1e-6,
-            nanos => nanos as f64 * 1e-9,
-        }
+        approximate(self.nanos)
     }
 }
 
-impl FromStr for Quantity {
-    type Err = Refusal;
+/// A value as upstream turns it into a float: its digits times a power of ten, so `7900m` is `7900 × 0.001`.
+pub fn approximate(nanos: i128) -> f64 {
+    match nanos {
+        _ if nanos % NANOS_PER_UNIT == 0 => (nanos / NANOS_PER_UNIT) as f64,
+        _ if nanos % 1_000_000 == 0 => (nanos / 1_000_000) as f64 * 1e-3,
+        _ if nanos % 1000 == 0 => (nanos / 1000) as f64 * 1e-6,
+        _ => nanos as f64 * 1e-9,
+    }
+}
 
-    fn from_str(text: &str) -> Result<Self, Refusal> {
-        let refuse = |why: &str| Refusal::invalid(format!("{} is not a quantity: {why}", quoted(text)));
-        if text.len() > limits::QUANTITY_CHARACTERS {
-            return Err(refuse(&format!("the limit is {} characters", limits::QUANTITY_CHARACTERS)));
+/// Why a text is not a quantity.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ParseError(String);
+
+impl FromStr for Quantity {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let refuse = |why: &str| ParseError(format!("{} is not a quantity: {why}", quoted(text)));
+        if text.len() > MAX_CHARACTERS {
+            return Err(refuse(&format!("the limit is {MAX_CHARACTERS} characters")));
         }
         let signed = text.trim();
         let unsigned = signed.strip_prefix(['+', '-']).unwrap_or(signed);
@@ -70,11 +83,9 @@ impl FromStr for Quantity {
             round_up((0..kibis).fold(digits, |digits, _| times_1024(digits)), tens + 9 - fraction.len() as i64);
         let magnitude = match style {
             Style::Binary => Some(magnitude.unwrap_or(i128::MAX).min(i128::from(i64::MAX) * NANOS_PER_UNIT)),
-            Style::Decimal | Style::Exponent => {
-                magnitude.filter(|nanos| *nanos < 10_i128.pow(limits::QUANTITY_DIGITS + 9))
-            }
+            Style::Decimal | Style::Exponent => magnitude.filter(|nanos| *nanos < 10_i128.pow(MAX_DIGITS + 9)),
         };
-        let magnitude = magnitude.ok_or_else(|| refuse(&format!("the limit is 1e{}", limits::QUANTITY_DIGITS)))?;
+        let magnitude = magnitude.ok_or_else(|| refuse(&format!("the limit is 1e{MAX_DIGITS}")))?;
         Ok(Self { nanos: if signed.starts_with('-') { -magnitude } else { magnitude }, style })
     }
 }

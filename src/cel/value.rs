@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use smol_str::SmolStr;
 
-use super::budget::MAX_STEPS;
+use super::cost::MAX_STEPS;
 use super::pattern::Pattern;
+use crate::text::quoted;
 
 /// Every variant is cheap to clone.
 #[derive(Clone, Debug)]
@@ -80,6 +81,13 @@ impl Value {
         match self {
             Self::String(text) => Ok(text),
             other => Err(other.is_not("a string")),
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&BTreeMap<Key, Self>> {
+        match self {
+            Self::Map(entries) => Some(entries),
+            _ => None,
         }
     }
 
@@ -164,17 +172,17 @@ impl Key {
 /// Why an expression has no value. Text that comes from users is cut short and escaped.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("no such key: {}", excerpt(.0))]
+    #[error("no such key: {}", quoted(.0))]
     NoSuchKey(SmolStr),
     #[error("index {0} is out of range")]
     OutOfRange(i128),
-    #[error("the cluster has no AddOnPlacementScore {}", excerpt(.0))]
+    #[error("the cluster has no AddOnPlacementScore {}", quoted(.0))]
     NoSuchScore(SmolStr),
     #[error("expected {expected}, found a value of type {found}")]
     Type { expected: &'static str, found: &'static str },
     #[error("cannot {verb} {left} and {right}")]
     Operands { verb: &'static str, left: &'static str, right: &'static str },
-    #[error("{} is not {expected}", excerpt(.text))]
+    #[error("{} is not {expected}", quoted(.text))]
     Malformed { text: SmolStr, expected: &'static str },
     #[error("bad regular expression: {0}")]
     Pattern(String),
@@ -194,11 +202,4 @@ impl Fault {
     pub fn operands(verb: &'static str, left: &Value, right: &Value) -> Self {
         Self::Operands { verb, left: left.type_name(), right: right.type_name() }
     }
-}
-
-/// The start of a text, quoted.
-pub fn excerpt(text: &str) -> String {
-    const BYTES: usize = 80;
-    let (start, rest) = text.split_at(text.floor_char_boundary(BYTES));
-    format!("{start:?}{}", if rest.is_empty() { "" } else { "..." })
 }

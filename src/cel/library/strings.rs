@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Call, Function, global, method};
-use crate::model::cel::pattern::Pattern;
-use crate::model::cel::value::{Fault, Value};
+use crate::cel::pattern::Pattern;
+use crate::cel::value::{Fault, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     method("contains", 1..=1, |call| Ok(call.text(0)?.contains(call.text(1)?).into())),
@@ -52,8 +52,8 @@ pub fn last_index_of(call: &Call<'_>) -> Result<Option<usize>, Fault> {
 fn replace(call: Call<'_>) -> Result<Value, Fault> {
     let (text, old, new) = (call.text(0)?, call.text(1)?, call.text(2)?);
     let count = text.matches(old).take(limit(call.int(3)?)).count();
-    call.budget.spend(count)?;
-    call.budget.spend_bytes(count.saturating_mul(new.len()))?;
+    call.cost.spend(count)?;
+    call.cost.spend_bytes(count.saturating_mul(new.len()))?;
     Ok(text.replacen(old, new, count).into())
 }
 
@@ -61,33 +61,33 @@ fn split(call: Call<'_>) -> Result<Value, Fault> {
     let (text, separator, limit) = (call.text(0)?, call.text(1)?, limit(call.int(2)?));
     if separator.is_empty() {
         // Go splits between characters, where Rust adds an empty piece at each end.
-        call.budget.list(text.splitn(limit.saturating_add(1), "").filter(|piece| limit > 0 && !piece.is_empty()))
+        call.cost.list(text.splitn(limit.saturating_add(1), "").filter(|piece| limit > 0 && !piece.is_empty()))
     } else {
-        call.budget.list(text.splitn(limit, separator))
+        call.cost.list(text.splitn(limit, separator))
     }
 }
 
 fn join(call: Call<'_>) -> Result<Value, Fault> {
     let separator = call.arguments.get(1).map_or(Ok(""), Value::to_text)?;
     let pieces = call.list(0)?.iter().map(Value::to_text).collect::<Result<Vec<_>, _>>()?;
-    call.budget.spend_bytes(pieces.iter().map(|piece| piece.len() + separator.len()).sum())?;
+    call.cost.spend_bytes(pieces.iter().map(|piece| piece.len() + separator.len()).sum())?;
     Ok(pieces.join(separator).into())
 }
 
 fn matches(mut call: Call<'_>) -> Result<Value, Fault> {
-    Ok(pattern(&mut call)?.find(call.text(0)?, 0, call.budget)?.is_some().into())
+    Ok(pattern(&mut call)?.find(call.text(0)?, 0, call.cost)?.is_some().into())
 }
 
 fn find(mut call: Call<'_>) -> Result<Value, Fault> {
     let text = call.text(0)?;
-    Ok(pattern(&mut call)?.find(text, 0, call.budget)?.and_then(|found| text.get(found)).unwrap_or_default().into())
+    Ok(pattern(&mut call)?.find(text, 0, call.cost)?.and_then(|found| text.get(found)).unwrap_or_default().into())
 }
 
 fn find_all(mut call: Call<'_>) -> Result<Value, Fault> {
     let (text, pattern, limit) = (call.text(0)?, pattern(&mut call)?, limit(call.int(2)?));
     let (mut pieces, mut start, mut previous_end) = (Vec::new(), 0, None);
     while pieces.len() < limit
-        && let Some(found) = pattern.find(text, start, call.budget)?
+        && let Some(found) = pattern.find(text, start, call.cost)?
     {
         start = found.end + usize::from(found.is_empty());
         // An empty match right after another match does not count.
@@ -95,13 +95,13 @@ fn find_all(mut call: Call<'_>) -> Result<Value, Fault> {
             pieces.extend(text.get(found));
         }
     }
-    call.budget.list(pieces.into_iter())
+    call.cost.list(pieces.into_iter())
 }
 
 fn pattern(call: &mut Call<'_>) -> Result<Arc<Pattern>, Fault> {
     match call.value(1) {
         Value::Pattern(compiled) => Ok(compiled.clone()),
-        computed => Pattern::compile(computed.to_text()?, call.budget).map(Arc::new),
+        computed => Pattern::compile(computed.to_text()?, call.cost).map(Arc::new),
     }
 }
 

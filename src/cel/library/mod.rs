@@ -11,10 +11,10 @@ use std::ops::RangeInclusive;
 
 pub use self::cluster::SCORES;
 use super::Scores;
-use super::budget::Budget;
+use super::cost::CostTracker;
 use super::expression::Macro;
-use super::value::{Fault, Value, excerpt};
-use crate::model::nearest;
+use super::value::{Fault, Value};
+use crate::text::{nearest, quoted};
 
 const TABLES: [&[Function]; 6] = [
     cluster::FUNCTIONS,
@@ -25,6 +25,8 @@ const TABLES: [&[Function]; 6] = [
     time::FUNCTIONS,
 ];
 
+const STEPS_PER_CALL: usize = 2;
+
 type Body = fn(Call<'_>) -> Result<Value, Fault>;
 
 #[derive(Debug)]
@@ -33,6 +35,8 @@ pub struct Function {
     style: Style,
     /// How many arguments go between the parentheses.
     arity: RangeInclusive<usize>,
+    /// The time that a call takes whatever its arguments, in steps.
+    overhead: usize,
     body: Body,
 }
 
@@ -43,11 +47,11 @@ pub enum Style {
 }
 
 const fn global(name: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Global, arity, body }
+    Function { name, style: Style::Global, arity, overhead: STEPS_PER_CALL, body }
 }
 
 const fn method(name: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Method, arity, body }
+    Function { name, style: Style::Method, arity, overhead: STEPS_PER_CALL, body }
 }
 
 /// The function that a call means, or why there is none.
@@ -62,12 +66,17 @@ pub fn find(name: &str, style: Style, arguments: usize) -> Result<&'static Funct
         (None, None) => {
             let known = functions().map(|function| function.name).chain(Macro::NAMED.map(|(name, _)| name));
             let hint = nearest(name, known).map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-            Err(format!("unknown function {}{hint}", excerpt(name)))
+            Err(format!("unknown function {}{hint}", quoted(name)))
         }
     }
 }
 
 impl Function {
+    /// Marks a function that parses or allocates, and so takes as long as this many steps more.
+    const fn slow(self, steps: usize) -> Self {
+        Self { overhead: self.overhead + steps, ..self }
+    }
+
     /// Whether argument 1 is a regular expression.
     pub fn takes_pattern(&self) -> bool {
         matches!(self.name, "matches" | "find" | "findAll")
@@ -75,7 +84,8 @@ impl Function {
 
     /// Pays for one pass over each argument. A function that does more pays for that itself.
     pub fn call(&self, call: Call<'_>) -> Result<Value, Fault> {
-        call.arguments.iter().try_for_each(|argument| call.budget.read(argument))?;
+        call.arguments.iter().try_for_each(|argument| call.cost.read(argument))?;
+        call.cost.add_overhead(self.overhead);
         (self.body)(call)
     }
 }
@@ -84,7 +94,7 @@ pub struct Call<'a> {
     /// A method's receiver comes first.
     pub arguments: &'a [Value],
     pub scores: Scores<'a>,
-    pub budget: &'a mut Budget,
+    pub cost: &'a mut CostTracker,
 }
 
 impl<'a> Call<'a> {

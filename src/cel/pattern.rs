@@ -8,7 +8,7 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
 
-use super::budget::Budget;
+use super::cost::CostTracker;
 use super::value::Fault;
 
 const MAX_COMPILED_BYTES: usize = 128 * 1024;
@@ -21,14 +21,18 @@ const STEPS_PER_STATE: usize = 4;
 const STEPS_PER_UNICODE_CLASS: usize = 2_000;
 const STEPS_PER_FAILURE: usize = 15_000;
 
+// The time of a search beyond what the limit counts. Each byte takes a step too.
+const STEPS_TO_SEARCH: usize = 15;
+const TRANSITIONS_PER_STEP: usize = 8;
+
 /// A Pike VM keeps no cache between searches, and does at most one thing for each state at each byte.
 #[derive(Debug)]
 pub struct Pattern(PikeVM);
 
 impl Pattern {
-    pub fn compile(re2: &str, budget: &mut Budget) -> Result<Self, Fault> {
+    pub fn compile(re2: &str, cost: &mut CostTracker) -> Result<Self, Fault> {
         let unicode_classes = re2.matches(r"\p").count() + re2.matches(r"\P").count();
-        budget.spend(STEPS_TO_START + re2.len() * STEPS_PER_BYTE + unicode_classes * STEPS_PER_UNICODE_CLASS)?;
+        cost.spend(STEPS_TO_START + re2.len() * STEPS_PER_BYTE + unicode_classes * STEPS_PER_UNICODE_CLASS)?;
         // Folding the case of a class visits each of its characters, which may be a million.
         let beyond_ascii =
             unicode_classes > 0 || !re2.is_ascii() || [r"\x{", r"\u", r"\U"].iter().any(|e| re2.contains(e));
@@ -44,9 +48,9 @@ impl Pattern {
             )
             .build(&translate(re2));
         match built {
-            Ok(machine) => budget.spend(machine.get_nfa().states().len() * STEPS_PER_STATE).map(|()| Self(machine)),
+            Ok(machine) => cost.spend(machine.get_nfa().states().len() * STEPS_PER_STATE).map(|()| Self(machine)),
             Err(error) => {
-                budget.spend(STEPS_PER_FAILURE)?;
+                cost.spend(STEPS_PER_FAILURE)?;
                 // A syntax error's earlier lines draw the translated pattern, which the user never wrote.
                 let words = error.source().map_or_else(|| error.to_string(), ToString::to_string);
                 Err(Fault::Pattern(words.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()))
@@ -55,9 +59,11 @@ impl Pattern {
     }
 
     /// The leftmost match that starts at or after `start`.
-    pub fn find(&self, text: &str, start: usize, budget: &mut Budget) -> Result<Option<Range<usize>>, Fault> {
+    pub fn find(&self, text: &str, start: usize, cost: &mut CostTracker) -> Result<Option<Range<usize>>, Fault> {
         let Some(remaining) = text.len().checked_sub(start) else { return Ok(None) };
-        budget.spend_bytes(self.0.get_nfa().states().len().saturating_mul(remaining + 1))?;
+        let transitions = self.0.get_nfa().states().len().saturating_mul(remaining + 1);
+        cost.spend_bytes(transitions)?;
+        cost.add_overhead(STEPS_TO_SEARCH + remaining + transitions / TRANSITIONS_PER_STEP);
         Ok(self.0.find(&mut self.0.create_cache(), Input::new(text).range(start..)).map(|found| found.range()))
     }
 }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{Call, Function, global, method};
-use crate::model::cel::value::{Fault, Value};
+use crate::cel::value::{Fault, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     global("int", 1..=1, |call| integer(call).map(Value::Int)),

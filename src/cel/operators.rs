@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::budget::Budget;
+use super::cost::CostTracker;
 use super::value::{Fault, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,13 @@ impl Operator {
         &[("*", Self::Multiply), ("/", Self::Divide), ("%", Self::Remainder)],
     ];
 
-    pub fn apply(self, left: &Value, right: &Value, budget: &mut Budget) -> Result<Value, Fault> {
+    pub fn apply(self, left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Value, Fault> {
         match self {
-            Self::Equal => equal(left, right, budget).map(Value::Bool),
-            Self::NotEqual => equal(left, right, budget).map(|equal| Value::Bool(!equal)),
-            Self::Compare(accepts) => order(left, right, budget).map(accepts).map(Value::Bool),
-            Self::In => contains(right, left, budget).map(Value::Bool),
-            Self::Add => add(left, right, budget),
+            Self::Equal => equal(left, right, cost).map(Value::Bool),
+            Self::NotEqual => equal(left, right, cost).map(|equal| Value::Bool(!equal)),
+            Self::Compare(accepts) => order(left, right, cost).map(accepts).map(Value::Bool),
+            Self::In => contains(right, left, cost).map(Value::Bool),
+            Self::Add => add(left, right, cost),
             Self::Subtract => subtract(left, right),
             Self::Multiply => arithmetic("multiply", left, right, i128::checked_mul, |a, b| a * b),
             Self::Divide | Self::Remainder if matches!(right, Value::Int(0) | Value::Uint(0)) => {
@@ -62,9 +62,9 @@ pub fn negate(operand: &Value) -> Result<Value, Fault> {
     }
 }
 
-pub fn add(left: &Value, right: &Value, budget: &mut Budget) -> Result<Value, Fault> {
-    budget.read(left)?;
-    budget.read(right)?;
+pub fn add(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Value, Fault> {
+    cost.read(left)?;
+    cost.read(right)?;
     match (left, right) {
         (Value::String(a), Value::String(b)) => Ok(format!("{a}{b}").into()),
         (Value::Bytes(a), Value::Bytes(b)) => Ok(Value::Bytes(a.iter().chain(b.iter()).copied().collect())),
@@ -109,11 +109,11 @@ fn arithmetic(
     result.ok_or(Fault::Overflow)
 }
 
-fn contains(container: &Value, wanted: &Value, budget: &mut Budget) -> Result<bool, Fault> {
+fn contains(container: &Value, wanted: &Value, cost: &mut CostTracker) -> Result<bool, Fault> {
     match container {
-        Value::List(items) => Ok(position(items.iter().enumerate(), wanted, budget)?.is_some()),
+        Value::List(items) => Ok(position(items.iter().enumerate(), wanted, cost)?.is_some()),
         Value::Map(entries) => {
-            budget.read(wanted).map(|()| wanted.to_key().is_some_and(|key| entries.contains_key(&key)))
+            cost.read(wanted).map(|()| wanted.to_key().is_some_and(|key| entries.contains_key(&key)))
         }
         other => Err(other.is_not("a list or a map")),
     }
@@ -123,10 +123,10 @@ fn contains(container: &Value, wanted: &Value, budget: &mut Budget) -> Result<bo
 pub fn position<'a>(
     items: impl Iterator<Item = (usize, &'a Value)>,
     wanted: &Value,
-    budget: &mut Budget,
+    cost: &mut CostTracker,
 ) -> Result<Option<usize>, Fault> {
     for (index, item) in items {
-        if equal(item, wanted, budget)? {
+        if equal(item, wanted, cost)? {
             return Ok(Some(index));
         }
     }
@@ -134,19 +134,19 @@ pub fn position<'a>(
 }
 
 /// Values of different types are unequal, except numbers. A loop, because values can be deeper than expressions.
-fn equal(left: &Value, right: &Value, budget: &mut Budget) -> Result<bool, Fault> {
+fn equal(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<bool, Fault> {
     let mut pending = Vec::new();
     let mut next = Some((left, right));
     while let Some((left, right)) = next {
-        budget.spend(1)?;
-        budget.read(left)?;
+        cost.spend(1)?;
+        cost.read(left)?;
         let alike = match (left, right) {
             (Value::List(a), Value::List(b)) => {
                 pending.extend(a.iter().zip(b.iter()));
                 a.len() == b.len()
             }
             (Value::Map(a), Value::Map(b)) => {
-                a.keys().try_for_each(|key| budget.spend(1).and_then(|()| budget.read(&key.to_value())))?;
+                a.keys().try_for_each(|key| cost.spend(1).and_then(|()| cost.read(&key.to_value())))?;
                 pending.extend(a.values().zip(b.values()));
                 a.keys().eq(b.keys())
             }
@@ -168,8 +168,8 @@ fn equal(left: &Value, right: &Value, budget: &mut Budget) -> Result<bool, Fault
     Ok(true)
 }
 
-pub fn order(left: &Value, right: &Value, budget: &mut Budget) -> Result<Ordering, Fault> {
-    budget.read(left)?;
+pub fn order(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Ordering, Fault> {
+    cost.read(left)?;
     partial_order(left, right).ok_or_else(|| Fault::operands("order", left, right))
 }
 

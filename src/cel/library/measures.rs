@@ -6,23 +6,20 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::{Call, Function, global, method};
-use crate::model::Quantity;
-use crate::model::cel::value::{Fault, Value};
-
-const NANOS_PER_UNIT: i128 = 1_000_000_000;
-const NANOS_PER_MILLI: i128 = 1_000_000;
+use crate::cel::value::{Fault, Value};
+use crate::quantity::{NANOS_PER_UNIT, Quantity, approximate};
 
 pub const FUNCTIONS: &[Function] = &[
     method("compareTo", 1..=1, |call| Ok(Value::Int(compare(&call)? as i64))),
     method("isGreaterThan", 1..=1, |call| Ok(compare(&call)?.is_gt().into())),
     method("isLessThan", 1..=1, |call| Ok(compare(&call)?.is_lt().into())),
-    global("semver", 1..=1, |call| parse_version(call.text(0)?)),
-    global("isSemver", 1..=1, |call| Ok(parse_version(call.text(0)?).is_ok().into())),
+    global("semver", 1..=1, |call| parse_version(call.text(0)?)).slow(10),
+    global("isSemver", 1..=1, |call| Ok(parse_version(call.text(0)?).is_ok().into())).slow(10),
     method("major", 0..=0, |call| part(&call, |version| version.major)),
     method("minor", 0..=0, |call| part(&call, |version| version.minor)),
     method("patch", 0..=0, |call| part(&call, |version| version.patch)),
-    global("quantity", 1..=1, |call| parse_quantity(call.text(0)?)),
-    global("isQuantity", 1..=1, |call| Ok(parse_quantity(call.text(0)?).is_ok().into())),
+    global("quantity", 1..=1, |call| parse_quantity(call.text(0)?)).slow(15),
+    global("isQuantity", 1..=1, |call| Ok(parse_quantity(call.text(0)?).is_ok().into())).slow(15),
     method("add", 1..=1, |call| combine(&call, i128::checked_add)),
     method("sub", 1..=1, |call| combine(&call, i128::checked_sub)),
     global("sign", 1..=1, sign),
@@ -82,15 +79,4 @@ fn combine(call: &Call<'_>, operation: fn(i128, i128) -> Option<i128>) -> Result
 
 fn whole(nanos: i128) -> Option<i64> {
     (nanos % NANOS_PER_UNIT == 0).then_some(nanos / NANOS_PER_UNIT)?.try_into().ok()
-}
-
-/// Kubernetes multiplies by a power of ten, and `7900 * 0.001` is not `7900 / 1000`.
-fn approximate(nanos: i128) -> f64 {
-    if nanos % NANOS_PER_UNIT == 0 {
-        (nanos / NANOS_PER_UNIT) as f64
-    } else if nanos % NANOS_PER_MILLI == 0 {
-        (nanos / NANOS_PER_MILLI) as f64 * 1e-3
-    } else {
-        nanos as f64 * 1e-9
-    }
 }

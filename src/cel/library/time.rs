@@ -5,11 +5,11 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Call, Function, global, method};
-use crate::model::cel::value::{Fault, Value};
+use crate::cel::value::{Fault, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    global("timestamp", 1..=1, timestamp),
-    global("duration", 1..=1, duration),
+    global("timestamp", 1..=1, timestamp).slow(5),
+    global("duration", 1..=1, duration).slow(5),
     method("getFullYear", 0..=0, |call| part(&call, |date| date.year())),
     method("getMonth", 0..=0, |call| part(&call, |date| (date.month() - 1).into())),
     method("getDate", 0..=0, |call| part(&call, |date| date.day().into())),

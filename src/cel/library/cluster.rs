@@ -3,23 +3,23 @@
 use serde_json::Value as Json;
 
 use super::{Call, Function, method};
-use crate::model::cel::value::{Fault, Value};
+use crate::cel::value::{Fault, Value};
 use crate::proto::add_on_placement_score::Score;
 
 pub const SCORES: &str = "scores";
 const JSON_BYTES_PER_STEP: usize = 2;
 const STEPS_PER_SCORE: usize = 8;
 
-pub const FUNCTIONS: &[Function] = &[method(SCORES, 1..=1, scores), method("parseJSON", 0..=0, parse_json)];
+pub const FUNCTIONS: &[Function] = &[method(SCORES, 1..=1, scores), method("parseJSON", 0..=0, parse_json).slow(10)];
 
 fn scores(call: Call<'_>) -> Result<Value, Fault> {
     let Value::Map(_) = call.value(0) else { return Err(call.value(0).is_not("managedCluster")) };
     let wanted = call.text(1)?;
-    call.budget.spend(call.scores.len())?;
+    call.cost.spend(call.scores.len())?;
     let (_, scores) =
         call.scores.iter().find(|(name, _)| *name == wanted).ok_or_else(|| Fault::NoSuchScore(wanted.into()))?;
-    call.budget.spend(scores.len() * STEPS_PER_SCORE)?;
-    call.budget.spend_bytes(scores.iter().map(|score| score.name.len()).sum())?;
+    call.cost.spend(scores.len() * STEPS_PER_SCORE)?;
+    call.cost.spend_bytes(scores.iter().map(|score| score.name.len()).sum())?;
     let entry = |Score { name, value }: &Score| {
         Value::map([("name", name.as_str().into()), ("value", Value::Int((*value).into()))])
     };
@@ -28,7 +28,7 @@ fn scores(call: Call<'_>) -> Result<Value, Fault> {
 
 fn parse_json(call: Call<'_>) -> Result<Value, Fault> {
     let text = call.text(0)?;
-    call.budget.spend(text.len() / JSON_BYTES_PER_STEP)?;
+    call.cost.spend(text.len() / JSON_BYTES_PER_STEP)?;
     serde_json::from_str(text).map(from_json).map_err(|_| Fault::malformed(text, "JSON"))
 }
 

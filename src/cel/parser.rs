@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::budget::Budget;
-use super::expression::{Access, Expression, Item, Macro};
+use super::cost::CostTracker;
+use super::expression::{Access, Element, Expression, Macro};
 use super::lexer::{SyntaxError, Token, tokenize};
 use super::library::{self, Style};
 use super::operators::Operator;
 use super::pattern::Pattern;
-use super::value::{TYPE_NAMES, Value, excerpt};
-use crate::model::nearest;
+use super::value::{TYPE_NAMES, Value};
+use crate::text::{nearest, quoted};
 
 /// Bounds the recursion of the parser, and of everything that walks the tree.
 pub const MAX_DEPTH: usize = 48;
@@ -20,7 +20,7 @@ pub fn parse(source: &str) -> Parsed {
     let mut tokens = tokenize(source)?;
     tokens.reverse();
     let mut parser =
-        Parser { tokens, end: source.len(), depth: 0, scope: vec!["managedCluster"], budget: Budget::new() };
+        Parser { tokens, end: source.len(), depth: 0, scope: vec!["managedCluster"], cost: CostTracker::default() };
     let root = parser.expression()?;
     if parser.tokens.is_empty() { Ok(root) } else { Err(parser.error("expected an operator")) }
 }
@@ -32,7 +32,7 @@ struct Parser<'a> {
     depth: usize,
     scope: Vec<&'a str>,
     /// Pays for compiling the regular expressions.
-    budget: Budget,
+    cost: CostTracker,
 }
 
 impl<'a> Parser<'a> {
@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
         if function.takes_pattern()
             && let Some(Expression::Literal(literal)) = arguments.get_mut(1)
         {
-            let pattern = literal.to_text().and_then(|text| Pattern::compile(text, &mut self.budget));
+            let pattern = literal.to_text().and_then(|text| Pattern::compile(text, &mut self.cost));
             *literal = Value::Pattern(Arc::new(pattern.map_err(|fault| at_name(fault.to_string()))?));
         }
         Ok(Expression::Call(function, arguments))
@@ -171,7 +171,7 @@ impl<'a> Parser<'a> {
             Token::Literal(value) => Ok(Expression::Literal(value)),
             Token::Name(name) => self.named(offset, name),
             Token::Symbol("(") => self.expression().and_then(|inner| self.expect(")").map(|()| inner)),
-            Token::Symbol("[") => self.sequence("]", Self::item).map(Expression::List),
+            Token::Symbol("[") => self.sequence("]", Self::element).map(Expression::List),
             Token::Symbol("{") => self.sequence("}", Self::entry).map(Expression::Map),
             Token::Symbol(_) | Token::End => Err(error("expected a value")),
         }
@@ -196,7 +196,7 @@ impl<'a> Parser<'a> {
             Some(near) => format!("did you mean {near}?"),
             None => "the cluster is managedCluster".to_owned(),
         };
-        Err(SyntaxError { offset, message: format!("unknown variable {}; {hint}", excerpt(name)) })
+        Err(SyntaxError { offset, message: format!("unknown variable {}; {hint}", quoted(name)) })
     }
 
     fn presence_test(&mut self, offset: usize) -> Parsed {
@@ -207,14 +207,14 @@ impl<'a> Parser<'a> {
         Ok(Expression::Member { container, key, access: Access::Test })
     }
 
-    fn item(&mut self) -> Parsed<Item> {
-        Ok(Item { optional: self.eat("?"), value: self.expression()? })
+    fn element(&mut self) -> Parsed<Element> {
+        Ok(Element { optional: self.eat("?"), value: self.expression()? })
     }
 
-    fn entry(&mut self) -> Parsed<(Expression, Item)> {
-        let Item { value: key, optional } = self.item()?;
+    fn entry(&mut self) -> Parsed<(Expression, Element)> {
+        let Element { value: key, optional } = self.element()?;
         self.expect(":")?;
-        Ok((key, Item { value: self.expression()?, optional }))
+        Ok((key, Element { value: self.expression()?, optional }))
     }
 
     fn sequence<T>(&mut self, close: &str, element: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {

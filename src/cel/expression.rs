@@ -9,8 +9,8 @@ pub enum Expression {
     Literal(Value),
     /// A place on the stack of variables: 0 is `managedCluster`, and each enclosing macro adds one.
     Variable(usize),
-    List(Vec<Item>),
-    Map(Vec<(Expression, Item)>),
+    List(Vec<Element>),
+    Map(Vec<(Expression, Element)>),
     /// `a.b` is `a["b"]`.
     Member {
         container: Box<Expression>,
@@ -42,7 +42,7 @@ pub enum Expression {
 
 /// A value in a list or map literal. An optional one (`[?x]`) is left out when it is empty.
 #[derive(Debug)]
-pub struct Item {
+pub struct Element {
     pub value: Expression,
     pub optional: bool,
 }
@@ -91,7 +91,7 @@ impl Expression {
             || self.children().into_iter().any(|child| child.calls(name))
     }
 
-    fn children(&self) -> Vec<&Self> {
+    pub fn children(&self) -> Vec<&Self> {
         match self {
             Self::Literal(_) | Self::Variable(_) => Vec::new(),
             Self::List(items) => items.iter().map(|item| &item.value).collect(),
