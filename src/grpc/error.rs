@@ -72,6 +72,9 @@ impl From<Error> for Status {
             Error::Runtime(Cause::Unavailable) => {
                 (Unavailable, "STORE_UNAVAILABLE", "the store cannot be reached; nothing was changed".into())
             }
+            Error::Runtime(Cause::CannotWrite(fault)) => {
+                (Unavailable, "STORE_UNAVAILABLE", format!("{fault}; nothing was changed"))
+            }
             Error::Runtime(Cause::OutcomeUnknown) => {
                 let message = "the store did not confirm the write, which may have landed; repeating it is safe";
                 (Unavailable, "OUTCOME_UNKNOWN", message.into())

@@ -23,7 +23,10 @@ use std::{sync::Arc, time::Duration};
 use futures_util::stream::BoxStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::{error::Error, replica::Published};
+pub use self::{
+    error::{Error, WriteFault},
+    replica::Published,
+};
 use self::{queue::Queue, replica::Replica};
 pub use crate::store::{Location, OpenError as StartError};
 use crate::{

@@ -8,7 +8,7 @@ use std::sync::{
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use super::{
-    Error,
+    Error, WriteFault,
     watch::{Hub, MAX_WATCHES},
 };
 use crate::{
@@ -23,6 +23,8 @@ pub struct Published {
     pub fleet: Fleet,
     /// The replica cannot follow its store, so this may be behind.
     pub stale: bool,
+    /// Why the replica cannot write. It clears by itself, whether or not anybody calls.
+    pub write_fault: Option<WriteFault>,
     pub(super) position: Position,
     pub(super) time: Time,
     /// When the replica started or last ceased to be stale.
@@ -46,8 +48,14 @@ pub struct Replica {
 impl Replica {
     pub fn new(store: Store, head: Head, fleet: Fleet) -> (Replica, mpsc::UnboundedReceiver<CatchUp>) {
         let (follower, requests) = mpsc::unbounded_channel();
-        let published =
-            Published { fleet, stale: false, position: head.position, time: head.time, fresh_since: store.now() };
+        let published = Published {
+            fleet,
+            stale: false,
+            write_fault: None,
+            position: head.position,
+            time: head.time,
+            fresh_since: store.now(),
+        };
         let replica = Replica {
             store,
             head_revision: AtomicU64::new(head.position.revision.0),
