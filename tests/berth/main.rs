@@ -18,5 +18,6 @@ mod scenarios;
 mod support;
 mod telemetry;
 mod tls;
+mod upgrade;
 mod upstream;
 mod watch;
