@@ -8,7 +8,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use super::Error;
 use super::output::Format;
-use crate::client::{Builder, Client};
+use crate::v1::client::{Builder, Client};
 
 #[derive(clap::Args)]
 pub struct Common {

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use tonic::{Code, Status};
 
-use crate::client;
 use crate::model::Refusal;
+use crate::v1::client;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

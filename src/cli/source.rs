@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use super::connection::Common;
 use super::{Error, input, output, time};
 use crate::api::{self, Caller, Scope, View};
-use crate::client::Client;
 use crate::fleet::Fleet;
 use crate::model::Time;
 use crate::proto as pb;
+use crate::v1::Client;
 
 #[derive(clap::Args)]
 pub struct Snapshot {

@@ -1,7 +1,5 @@
 //! The one table of kinds.
 
-use std::fmt;
-
 use super::{Refusal, refusal::known};
 pub use crate::proto::object_ref::Kind;
 use crate::proto::{self as pb, object::Kind as Stated};
@@ -27,7 +25,7 @@ enum Scope {
     Namespaced,
 }
 
-/// A macro, because each row also names a message type and a variant of `pb::Object`.
+/// A macro, because each row also names a variant of `pb::Object`.
 macro_rules! kinds {
     ($($kind:ident: $scope:ident, $group:expr, $versions:expr, $names:expr;)*) => {
         impl Kind {
@@ -63,12 +61,6 @@ macro_rules! kinds {
                 }
             }
         }
-
-        $(impl From<pb::$kind> for pb::Object {
-            fn from(object: pb::$kind) -> Self {
-                Self { kind: Some(Stated::$kind(object)), ..Self::default() }
-            }
-        })*
     };
 }
 
@@ -109,11 +101,5 @@ impl Kind {
 
     pub(crate) fn is_workload(self) -> bool {
         matches!(self, Self::Placement | Self::Pod)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str_name())
     }
 }

@@ -20,6 +20,11 @@ use tower::ServiceExt;
 
 use crate::support::{Berth, Port, Signal, Store, Watcher, objects::*, patiently};
 
+mod balancer;
+mod released;
+mod slow_link;
+mod v1;
+
 #[derive(Clone, Copy)]
 enum Mishap {
     LoseAnswer,

@@ -2,27 +2,22 @@
 
 use std::{env, error::Error};
 
-use berth::{
-    client::Client,
-    messages::{PlaceRequest, WatchDecisionsRequest, place_request::Workload, watch_decisions_response::Type},
+use berth::v1::{
+    Client, ObjectMeta, PlaceRequest, Placement, WatchDecisionsRequest, placement, watch_decisions_response::Type,
 };
-
-const PLACEMENT: &str = "
-apiVersion: cluster.open-cluster-management.io/v1beta1
-kind: Placement
-metadata: {name: web}
-spec: {numberOfClusters: 1}
-";
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let address = env::args().nth(1).unwrap_or_else(|| "127.0.0.1:50051".into());
     let client = Client::new([format!("http://{address}")])?;
 
-    client.place(PlaceRequest { workload: Some(Workload::Manifest(PLACEMENT.into())), ..Default::default() }).await?;
+    let web = Placement::default()
+        .with_metadata(ObjectMeta::default().with_name("web"))
+        .with_spec(placement::Spec::default().with_number_of_clusters(1));
+    client.place(PlaceRequest::default().with_placement(web)).await?;
 
     // The watch resumes by itself when its connection is lost.
-    let mut watch = client.watch(WatchDecisionsRequest { name: "web".into(), ..Default::default() });
+    let mut watch = client.watch(WatchDecisionsRequest::default().with_name("web"));
     loop {
         let event = watch.next().await?;
         if event.r#type() == Type::Removed {

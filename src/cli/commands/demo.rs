@@ -6,9 +6,9 @@ use super::serve::stop_signal;
 use crate::cli::output::{BOLD, DIM, Page};
 use crate::cli::show::{changes::Feed, explanation};
 use crate::cli::{Error, time};
-use crate::client::{Client, Watch};
 use crate::proto::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_response::Type};
 use crate::server::{Config, Server};
+use crate::v1::client::{Client, Watch};
 
 const FLEET: [&str; 2] =
     [include_str!("../../../examples/fleet/clusters.yaml"), include_str!("../../../examples/fleet/placements.yaml")];

@@ -6,10 +6,10 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, Format};
 use crate::cli::show::{decisions, objects::Listing};
 use crate::cli::{Error, kinds, time};
-use crate::client::Client;
 use crate::manifest::to_manifest;
 use crate::model::Refusal;
 use crate::proto::{self as pb, object_ref::Kind};
+use crate::v1::Client;
 
 const EXAMPLES: &str = "Examples:
   berth get clusters -l region=eu

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use crate::cli::Error;
 use crate::cli::connection::Connection;
 use crate::cli::output::Page;
-use crate::client::Client;
+use crate::v1::Client;
 
 const EXAMPLES: &str = "Examples:
   berth health

@@ -1,16 +1,15 @@
 //! Addresses, credentials and time limits, checked before the first call.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tonic::transport::{ClientTlsConfig, Endpoint};
 
-use super::Client;
-use super::replicas::{Bearer, Replica, Replicas};
+use super::calls::Client;
+use super::replica::{Bearer, Replica};
+use super::retries::Replicas;
+use super::session::Session;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-const PING_INTERVAL: Duration = Duration::from_secs(1);
-const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// With 3 seconds to notice the first frozen replica and 3 for the last, a call gives up within 10.
 const RETRY_FOR: Duration = Duration::from_millis(3500);
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -31,6 +30,23 @@ pub enum Error {
     Token,
 }
 
+impl Client {
+    /// A client with no credentials. It connects at its first call.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn new(addresses: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
+        Self::builder(addresses).build()
+    }
+
+    /// Takes addresses as `http://host:port`, `https://host:port` or `host:port`.
+    pub fn builder(addresses: impl IntoIterator<Item: AsRef<str>>) -> Builder {
+        let addresses = addresses.into_iter().map(|address| address.as_ref().to_owned()).collect();
+        Builder { addresses, token: None, tls: None, timeout: TIMEOUT, retry_for: RETRY_FOR }
+    }
+}
+
 /// Made by [`Client::builder`].
 #[must_use]
 pub struct Builder {
@@ -42,10 +58,6 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(addresses: Vec<String>) -> Self {
-        Self { addresses, token: None, tls: None, timeout: TIMEOUT, retry_for: RETRY_FOR }
-    }
-
     /// Sends this bearer token with every call.
     pub fn token(self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self }
@@ -75,14 +87,9 @@ impl Builder {
     /// Outside a tokio runtime.
     pub fn build(self) -> Result<Client, Error> {
         let bearer = Bearer::new(self.token.as_deref()).map_err(|_| Error::Token)?;
-        let replicas = self.addresses.iter().map(|address| Ok(Replica::new(&self.endpoint(address)?, bearer.clone())));
+        let replicas = self.addresses.iter().map(|address| Ok(Replica::new(self.endpoint(address)?, bearer.clone())));
         let replicas = Replicas::new(replicas.collect::<Result<_, Error>>()?).ok_or(Error::NoAddress)?;
-        Ok(Client {
-            replicas: Arc::new(replicas),
-            seen: Arc::default(),
-            timeout: self.timeout,
-            retry_for: self.retry_for,
-        })
+        Ok(Client { session: Session::new(replicas, self.timeout, self.retry_for) })
     }
 
     fn endpoint(&self, address: &str) -> Result<Endpoint, Error> {
@@ -104,10 +111,7 @@ impl Builder {
             (Some("https"), tls) => Some(tls.unwrap_or_else(|| ClientTlsConfig::new().with_native_roots())),
             _ => return Err(unreadable()),
         };
-        let endpoint = Endpoint::from(uri)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_TIMEOUT);
+        let endpoint = Endpoint::from(uri).connect_timeout(CONNECT_TIMEOUT);
         match tls {
             Some(tls) => endpoint.tls_config(tls.timeout(CONNECT_TIMEOUT)).map_err(Error::Tls),
             None => Ok(endpoint),
