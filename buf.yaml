@@ -8,6 +8,4 @@ lint:
   except:
     - ENUM_VALUE_PREFIX
     - ENUM_VALUE_UPPER_SNAKE_CASE
-breaking:
-  use:
-    - FILE
+# scripts/breaking has the rules for `buf breaking`, which differ by package.
