@@ -52,6 +52,26 @@ impl Api {
         Ok(())
     }
 
+    /// Deletes objects of the namespace `default`.
+    pub async fn delete(&self, kind: pb::object_ref::Kind, names: Vec<String>) -> Result<()> {
+        let count = names.len();
+        let deletion = |name| pb::Deletion {
+            object: Some(pb::ObjectRef { kind: kind.into(), namespace: String::new(), name }),
+            expected_revision: None,
+        };
+        let request = pb::DeleteRequest { deletions: names.into_iter().map(deletion).collect(), ..Default::default() };
+        let deleted = self.fleet().delete(request).await?.into_inner().deleted.len();
+        ensure!(deleted == count, "Delete found {deleted} of {count} objects");
+        Ok(())
+    }
+
+    /// Gives the answer's revision.
+    pub async fn heartbeat(&self, clusters: Vec<String>) -> Result<u64> {
+        let answer = self.fleet().heartbeat(pb::HeartbeatRequest { clusters, nodes: Vec::new() }).await?.into_inner();
+        ensure!(answer.unknown.is_empty(), "{} clusters are unknown", answer.unknown.len());
+        Ok(answer.revision)
+    }
+
     pub async fn place(&self, workload: Workload, dry_run: bool) -> Result<pb::Decision> {
         let request = pb::PlaceRequest { workload: Some(workload), dry_run, ..Default::default() };
         Ok(self.scheduler().place(request).await?.into_inner().decision.ok_or("Place gave no decision")?)
@@ -64,7 +84,14 @@ impl Api {
 
     /// Every decision, or with a target those that have it.
     pub async fn decisions(&self, target: &str) -> Result<Vec<pb::Decision>> {
-        let mut request = pb::ListDecisionsRequest { target: target.into(), ..Default::default() };
+        self.list(pb::ListDecisionsRequest { target: target.into(), ..Default::default() }).await
+    }
+
+    pub async fn decisions_in(&self, namespace: &str) -> Result<Vec<pb::Decision>> {
+        self.list(pb::ListDecisionsRequest { namespace: namespace.into(), ..Default::default() }).await
+    }
+
+    async fn list(&self, mut request: pb::ListDecisionsRequest) -> Result<Vec<pb::Decision>> {
         let mut decisions = Vec::new();
         loop {
             let page = self.scheduler().list_decisions(request.clone()).await?.into_inner();
@@ -85,24 +112,32 @@ impl Api {
     }
 
     /// Gives the revision by which all that this sets off has happened.
-    pub async fn untaint(&self, cluster: String, key: &str) -> Result<u64> {
-        let kind = pb::object_ref::Kind::ManagedCluster.into();
-        let request = pb::RemoveTaintRequest { kind, names: vec![cluster], key: key.into(), ..Default::default() };
+    pub async fn untaint(&self, clusters: Vec<String>, key: &str) -> Result<u64> {
+        let (kind, count) = (pb::object_ref::Kind::ManagedCluster.into(), clusters.len());
+        let request = pb::RemoveTaintRequest { kind, names: clusters, key: key.into(), ..Default::default() };
         let pb::RemoveTaintResponse { changed, revision, .. } = self.fleet().remove_taint(request).await?.into_inner();
-        ensure!(changed.len() == 1, "RemoveTaint changed {changed:?}");
+        ensure!(changed.len() == count, "RemoveTaint changed {} of {count} clusters", changed.len());
         Ok(revision)
     }
 
     /// Opens a watch and reads past its snapshot.
     pub async fn watch(&self, request: pb::WatchDecisionsRequest) -> Result<Watcher> {
-        let mut watcher = Watcher { events: self.scheduler().watch_decisions(request).await?.into_inner(), from: 0 };
-        watcher.next(Type::Synced).await?;
+        let mut watcher = self.resume(request).await?;
+        watcher.synced_cursor = watcher.next(&[Type::Synced]).await?.cursor;
         Ok(watcher)
+    }
+
+    /// Opens a watch that has a cursor, and so no snapshot.
+    pub async fn resume(&self, request: pb::WatchDecisionsRequest) -> Result<Watcher> {
+        let synced_cursor = request.cursor.clone();
+        Ok(Watcher { events: self.scheduler().watch_decisions(request).await?.into_inner(), synced_cursor, from: 0 })
     }
 }
 
 pub struct Watcher {
     events: Streaming<pb::WatchDecisionsResponse>,
+    /// Where its changes begin.
+    pub synced_cursor: String,
     from: u64,
 }
 
@@ -112,13 +147,17 @@ impl Watcher {
     }
 
     pub async fn change(&mut self) -> Result<pb::WatchDecisionsResponse> {
-        self.next(Type::Changed).await
+        self.next(&[Type::Changed]).await
     }
 
-    async fn next(&mut self, wanted: Type) -> Result<pb::WatchDecisionsResponse> {
+    pub async fn change_or_removal(&mut self) -> Result<pb::WatchDecisionsResponse> {
+        self.next(&[Type::Changed, Type::Removed]).await
+    }
+
+    async fn next(&mut self, wanted: &[Type]) -> Result<pb::WatchDecisionsResponse> {
         loop {
             let event = self.events.message().await?.ok_or("the watch ended")?;
-            if event.r#type() == wanted && event.revision >= self.from {
+            if wanted.contains(&event.r#type()) && event.revision >= self.from {
                 return Ok(event);
             }
         }

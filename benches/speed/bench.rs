@@ -1,6 +1,6 @@
 //! What every measure starts from.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path, sync::Arc};
 
 use crate::{
     Options, Result,
@@ -11,13 +11,18 @@ use crate::{
 
 pub struct Bench {
     pub options: Options,
-    pub postgres: Postgres,
+    pub postgres: Arc<Postgres>,
 }
 
 impl Bench {
     pub async fn new(options: Options, postgres: &str) -> Result<Self> {
         ensure!(options.scale > 0.0 && options.scale <= 10.0, "--scale must be above 0 and at most 10");
-        Ok(Self { options, postgres: Postgres::connect(postgres).await? })
+        Ok(Self { options, postgres: Arc::new(Postgres::connect(postgres).await?) })
+    }
+
+    /// The same, for another binary.
+    pub fn with_binary(&self, berth: &Path) -> Self {
+        Self { options: Options { berth: berth.into(), ..self.options.clone() }, postgres: self.postgres.clone() }
     }
 
     /// A count under `--scale`, never too small to take a median of.
@@ -28,6 +33,11 @@ impl Bench {
     /// A number of clusters under `--scale`, always enough for each region to fill a placement with some to spare.
     pub fn clusters(&self, count: usize) -> usize {
         self.scaled(count).max(400)
+    }
+
+    /// A length of time under `--scale`.
+    pub fn seconds(&self, seconds: usize) -> usize {
+        (seconds as f64 * self.options.scale).ceil() as usize
     }
 
     pub fn rounds(&self) -> Range<u16> {

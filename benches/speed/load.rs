@@ -82,6 +82,18 @@ where
     calls.join_all().await.into_iter().collect::<Result<_>>().map(Samples)
 }
 
+/// One caller calls again as soon as it has its answer, until `end`. Each call gives its own seconds.
+pub async fn repeat<Call>(end: Instant, call: impl Fn(usize) -> Call) -> Result<Samples>
+where
+    Call: Future<Output = Result<f64>>,
+{
+    let mut seconds = Samples::default();
+    while Instant::now() < end {
+        seconds.push(call(seconds.count()).await?);
+    }
+    Ok(seconds)
+}
+
 /// The seconds from now until the call ends.
 pub fn timed(call: impl Future<Output = Result<()>>) -> impl Future<Output = Result<f64>> {
     let started = Instant::now();
@@ -90,6 +102,12 @@ pub fn timed(call: impl Future<Output = Result<()>>) -> impl Future<Output = Res
 
 #[derive(Default)]
 pub struct Samples(Vec<f64>);
+
+impl FromIterator<Samples> for Samples {
+    fn from_iter<Parts: IntoIterator<Item = Samples>>(parts: Parts) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+}
 
 impl Samples {
     pub fn push(&mut self, sample: f64) {

@@ -13,6 +13,7 @@ macro_rules! ensure {
 mod api;
 mod bench;
 mod chart;
+mod compare;
 mod floor;
 mod load;
 mod measures;
@@ -29,7 +30,7 @@ use std::{env, path::PathBuf, process::ExitCode};
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{bench::Bench, measures::Measure};
+use crate::{bench::Bench, compare::Comparison, measures::Measure};
 
 // The floors run in this program, and get the allocator that Berth has.
 #[global_allocator]
@@ -41,7 +42,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 ///
 /// Exits 1 if a call fails or an answer is wrong. A missed target is only reported. Paths are from the repository's
 /// root.
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 #[command(bin_name = "scripts/bench")]
 struct Options {
     /// Print JSON in place of the table
@@ -59,6 +60,15 @@ struct Options {
     /// The binary to measure
     #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_berth"), hide_default_value = true)]
     berth: PathBuf,
+    /// Take each measure of this binary too, and print the two side by side
+    ///
+    /// The two take turns. kube-scheduler is left out, and so are the other binary's `under-` measures and `resume`,
+    /// unless --only names them.
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// How often to take each measure of each binary; the median ratio counts
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    repeat: u16,
     /// Leave kube-scheduler out
     #[arg(long)]
     no_peer: bool,
@@ -115,6 +125,9 @@ async fn run(options: Options) -> Result<()> {
         println!("{}", serde_json::to_string_pretty(&report)?);
     } else {
         println!("{report}");
+        if bench.options.against.is_some() {
+            println!("\n{}", Comparison(&report));
+        }
     }
     ensure!(report.failures.is_empty(), "{}", report.failures.join("\nbench: "));
     Ok(())

@@ -60,6 +60,11 @@ impl Pid {
         Ok(self.field("status", "VmHWM:")? as f64 * 1024.0)
     }
 
+    /// Brings the peak down to what is resident now. See proc_pid_clear_refs(5).
+    pub fn reset_peak(self) -> Result<()> {
+        Ok(fs::write(format!("/proc/{}/clear_refs", self.0), "5")?)
+    }
+
     pub fn proportional_bytes(self) -> Result<f64> {
         Ok(self.field("smaps_rollup", "Pss:")? as f64 * 1024.0)
     }

@@ -7,12 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, bench::Bench};
 
+pub const MIB: f64 = 1024.0 * 1024.0;
+
 #[derive(Serialize, Deserialize)]
 pub struct Report {
     pub machine: String,
     pub scale: f64,
     pub seconds: f64,
     pub rows: Vec<Row>,
+    /// Those of the binary that `--against` names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_rows: Vec<Row>,
     pub failures: Vec<String>,
 }
 
@@ -36,12 +41,15 @@ pub struct Baseline {
     pub ratio: f64,
 }
 
-/// A bound on the ratio.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
+    /// A bound on the ratio.
     AtLeast(f64),
+    /// A bound on the ratio.
     AtMost(f64),
+    /// A bound on the value.
+    Under(f64),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -63,7 +71,14 @@ impl Report {
             model.map_or(std::env::consts::ARCH, |(_, model)| model),
             bench.postgres.setting("server_version").await?,
         );
-        Ok(Self { machine, scale: bench.options.scale, seconds: 0.0, rows: Vec::new(), failures: Vec::new() })
+        Ok(Self {
+            machine,
+            scale: bench.options.scale,
+            seconds: 0.0,
+            rows: Vec::new(),
+            other_rows: Vec::new(),
+            failures: Vec::new(),
+        })
     }
 }
 
@@ -95,18 +110,30 @@ impl Row {
         let met = self.baseline.as_ref().map(|baseline| match target {
             Target::AtLeast(bound) => baseline.ratio >= bound,
             Target::AtMost(bound) => baseline.ratio <= bound,
+            Target::Under(bound) => self.value < bound,
         });
         Self { target: Some(target), met, ..self }
     }
 
+    /// Of several takes of one row, that with the median ratio, or with the median value if it has no baseline.
+    pub fn median(mut takes: Vec<Self>) -> Option<Self> {
+        let rank = |row: &Self| row.baseline.as_ref().map_or(row.value, |baseline| baseline.ratio);
+        takes.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
+        let middle = takes.len() / 2;
+        takes.into_iter().nth(middle)
+    }
+
+    pub fn ratio(&self) -> String {
+        self.baseline.as_ref().map(|baseline| format!("{} ×", figure(baseline.ratio))).unwrap_or_default()
+    }
+
     pub fn cells(&self) -> [String; 7] {
-        let (baseline, ratio) = self.baseline.as_ref().map_or_else(Default::default, |baseline| {
-            (format!("{} ({})", self.unit.show(baseline.value), baseline.name), format!("{} ×", figure(baseline.ratio)))
-        });
+        let baseline = self.baseline.as_ref().map(|it| format!("{} ({})", self.unit.show(it.value), it.name));
         let bound = |bound: f64| (bound * 1000.0).round() / 1000.0;
         let target = match self.target {
             Some(Target::AtLeast(least)) => format!("≥ {} ×", bound(least)),
             Some(Target::AtMost(most)) => format!("≤ {} ×", bound(most)),
+            Some(Target::Under(limit)) => format!("< {}", self.unit.show(limit)),
             None => String::new(),
         };
         let result = match (self.met, self.target) {
@@ -115,13 +142,20 @@ impl Row {
             (None, Some(_)) => "no baseline",
             (None, None) => "",
         };
-        [self.id.clone(), self.measure.clone(), self.unit.show(self.value), baseline, ratio, target, result.into()]
+        [
+            self.id.clone(),
+            self.measure.clone(),
+            self.unit.show(self.value),
+            baseline.unwrap_or_default(),
+            self.ratio(),
+            target,
+            result.into(),
+        ]
     }
 }
 
 impl Unit {
     pub fn show(self, value: f64) -> String {
-        const MIB: f64 = 1024.0 * 1024.0;
         match self {
             Self::PerSecond => format!("{}/s", figure(value)),
             Self::Seconds if value >= 1.0 => format!("{} s", figure(value)),

@@ -18,12 +18,10 @@ use crate::{
     report::{Row, Target, Unit, thousands},
     workload::{
         self,
+        apps::OUTAGE,
         clusters::{self, DRAIN_SECONDS, WANTED},
     },
 };
-
-/// The key of a taint that no placement tolerates.
-const OUTAGE: &str = "outage";
 
 pub async fn taint(bench: &Bench) -> Result<Vec<Row>> {
     let (cluster_count, placements, taints) = (bench.clusters(1_000), bench.scaled(1_000), bench.scaled(500));
@@ -39,7 +37,7 @@ pub async fn taint(bench: &Bench) -> Result<Vec<Row>> {
         let users = berth.api.decisions(cluster).await?.len();
         seconds.push(evict(&berth.api, &mut watcher, cluster, users, clusters::check).await?);
         // Placements that this moves must not be counted for the next taint.
-        watcher.skip_through(berth.api.untaint(cluster.clone(), OUTAGE).await?);
+        watcher.skip_through(berth.api.untaint(vec![cluster.clone()], OUTAGE).await?);
         moved += users;
     }
     drop(berth);

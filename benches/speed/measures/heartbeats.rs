@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use berth::messages as pb;
 use sqlx::{Connection, PgConnection};
 
 use crate::{
@@ -63,8 +62,5 @@ async fn cpu_time(bench: &Bench, berth: &Berth) -> Result<Duration> {
 
 /// Gives the answer's revision.
 async fn beat(api: Api, numbers: Range<usize>) -> Result<u64> {
-    let request = pb::HeartbeatRequest { clusters: numbers.map(clusters::cluster_name).collect(), nodes: Vec::new() };
-    let answer = api.fleet().heartbeat(request).await?.into_inner();
-    ensure!(answer.unknown.is_empty(), "{} clusters are unknown", answer.unknown.len());
-    Ok(answer.revision)
+    api.heartbeat(numbers.map(clusters::cluster_name).collect()).await
 }

@@ -8,9 +8,14 @@ mod placements;
 mod pods;
 mod questions;
 mod release;
+mod resume;
+mod strain;
 mod wide;
 
-use std::time::{Duration, Instant};
+use std::{
+    iter,
+    time::{Duration, Instant},
+};
 
 use clap::ValueEnum;
 use tokio::time::timeout;
@@ -43,6 +48,13 @@ pub enum Measure {
     Reads,
     Release,
     Heartbeats,
+    UnderQuestions,
+    UnderReports,
+    UnderPods,
+    UnderCel,
+    UnderApply,
+    UnderOutage,
+    Resume,
 }
 
 impl Measure {
@@ -64,7 +76,20 @@ impl Measure {
             Self::Reads => placements::reads(bench).await,
             Self::Release => release::release(bench).await,
             Self::Heartbeats => heartbeats::heartbeats(bench).await,
+            Self::UnderQuestions => strain::questions(bench).await,
+            Self::UnderReports => strain::reports(bench).await,
+            Self::UnderPods => strain::pods(bench).await,
+            Self::UnderCel => strain::cel(bench).await,
+            Self::UnderApply => strain::apply(bench).await,
+            Self::UnderOutage => strain::outage(bench).await,
+            Self::Resume => resume::resume(bench).await,
         }
+    }
+
+    /// Whether a binary that is slow under strain could take many minutes over it.
+    fn is_strain(self) -> bool {
+        use Measure::{Resume, UnderApply, UnderCel, UnderOutage, UnderPods, UnderQuestions, UnderReports};
+        matches!(self, UnderQuestions | UnderReports | UnderPods | UnderCel | UnderApply | UnderOutage | Resume)
     }
 }
 
@@ -72,25 +97,68 @@ impl Measure {
 pub async fn run(bench: &Bench) -> Result<Report> {
     let (mut report, began) = (Report::new(bench).await?, Instant::now());
     let only = &bench.options.only;
-    for measure in Measure::value_variants() {
-        if !only.is_empty() && !only.contains(measure) {
+    let other = bench.options.against.as_ref().map(|binary| bench.with_binary(binary));
+    for &measure in Measure::value_variants() {
+        let is_named = only.contains(&measure);
+        if !only.is_empty() && !is_named {
             continue;
         }
-        let name = measure.to_possible_value().ok_or("a measure has no name")?.get_name().to_owned();
-        eprintln!("{name}");
-        let started = Instant::now();
-        match timeout(PATIENCE, measure.take(bench)).await.unwrap_or_else(|late| Err(late.into())) {
-            Ok(rows) => {
-                rows.iter().for_each(|row| eprintln!("  {}", row.cells().join("  ").trim_end()));
-                report.rows.extend(rows);
+        let mut ours = Takes::of(measure, bench)?;
+        let other = other.as_ref().filter(|_| is_named || !measure.is_strain());
+        let mut theirs = other.map(|other| Takes::of(measure, other)).transpose()?;
+        let mut turns: Vec<_> = iter::once(&mut ours).chain(&mut theirs).collect();
+        for _ in 0..bench.options.repeat {
+            for takes in &mut turns {
+                report.failures.extend(takes.take_another().await.err());
             }
-            Err(error) => {
-                eprintln!("  failed: {error}");
-                report.failures.push(format!("{name}: {error}"));
-            }
+            // So that a machine which is slowing down, or warming up, favours neither.
+            turns.reverse();
         }
-        eprintln!("  took {:.1} s", started.elapsed().as_secs_f64());
+        report.rows.extend(ours.medians());
+        report.other_rows.extend(theirs.into_iter().flat_map(Takes::medians));
     }
     report.seconds = began.elapsed().as_secs_f64();
     Ok(report)
+}
+
+/// The rows that one measure has given for one binary.
+struct Takes<'b> {
+    measure: Measure,
+    bench: &'b Bench,
+    title: String,
+    /// All the takes of each row.
+    rows: Vec<Vec<Row>>,
+}
+
+impl<'b> Takes<'b> {
+    fn of(measure: Measure, bench: &'b Bench) -> Result<Self> {
+        let mut title = measure.to_possible_value().ok_or("a measure has no name")?.get_name().to_owned();
+        if bench.options.against.is_some() {
+            title = format!("{title} of {}", bench.options.berth.display());
+        }
+        Ok(Self { measure, bench, title, rows: Vec::new() })
+    }
+
+    async fn take_another(&mut self) -> std::result::Result<(), String> {
+        eprintln!("{}", self.title);
+        let started = Instant::now();
+        let taken = timeout(PATIENCE, self.measure.take(self.bench)).await.unwrap_or_else(|late| Err(late.into()));
+        eprintln!("  took {:.1} s", started.elapsed().as_secs_f64());
+        let rows = taken.map_err(|error| {
+            eprintln!("  failed: {error}");
+            format!("{}: {error}", self.title)
+        })?;
+        for row in rows {
+            eprintln!("  {}", row.cells().join("  ").trim_end());
+            match self.rows.iter_mut().find(|takes| takes[0].id == row.id) {
+                Some(takes) => takes.push(row),
+                None => self.rows.push(vec![row]),
+            }
+        }
+        Ok(())
+    }
+
+    fn medians(self) -> impl Iterator<Item = Row> {
+        self.rows.into_iter().filter_map(Row::median)
+    }
 }

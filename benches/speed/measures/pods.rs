@@ -29,7 +29,7 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
     let mut speed = Row::new("pods", measure, rates.median(), Unit::PerSecond);
     let mut sampled = None;
     let mut memory = Row::new("pods/memory", "Berth's peak memory", peaks.median(), Unit::Bytes);
-    if !bench.options.no_peer {
+    if !bench.options.no_peer && bench.options.against.is_none() {
         let every = peer::run(&bench.options, node_count, pods, Scoring::EveryNode).await?;
         let sample = peer::run(&bench.options, node_count, pods, Scoring::DefaultSample).await?;
         let name =

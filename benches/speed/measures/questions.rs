@@ -1,8 +1,8 @@
 //! Calls that store nothing, against the echo floor.
 
 use berth::messages::{
-    self as pb, admit_request, object, place_request::Workload, placement, prioritizer_policy::Configuration,
-    requirement::Operator, runtime_class::Overhead, score_coordinate::Prioritizer,
+    self as pb, admit_request, object, place_request::Workload, placement, requirement::Operator,
+    runtime_class::Overhead,
 };
 
 use super::floors;
@@ -83,11 +83,7 @@ impl Question {
 
         let in_regions = pb::Requirement { key: "region".into(), operator: Operator::In.into(), values: regions };
         let selector = pb::LabelSelector { match_expressions: vec![in_regions], ..Default::default() };
-        let memory =
-            pb::ScoreCoordinate { built_in: Prioritizer::ResourceAllocatableMemory.into(), ..Default::default() };
-        let configurations = vec![Configuration { score_coordinate: Some(memory), weight: None }];
-        let prioritizer_policy = Some(pb::PrioritizerPolicy { configurations, ..Default::default() });
-        let spec = placement::Spec { prioritizer_policy, ..clusters::wanting(selector) };
+        let spec = placement::Spec { prioritizer_policy: Some(clusters::most_memory()), ..clusters::wanting(selector) };
         Self { placement: clusters::placement_with(first_region, spec), best }
     }
 

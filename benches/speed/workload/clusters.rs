@@ -1,7 +1,8 @@
 //! The cluster workload.
 
 use berth::messages::{
-    self as pb, managed_cluster, object::Kind, place_request::Workload, placement, taint::Effect, toleration::Operator,
+    self as pb, managed_cluster, object::Kind, place_request::Workload, placement, prioritizer_policy::Configuration,
+    score_coordinate::Prioritizer, taint::Effect, toleration::Operator,
 };
 
 use super::{map, metadata, number, taint};
@@ -65,6 +66,12 @@ pub fn wanting(selector: pb::LabelSelector) -> placement::Spec {
         tolerations: vec![pb::Toleration { toleration_seconds: Some(DRAIN_SECONDS.into()), ..tolerate("drain") }],
         ..Default::default()
     }
+}
+
+pub fn most_memory() -> pb::PrioritizerPolicy {
+    let memory = pb::ScoreCoordinate { built_in: Prioritizer::ResourceAllocatableMemory.into(), ..Default::default() };
+    let configurations = vec![Configuration { score_coordinate: Some(memory), weight: None }];
+    pb::PrioritizerPolicy { configurations, ..Default::default() }
 }
 
 pub fn tolerate(key: &str) -> pb::Toleration {

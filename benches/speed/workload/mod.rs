@@ -1,5 +1,6 @@
 //! The objects that the measures use, made from their numbers, and what a right answer about them is.
 
+pub mod apps;
 pub mod clusters;
 pub mod nodes;
 
@@ -15,6 +16,10 @@ pub fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String>
 
 pub fn metadata<const N: usize>(name: impl Into<String>, labels: [(&str, &str); N]) -> Option<pb::ObjectMeta> {
     Some(pb::ObjectMeta { name: name.into(), labels: map(labels), ..Default::default() })
+}
+
+pub fn metadata_in(namespace: &str, name: impl Into<String>) -> Option<pb::ObjectMeta> {
+    Some(pb::ObjectMeta { namespace: namespace.into(), name: name.into(), ..Default::default() })
 }
 
 pub fn taint(key: &str, value: &str, effect: pb::taint::Effect) -> pb::Taint {
