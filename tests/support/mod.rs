@@ -28,7 +28,7 @@ pub use calls::{names, parse_taint};
 pub use cli::{Output, cli, command, finish};
 pub use postgres::OwnPostgres;
 pub use process::{Port, Process};
-pub use proxy::Proxy;
+pub use proxy::{Leg, Proxy};
 pub use questions::{deadlines, moves, seconds, this_second};
 pub use rustix::process::Signal;
 pub use server::Berth;

@@ -1,7 +1,8 @@
-//! A Postgres server of one test's own, to stop, crash and restore.
+//! A Postgres server of one test's own, to stop, crash, restore and promote.
 
 use std::{
     fs::{self, File},
+    net::SocketAddr,
     os::unix::{fs::chown, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
@@ -27,14 +28,44 @@ pub struct OwnPostgres {
 impl OwnPostgres {
     /// Skips the test if Postgres is not installed.
     pub async fn start() -> Option<Self> {
+        let mut postgres = Self::without_data()?;
+        postgres.run("initdb", &["-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"], "").await;
+        postgres.restart().await;
+        Some(postgres)
+    }
+
+    /// A streaming standby of the server at this address.
+    pub async fn standby_of(primary: SocketAddr) -> Option<Self> {
+        let mut postgres = Self::without_data()?;
+        postgres.follow(primary).await;
+        Some(postgres)
+    }
+
+    fn without_data() -> Option<Self> {
         let (programs, folder) = (programs()?, TempDir::new().unwrap());
         if geteuid().is_root() {
             chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let mut postgres = Self { process: None, programs, folder, port: Port::reserve() };
-        postgres.run("initdb", &["-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"], "").await;
-        postgres.restart().await;
-        Some(postgres)
+        Some(Self { process: None, programs, folder, port: Port::reserve() })
+    }
+
+    /// Throws its data away, and comes back on the same port as a streaming standby of the server at this address.
+    pub async fn follow(&mut self, primary: SocketAddr) {
+        self.crash();
+        self.run("/bin/rm", &["-rf", "data"], "").await;
+        let source = format!("postgres://postgres@{primary}/");
+        let options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"];
+        self.run("pg_basebackup", &[["-D", "data", "-d", &source], options].concat(), "").await;
+        self.restart().await;
+    }
+
+    /// Returns once the standby has become a primary.
+    pub async fn promote(&self) {
+        self.run("pg_ctl", &["promote", "-D", "data"], "").await;
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
     }
 
     pub fn store(&self) -> Store {
