@@ -5,7 +5,7 @@ use std::{
     net::SocketAddr,
     os::unix::{fs::chown, process::CommandExt},
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use rustix::process::geteuid;
@@ -97,6 +97,8 @@ impl OwnPostgres {
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.address().port().to_string()]);
         // With a slow WAL writer, a crash really loses any commit that did not wait for its flush.
         command.args(["-c", "wal_writer_delay=10s"]).stderr(log);
+        // A backend that is ended while it waits for a standby can fall back to prompting on its standard streams.
+        command.stdin(Stdio::null()).stdout(Stdio::null());
         self.process = Some(Process::spawn_with_fatal_signal(&mut command, Signal::QUIT));
 
         let url = self.url();
