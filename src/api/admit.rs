@@ -1,6 +1,6 @@
 //! `Admit`: a pod as admitted, and the changes as a JSON Patch.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
     View,
@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     manifest,
-    model::{Effect, Kind, ObjectKey, Pod, Refusal, Within},
-    proto::{self as pb, admit_request::Workload, object::Kind as Stated, toleration::Operator},
+    model::{Kind, ObjectKey, Pod, Refusal, Within},
+    proto::{self as pb, admit_request::Workload, object::Kind as Stated},
 };
 
 pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitResponse, Refusal> {
@@ -66,10 +66,8 @@ fn patch(before: &pb::Pod, after: &pb::Pod) -> String {
     }
     changed(&mut spec, "overhead", &old.overhead, &new.overhead, |overhead| json!(overhead));
     changed(&mut spec, "nodeSelector", &old.node_selector, &new.node_selector, |selector| json!(selector));
-    changed(&mut spec, "tolerations", &old.tolerations, &new.tolerations, |all| all.iter().map(toleration).collect());
-    changed(&mut spec, "schedulingGates", &old.scheduling_gates, &new.scheduling_gates, |gates| {
-        gates.iter().map(|gate| json!({"name": gate.name})).collect()
-    });
+    changed(&mut spec, "tolerations", &old.tolerations, &new.tolerations, |all| messages(all));
+    changed(&mut spec, "schedulingGates", &old.scheduling_gates, &new.scheduling_gates, |all| messages(all));
 
     let add =
         |path: String, value: Value| Value::from_iter([("op", "add".into()), ("path", path.into()), ("value", value)]);
@@ -93,16 +91,6 @@ fn changed<T: PartialEq>(
     fields.extend((old != new).then(|| (field.to_owned(), to_json(new))));
 }
 
-/// As a manifest has it. Protobuf's JSON form would quote the seconds.
-fn toleration(toleration: &pb::Toleration) -> Value {
-    let text = |text: &str| (!text.is_empty()).then(|| text.into());
-    let (operator, effect) = (toleration.operator(), toleration.effect());
-    let fields: [(&str, Option<Value>); 5] = [
-        ("key", text(&toleration.key)),
-        ("operator", (operator != Operator::Unspecified).then(|| operator.as_str_name().into())),
-        ("value", text(&toleration.value)),
-        ("effect", (effect != Effect::Unspecified).then(|| effect.as_str_name().into())),
-        ("tolerationSeconds", toleration.toleration_seconds.map(Value::from)),
-    ];
-    Value::Object(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>())
+fn messages<M: prost::Name>(all: &[M]) -> Value {
+    all.iter().filter_map(pb::to_kubernetes_json).collect()
 }

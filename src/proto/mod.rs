@@ -1,6 +1,8 @@
 //! The messages of the `berth.v1` API, generated from `proto/`. Other crates know them as [`crate::v1`].
 
 #[cfg(feature = "server")]
+mod json;
+#[cfg(feature = "server")]
 mod reflect;
 #[cfg(feature = "server")]
 mod unknown;
@@ -12,7 +14,8 @@ pub(crate) use generated::store::v1 as stored;
 pub use generated::v1::*;
 #[cfg(feature = "server")]
 pub(crate) use {
-    reflect::{DESCRIPTORS, pool, to_json},
+    json::{to_json, to_kubernetes_json},
+    reflect::{DESCRIPTORS, pool},
     unknown::unknown_fields,
 };
 
