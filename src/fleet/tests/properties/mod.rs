@@ -1,183 +1,185 @@
 //! What holds after any sequence of changes and clock steps.
+//!
+//! `generate` makes cases out of `steps`. The `driver` sends each step to the engine as a request, and the `reference`
+//! works out the same step by the rules alone. To cover a new field, add it to `steps`, `generate` and `manifests`, and
+//! state its rule in `reference`.
 
 mod driver;
+mod generate;
+mod internals;
+mod invariants;
+mod manifests;
 mod reference;
+mod runner;
 mod steps;
 
-use std::ops::Bound;
-
-use proptest::{collection::vec, prelude::*};
+use proptest::{option, prelude::*, test_runner::TestCaseResult};
 
 use self::{
-    driver::{Driver, placement_key, pod_key, request, target_name, time},
-    reference::{Assignment, Reference},
-    steps::Step,
+    driver::{Driver, preview_request},
+    generate::Case,
+    manifests::time,
+    reference::Reference,
+    runner::check,
+    steps::{SECOND, Step},
 };
-use crate::api::{Scope, View};
-use crate::{
-    fleet::{Evaluation, Event, Workload},
-    model::{Body, Decision, Kind, Revision, Time},
-    proto::{self as pb, decision::Hold, rejection::Rule},
-    testing::seeded,
-};
+use crate::{api, proto as pb};
 
-const STEPS: std::ops::Range<usize> = 20..60;
-
-fn assignments(decision: &Decision) -> Vec<(String, Option<Time>, bool)> {
-    let terms = decision.targets.iter();
-    terms
-        .map(|(name, assignment)| (name.to_string(), assignment.deadline(), assignment.held() != Hold::Unspecified))
-        .collect()
+#[test]
+fn placements_kept_up_incrementally_equal_the_plain_reference() {
+    check(100, generate::on_clusters, equals_the_reference);
 }
 
-fn expected(on_node: bool, assignments: impl IntoIterator<Item = Assignment>) -> Vec<(String, Option<Time>, bool)> {
-    assignments
-        .into_iter()
-        .map(|(target, expiry, held)| (target_name(on_node, target), expiry.map(time), held))
-        .collect()
+#[test]
+fn pods_kept_up_incrementally_equal_the_plain_reference() {
+    check(100, generate::on_nodes, equals_the_reference);
 }
 
-/// What must be true of a fleet that has no work left, whatever came before.
-fn check_invariants(Driver { fleet, now, .. }: &Driver) {
-    for stored in fleet.objects_of(Kind::Placement).chain(fleet.objects_of(Kind::Pod)) {
-        let key = stored.object.key().workload();
-        let decision = fleet.decision(&key).expect("every workload has a decision");
-        let (workload, wanted) = match stored.object.body() {
-            Body::Placement(placement) => {
-                (Workload::Placement(placement), placement.count.filter(|_| placement.spreads.is_empty()))
-            }
-            Body::Pod(pod) => (Workload::Pod(pod), (!pod.queued).then_some(1)),
-            _ => unreachable!(),
-        };
-        let evaluation = Evaluation::new(fleet, &key, workload, "", time(*now));
-        let query = evaluation.query();
-        let sieve = query.sift(&evaluation.among);
-        for (slot, target) in query.context.targets.each(&evaluation.among) {
-            let reasons = query.objections(slot, target);
-            assert_eq!(
-                reasons.is_empty(),
-                sieve.feasible().contains(slot),
-                "the index disagrees on {key}: {reasons:?}"
-            );
-            match decision.targets.get(&target.name).map(|assignment| assignment.held()) {
-                // A node may shrink or be relabelled under its pods.
-                Some(Hold::Unspecified) if stored.object.pod().is_some() => {
-                    assert!(
-                        reasons
-                            .iter()
-                            .all(|reason| matches!(reason.rule(), Rule::InsufficientResource | Rule::NodeSelector)),
-                        "{key}: {reasons:?}"
-                    );
-                }
-                Some(held) => {
-                    assert_eq!(reasons.is_empty(), held == Hold::Unspecified, "{key} on {}: {reasons:?}", target.name)
-                }
-                None if reasons.is_empty() => assert!(
-                    wanted.is_none_or(|wanted| decision.targets.len() == wanted),
-                    "{key} overlooks {}",
-                    target.name
-                ),
-                None => {}
-            }
-        }
-        assert!(
-            decision.targets.keys().all(|name| query.context.targets.get(name).is_some()),
-            "{key} has a deleted target"
+/// Placements and pods share the pace of evictions.
+#[test]
+fn placements_and_pods_together_equal_the_plain_reference() {
+    check(20, generate::on_both, equals_the_reference);
+}
+
+fn equals_the_reference(Case(steps): Case) -> TestCaseResult {
+    let (mut driver, mut reference) = (Driver::default(), Reference::default());
+    for (index, step) in steps.iter().enumerate() {
+        let (refusal, expected_refusal) = (driver.take(step).refusal, reference.take(step).err());
+        prop_assert_eq!(
+            refusal.is_some(),
+            expected_refusal.is_some(),
+            "step {}: {:?}, {:?}",
+            index,
+            refusal,
+            expected_refusal
         );
+        if reference.has_charged_a_pod_to_a_draining_queue() {
+            break;
+        }
+        let (decisions, expected) = (driver.decisions(), reference.decisions());
+        prop_assert_eq!(decisions.len(), expected.len(), "after step {}", index);
+        for (decision, expected) in decisions.iter().zip(&expected) {
+            prop_assert_eq!(comparable(decision, expected), as_message(expected), "after step {}", index);
+        }
     }
-    let assignments = fleet.decisions(Bound::Unbounded).flat_map(|(_, decision)| decision.targets.values());
-    assert_eq!(fleet.census().held, assignments.filter(|assignment| assignment.held() != Hold::Unspecified).count());
+    Ok(())
 }
 
-proptest! {
-    #![proptest_config(seeded(120))]
-
-    #[test]
-    fn placements_kept_up_incrementally_equal_the_plain_reference(steps in vec(steps::on_clusters(), STEPS)) {
-        let (mut driver, mut reference) = (Driver::default(), Reference::default());
-        for step in &steps {
-            driver.take(step);
-            reference.take(step);
-            prop_assert_eq!(driver.fleet.decisions(Bound::Unbounded).count(), reference.clusters.decisions.len());
-            for (index, targets) in &reference.clusters.decisions {
-                let decision = driver.fleet.decision(&placement_key(*index)).unwrap();
-                prop_assert_eq!(assignments(decision), expected(false, targets.clone()), "placement {} after {:?}", index, step);
-                prop_assert_eq!(&decision.summary.reason, reference.clusters.reason(*index));
-            }
-        }
-    }
-
-    #[test]
-    fn pods_kept_up_incrementally_equal_the_plain_reference(steps in vec(steps::on_nodes(), STEPS)) {
-        let (mut driver, mut reference) = (Driver::default(), Reference::default());
-        for step in &steps {
-            driver.take(step);
-            reference.take(step);
-            prop_assert_eq!(driver.fleet.decisions(Bound::Unbounded).count(), reference.nodes.pods.len());
-            for (index, entry) in &reference.nodes.pods {
-                let decision = driver.fleet.decision(&pod_key(*index)).unwrap();
-                prop_assert_eq!(assignments(decision), expected(true, reference.nodes.assignment(entry)), "pod {} after {:?}", index, step);
-                let flavor = decision.summary.reservation.as_ref().map(|reservation| reservation.flavors["cpu"].clone());
-                prop_assert_eq!(flavor, entry.flavor.map(|flavor| format!("p{flavor}")), "pod {} after {:?}", index, step);
-            }
-        }
+/// A decision without what the reference does not predict.
+fn comparable(decision: &pb::Decision, expected: &reference::Decision) -> pb::Decision {
+    let is_expected = expected.reasons.contains(&decision.reason.as_str());
+    pb::Decision {
+        reason: if is_expected { expected.reasons[0].into() } else { decision.reason.clone() },
+        kind: 0,
+        message: String::new(),
+        version: 0,
+        labels: Default::default(),
+        ..decision.clone()
     }
 }
 
-proptest! {
-    #![proptest_config(seeded(60))]
+fn as_message(decision: &reference::Decision) -> pb::Decision {
+    let target = |(name, stay): (&&str, &reference::Stay)| pb::decision::Target {
+        name: name.to_string(),
+        expires_at: stay.expires.map(|tick| time(tick).to_message()),
+        held: stay.held.map_or(0, |hold| pb::decision::Hold::from_str_name(&format!("{hold:?}")).unwrap().into()),
+    };
+    let group = |((name, targets), index): (&(&str, Vec<&str>), i32)| pb::decision::Group {
+        name: name.to_string(),
+        index,
+        targets: targets.iter().map(ToString::to_string).collect(),
+    };
+    let admission = |quota: &reference::Reservation| pb::Admission {
+        cluster_queue: quota.cluster_queue.into(),
+        flavors: quota.flavors.iter().map(|(resource, flavor)| (resource.to_string(), flavor.to_string())).collect(),
+    };
+    pb::Decision {
+        namespace: decision.key.0.into(),
+        name: decision.key.1.into(),
+        state: pb::decision::State::from_str_name(decision.state).unwrap().into(),
+        satisfied: decision.satisfied,
+        reason: decision.reasons[0].into(),
+        targets: decision.targets.iter().map(target).collect(),
+        groups: decision.groups.iter().zip(0..).map(group).collect(),
+        admission: decision.reservation.as_ref().map(admission),
+        ..Default::default()
+    }
+}
 
-    #[test]
-    fn a_restart_changes_nothing_that_follows(steps in vec(steps::anything(), STEPS), hurried: bool) {
-        let mut driver = Driver { hurried, ..Driver::default() };
+/// How many checks of the time a batch passes before it runs out.
+fn time_limit() -> impl Strategy<Value = usize> {
+    prop_oneof![Just(0), 1..6_usize]
+}
+
+#[test]
+fn a_restart_changes_nothing_that_follows() {
+    let cases = || (generate::on_both(), option::weighted(0.7, time_limit()));
+    check(20, cases, |(Case(steps), time_limit)| {
+        let mut driver = Driver::with_time_limit(time_limit);
         for step in &steps {
             let mut restarted = driver.restarted();
             prop_assert_eq!(driver.take(step), restarted.take(step));
         }
-    }
+        Ok(())
+    });
+}
 
-    #[test]
-    fn repeating_a_change_emits_nothing(steps in vec(steps::anything(), STEPS)) {
+#[test]
+fn repeating_a_change_emits_nothing() {
+    check(20, generate::on_both, |Case(steps)| {
         let mut driver = Driver::default();
         for step in &steps {
             driver.take(step);
-            check_invariants(&driver);
+            invariants::check_settled(&driver)?;
             if !matches!(step, Step::Wait(_)) {
-                prop_assert_eq!(driver.take(step), vec![], "{:?}", step);
+                prop_assert_eq!(driver.take(step).events, vec![], "{:?}", step);
             }
         }
-    }
+        Ok(())
+    });
+}
 
-    #[test]
-    fn work_that_is_put_off_is_all_done_in_the_end(steps in vec(steps::anything(), STEPS)) {
-        let mut driver = Driver { hurried: true, ..Driver::default() };
+#[test]
+fn work_that_is_put_off_is_all_done_in_the_end() {
+    let cases = || (generate::on_both(), time_limit());
+    check(30, cases, |(Case(steps), time_limit)| {
+        let mut driver = Driver::with_time_limit(Some(time_limit));
         for step in &steps {
             driver.take(step);
             let mut settled = driver.clone();
             settled.settle();
-            check_invariants(&settled);
+            invariants::check_settled(&settled)?;
         }
-    }
+        Ok(())
+    });
+}
 
-    #[test]
-    fn a_preview_equals_what_then_happens(steps in vec(steps::anything(), STEPS), seconds in 1..8_i64) {
+#[test]
+fn a_preview_equals_what_then_happens() {
+    let cases = || (generate::on_both(), 1..8_i64);
+    check(20, cases, |(Case(steps), seconds)| {
         let mut driver = Driver::default();
-        for step in steps.iter().filter(|step| !matches!(step, Step::Silence { .. })) {
-            let view = View { fleet: &driver.fleet, now: time(driver.now), stale: false, scope: &Scope::All };
-            let at = Some(time(driver.now + 2 * seconds).to_message());
-            let mut real = driver.clone();
-            let changed = if matches!(step, Step::Wait(_)) { vec![] } else { real.take(step) };
-            match crate::api::preview(&view, &pb::PreviewRequest { at, ..request(step, driver.now) }) {
-                Ok(preview) => {
-                    let happened = changed.into_iter().chain(real.take(&Step::Wait(seconds))).filter_map(|(time, event)| match event {
-                        Event::Decided(delta) => Some(delta.to_change(Revision(0), time)),
-                        _ => None,
-                    });
-                    prop_assert_eq!(preview.forecast.unwrap().timeline, happened.collect::<Vec<_>>());
-                }
-                Err(refusal) => prop_assert!(changed.is_empty(), "only the preview was refused: {refusal}"),
+        for step in &steps {
+            // A preview lets a brake go when its time comes, but here only the next heartbeats do.
+            let request = preview_request(step, driver.now).filter(|_| !internals::is_releasing_a_brake(&driver.fleet));
+            if let Some(request) = request {
+                check_preview(driver.clone(), step, request, seconds)?;
             }
             driver.take(step);
         }
+        Ok(())
+    });
+}
+
+fn check_preview(mut driver: Driver, step: &Step, request: pb::PreviewRequest, seconds: i64) -> TestCaseResult {
+    let at = Some(time(driver.now + seconds * SECOND).to_message());
+    let preview = api::preview(&driver.view(), &pb::PreviewRequest { at, ..request });
+    let written = if matches!(step, Step::Wait(_)) { Default::default() } else { driver.take(step) };
+    prop_assert_eq!(preview.as_ref().err().map(ToString::to_string), written.refusal);
+    if let Ok(preview) = preview {
+        let events = [written.events, driver.take(&Step::Wait(seconds)).events].concat();
+        let happened: Vec<_> = events.iter().filter_map(|(time, event)| internals::as_change(event, *time)).collect();
+        prop_assert_eq!(preview.forecast.unwrap().timeline, happened);
     }
+    Ok(())
 }

@@ -1,185 +1,369 @@
-//! Small random worlds, and the changes that can be made to them.
+//! What a case is made of: objects as a caller states them, and the steps that change a fleet.
+//!
+//! These are plain data. The driver turns them into requests and the reference reads them directly.
 
-use proptest::{collection::vec, option, prelude::*};
+use std::collections::BTreeMap;
 
-/// The clock moves in half seconds. Tolerations run out on whole ones, and taints and scores end between.
+/// The clock moves in half seconds. Callers act and tolerations run out on whole seconds, while taints and scores end
+/// on the halves between, so the two kinds of deadline never compete.
 pub type Tick = i64;
+pub const SECOND: Tick = 2;
+
+pub type Name = &'static str;
+/// A namespace, which is empty for a kind that has none, and a name.
+pub type Key = (Name, Name);
+pub type Labels = BTreeMap<Name, Name>;
+/// Cpu is in millicores and memory in mebibytes.
+pub type Resources = BTreeMap<Name, i64>;
+
+pub const CPU: Name = "cpu";
+pub const MEMORY: Name = "memory";
+pub const PODS: Name = "pods";
+pub const GPU: Name = "example.com/gpu";
+pub const SET_LABEL: Name = "cluster.open-cluster-management.io/clusterset";
+pub const CORDON: Name = "node.kubernetes.io/unschedulable";
 
 #[derive(Debug, Clone)]
 pub enum Step {
-    Cluster(usize, Option<Cluster>),
-    Score {
-        cluster: usize,
-        value: i32,
-        seconds: Option<i64>,
-    },
-    Placement(usize, Option<Placement>),
-    /// Whether namespace `team` is bound to the set of production clusters.
-    Bind(bool),
-    Node(usize, Option<Node>),
-    Pod(usize, Option<Pod>),
-    Queue(Queue),
-    Taint {
-        on_node: bool,
-        target: usize,
-        key: usize,
-        severity: Severity,
-        starts_in: i64,
-        lasts: Option<i64>,
-    },
-    Untaint {
-        on_node: bool,
-        target: usize,
-        key: usize,
-    },
+    Apply(Vec<Object>),
+    /// An apply with `status_only`.
+    Report(Vec<Object>),
+    Place(Object),
+    Delete(Vec<(Kind, Key)>),
+    Release(Key),
+    AddTaint(TargetKind, Selection, Taint),
+    RemoveTaint(TargetKind, Selection, Name, Option<Effect>),
+    /// These targets are heard, and then silence is judged.
+    Heartbeats(Vec<(TargetKind, Name)>),
+    /// A time in which no replica could reach the store ends.
+    Reconnect,
+    /// In seconds.
     Wait(i64),
-    /// The plain reference knows neither this nor the next.
-    Pace(Option<i32>),
-    /// A bit for each target that has not been heard for a long time.
-    Silence {
-        on_node: bool,
-        silent: u8,
-    },
 }
+
+#[derive(Debug, Clone)]
+pub enum Selection {
+    Named(Vec<Name>),
+    Labelled(Name, Name),
+}
+
+#[derive(Debug, Clone)]
+pub struct Object {
+    pub key: Key,
+    pub body: Body,
+}
+
+/// In the order in which one write applies them, and spelled as in manifests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Settings,
+    Namespace,
+    RuntimeClass,
+    PriorityClass,
+    WorkloadPriorityClass,
+    ResourceFlavor,
+    ClusterQueue,
+    LocalQueue,
+    ManagedClusterSet,
+    ManagedClusterSetBinding,
+    ManagedCluster,
+    AddOnPlacementScore,
+    Node,
+    Placement,
+    Pod,
+}
+
+#[derive(Debug, Clone)]
+pub enum Body {
+    Settings(Settings),
+    Namespace(Labels),
+    RuntimeClass(RuntimeClass),
+    PriorityClass(PriorityClass),
+    WorkloadPriorityClass(i32),
+    Flavor(Flavor),
+    ClusterQueue(ClusterQueue),
+    LocalQueue(LocalQueue),
+    /// With no selector, it has the clusters whose [`SET_LABEL`] names it.
+    ClusterSet(Option<Selector>),
+    Binding,
+    Target(TargetKind, Target),
+    Scores(Scores),
+    Placement(Placement),
+    Pod(Pod),
+}
+
+impl Object {
+    pub fn id(&self) -> (Kind, Key) {
+        let kind = match self.body {
+            Body::Settings(_) => Kind::Settings,
+            Body::Namespace(_) => Kind::Namespace,
+            Body::RuntimeClass(_) => Kind::RuntimeClass,
+            Body::PriorityClass(_) => Kind::PriorityClass,
+            Body::WorkloadPriorityClass(_) => Kind::WorkloadPriorityClass,
+            Body::Flavor(_) => Kind::ResourceFlavor,
+            Body::ClusterQueue(_) => Kind::ClusterQueue,
+            Body::LocalQueue(_) => Kind::LocalQueue,
+            Body::ClusterSet(_) => Kind::ManagedClusterSet,
+            Body::Binding => Kind::ManagedClusterSetBinding,
+            Body::Target(kind, _) => kind.kind(),
+            Body::Scores(_) => Kind::AddOnPlacementScore,
+            Body::Placement(_) => Kind::Placement,
+            Body::Pod(_) => Kind::Pod,
+        };
+        (kind, self.key)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub default_toleration_seconds: Option<i64>,
+    pub manage_jobs_without_queue_name: bool,
+    pub namespace_selector: Option<Selector>,
+    pub pod_selector: Selector,
+    pub grace_seconds: Option<i64>,
+    pub max_silent_percent: Option<usize>,
+    pub evictions_per_minute: Option<i64>,
+}
+
+pub type Selector = Vec<Requirement>;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Cluster {
-    pub production: bool,
-    pub zone: Option<usize>,
-    pub memory: Option<i64>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Placement {
-    pub count: Option<usize>,
-    pub not_in_zone: Option<usize>,
-    pub scoring: Scoring,
-    /// Whether it is `DoNotSchedule`.
-    pub spread: Option<bool>,
-    pub holds: bool,
-    pub tolerations: Vec<Toleration>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Scoring {
-    Default,
-    MemoryAlone,
-    DefaultAndAddOn,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Node {
-    pub pool: usize,
-    pub cpu: i64,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Pod {
-    pub cpu: i64,
-    pub pool: Option<usize>,
-    pub priority: i32,
-    pub queued: bool,
-    pub tolerations: Vec<Toleration>,
-}
-
-/// Cpu quota in two flavors, one for each pool.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Queue {
-    pub quota: [i64; 2],
-    pub strict: bool,
+pub enum Requirement {
+    In(Name, Vec<Name>),
+    NotIn(Name, Vec<Name>),
+    Exists(Name),
+    DoesNotExist(Name),
+    Gt(Name, i64),
+    Lt(Name, i64),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
+pub enum TargetKind {
+    Cluster,
+    Node,
+}
+
+impl TargetKind {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Cluster => Kind::ManagedCluster,
+            Self::Node => Kind::Node,
+        }
+    }
+
+    /// The key of the taint that silence sets.
+    pub fn unreachable(self) -> Name {
+        match self {
+            Self::Cluster => "cluster.open-cluster-management.io/unreachable",
+            Self::Node => "node.kubernetes.io/unreachable",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub labels: Labels,
+    /// A cluster has a `deletionTimestamp`, or a node is cordoned.
+    pub closed: bool,
+    pub taints: Vec<Taint>,
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Status {
+    pub allocatable: Resources,
+    /// Whether `capacity` repeats `allocatable`, or is left out.
+    pub has_capacity: bool,
+    pub claims: Labels,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
     Evicts,
     Bars,
     Discourages,
 }
 
-/// A key, and seconds.
-pub type Toleration = (usize, Option<i64>);
-
-pub const TARGETS: usize = 6;
-
-fn mostly<T: std::fmt::Debug>(strategy: impl Strategy<Value = T>) -> impl Strategy<Value = Option<T>> {
-    option::weighted(0.85, strategy)
+#[derive(Debug, Clone, Copy)]
+pub struct Taint {
+    pub key: Name,
+    pub value: Name,
+    pub effect: Effect,
+    /// Its `timeAdded`, counted from the step that states it. So is `ends_in`.
+    pub starts_in: Option<Tick>,
+    pub ends_in: Option<Tick>,
 }
 
-fn tolerations() -> impl Strategy<Value = Vec<Toleration>> {
-    vec((0..2_usize, mostly(0..5_i64)), 0..3)
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Toleration {
+    pub key: Option<Name>,
+    /// `None` is `operator: Exists`.
+    pub value: Option<Name>,
+    pub effect: Option<Effect>,
+    pub seconds: Option<i64>,
 }
 
-fn cluster() -> impl Strategy<Value = Cluster> {
-    (prop::bool::weighted(0.7), mostly(0..3_usize), mostly(1..5_i64)).prop_map(|(production, zone, memory)| Cluster {
-        production,
-        zone,
-        memory,
-    })
+#[derive(Debug, Clone)]
+pub struct Scores {
+    pub values: BTreeMap<Name, i32>,
+    /// The first tick at which they no longer count, from the step that states them.
+    pub ends_in: Option<Tick>,
 }
 
-fn placement() -> impl Strategy<Value = Placement> {
-    let scoring = prop::sample::select(vec![Scoring::Default, Scoring::MemoryAlone, Scoring::DefaultAndAddOn]);
-    let parts = (
-        option::weighted(0.75, 0..4_usize),
-        option::of(0..3_usize),
-        scoring,
-        option::weighted(0.3, any::<bool>()),
-        prop::bool::weighted(0.3),
-        tolerations(),
-    );
-    parts.prop_map(|(count, not_in_zone, scoring, spread, holds, tolerations)| Placement {
-        count,
-        not_in_zone,
-        scoring,
-        spread,
-        holds,
-        tolerations,
-    })
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub labels: Labels,
+    pub spec: PlacementSpec,
+    /// The clusters of a PlacementDecision that is applied with it.
+    pub adopted: Vec<Name>,
 }
 
-fn pod() -> impl Strategy<Value = Pod> {
-    let parts = (1..4_i64, option::weighted(0.3, 0..2_usize), 0..2_i32, any::<bool>(), tolerations());
-    parts.prop_map(|(cpu, pool, priority, queued, tolerations)| Pod { cpu, pool, priority, queued, tolerations })
+#[derive(Debug, Clone, PartialEq)]
+pub struct PlacementSpec {
+    pub cluster_sets: Vec<Name>,
+    pub count: Option<usize>,
+    pub predicates: Vec<Predicate>,
+    /// The prioritizers' mode is `Exact`, not `Additive`.
+    pub exact: bool,
+    pub weights: Vec<(Prioritizer, i32)>,
+    pub spreads: Vec<Spread>,
+    pub tolerations: Vec<Toleration>,
+    pub groups: Vec<(Name, Predicate)>,
+    pub group_size: Option<GroupSize>,
+    pub hold_when_no_replacement: bool,
 }
 
-fn tainting(on_node: bool) -> impl Strategy<Value = Step> {
-    let severity =
-        prop::sample::select(vec![Severity::Evicts, Severity::Evicts, Severity::Bars, Severity::Discourages]);
-    let starts_in = prop::sample::select(vec![0, 0, 0, -2, 2]);
-    prop_oneof![
-        3 => (0..TARGETS, 0..2_usize, severity, starts_in, option::weighted(0.3, 2..6_i64))
-            .prop_map(move |(target, key, severity, starts_in, lasts)| Step::Taint { on_node, target, key, severity, starts_in, lasts }),
-        2 => (0..TARGETS, 0..2_usize).prop_map(move |(target, key)| Step::Untaint { on_node, target, key }),
-        2 => (1..4_i64).prop_map(Step::Wait),
-    ]
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predicate {
+    pub labels: Selector,
+    pub claims: Selector,
+    pub cel: Option<Cel>,
 }
 
-pub fn on_clusters() -> impl Strategy<Value = Step> {
-    prop_oneof![
-        5 => (0..TARGETS, mostly(cluster())).prop_map(|(index, cluster)| Step::Cluster(index, cluster)),
-        4 => (0..6_usize, mostly(placement())).prop_map(|(index, placement)| Step::Placement(index, placement)),
-        2 => (0..TARGETS, -100..=100, option::of(0..4_i64)).prop_map(|(cluster, value, seconds)| Step::Score { cluster, value, seconds }),
-        1 => prop::bool::weighted(0.8).prop_map(Step::Bind),
-        8 => tainting(false),
-    ]
+/// One expression for each part of a cluster that CEL can read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cel {
+    /// An error on a cluster that lacks the label.
+    LabelIsNot(Name, Name),
+    HasClaim(Name),
+    HasNoTaint(Name),
+    HasPositiveScore(Name, Name),
 }
 
-pub fn on_nodes() -> impl Strategy<Value = Step> {
-    let node = (0..2_usize, 1..6_i64).prop_map(|(pool, cpu)| Node { pool, cpu });
-    prop_oneof![
-        3 => (0..TARGETS, mostly(node)).prop_map(|(index, node)| Step::Node(index, node)),
-        8 => (0..10_usize, option::weighted(0.75, pod())).prop_map(|(index, pod)| Step::Pod(index, pod)),
-        2 => ([0..6_i64, 0..6_i64], any::<bool>()).prop_map(|(quota, strict)| Step::Queue(Queue { quota, strict })),
-        7 => tainting(true),
-    ]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Prioritizer {
+    Steady,
+    Balance,
+    TaintToleration,
+    Allocatable(Name),
+    /// The name of an AddOnPlacementScore, and of a score in it.
+    AddOn(Name, Name),
 }
 
-/// Everything at once, with pacing and silence.
-pub fn anything() -> impl Strategy<Value = Step> {
-    prop_oneof![
-        8 => on_clusters(),
-        8 => on_nodes(),
-        1 => mostly(prop::sample::select(vec![30, 60, 120])).prop_map(Step::Pace),
-        2 => (any::<bool>(), any::<u8>()).prop_map(|(on_node, silent)| Step::Silence { on_node, silent }),
-    ]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Spread {
+    pub key: Name,
+    pub by_claim: bool,
+    pub max_skew: usize,
+    pub do_not_schedule: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum GroupSize {
+    Clusters(usize),
+    Percent(usize),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pod {
+    pub labels: Labels,
+    pub queue: Option<Name>,
+    pub workload_priority_class: Option<Name>,
+    /// It has the label by which Kueue marks its pods.
+    pub managed: bool,
+    pub owned_by_job: bool,
+    pub created: Option<Tick>,
+    pub spec: PodSpec,
+    pub tolerations: Vec<Toleration>,
+    /// It has a scheduling gate other than the queue's.
+    pub gated: bool,
+    pub node_name: Option<Name>,
+    pub phase: Option<Phase>,
+}
+
+/// The part of a pod that is fixed once it is placed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PodSpec {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    pub node_selector: Labels,
+    pub required: Vec<NodeTerm>,
+    pub preferred: Vec<(i64, NodeTerm)>,
+    pub runtime_class: Option<Name>,
+    pub priority_class: Option<Name>,
+    pub priority: Option<i32>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Container {
+    pub requests: Resources,
+    pub limits: Resources,
+    pub sidecar: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NodeTerm {
+    pub labels: Selector,
+    /// Requirements of `metadata.name`.
+    pub fields: Selector,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Phase {
+    Running,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Debug, Clone)]
+pub struct RuntimeClass {
+    pub overhead: Resources,
+    pub node_selector: Labels,
+    pub toleration: Option<Toleration>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct PriorityClass {
+    pub value: i32,
+    pub global_default: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Flavor {
+    pub node_labels: Labels,
+    pub taints: Vec<Taint>,
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ClusterQueue {
+    pub namespace_selector: Option<Selector>,
+    pub groups: Vec<ResourceGroup>,
+    pub strict: bool,
+    pub stop: Option<StopPolicy>,
+}
+
+/// Flavors in order, each with a quota for every resource that the group covers.
+pub type ResourceGroup = Vec<(Name, Resources)>;
+
+#[derive(Debug, Clone, Copy)]
+pub struct LocalQueue {
+    pub cluster_queue: Name,
+    pub stop: Option<StopPolicy>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum StopPolicy {
+    Hold,
+    HoldAndDrain,
 }

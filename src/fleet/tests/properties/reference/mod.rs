@@ -1,102 +1,180 @@
-//! The rules of `docs/rules.md`, written again as plainly as they can be: no index, and no code shared with the engine.
-//! After every step it looks at every workload and every target.
+//! The rules of `docs/rules.md`, `docs/failover.md` and `docs/queues.md`, written again as plainly as they can be. There
+//! is no index, no backlog and no code shared with the engine: every question is answered by reading every object.
 
-mod clusters;
+mod admission;
+mod candidates;
+mod cluster_scores;
+mod eviction;
+mod groups;
 mod nodes;
+mod placements;
+mod pods;
+mod quota;
+mod selectors;
+mod silence;
+mod spread;
+mod taints;
+mod writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::steps::{Severity, Step, Tick};
+use self::{admission::AdmittedPod, silence::Brake, taints::StoredTaint};
+pub use self::{eviction::Stay, quota::Reservation};
+use super::steps::{
+    ClusterQueue, Flavor, Key, Labels, LocalQueue, Name, Placement, PriorityClass, RuntimeClass, SECOND, Selector,
+    Settings, Status, Step, TargetKind, Tick,
+};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Taint {
-    added: Tick,
-    until: Option<Tick>,
-}
-
-/// One target's taints, by key and severity.
-type Taints = BTreeMap<(usize, Severity), Taint>;
-
-/// A target of a decision: its index, when it expires, and whether it is held.
-pub type Assignment = (usize, Option<Tick>, bool);
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reference {
-    pub clusters: clusters::World,
-    pub nodes: nodes::World,
     now: Tick,
+    settings: Settings,
+    targets: BTreeMap<(TargetKind, Name), StoredTarget>,
+
+    cluster_sets: BTreeMap<Name, Option<Selector>>,
+    bindings: BTreeSet<Key>,
+    scores: BTreeMap<Key, StoredScores>,
+    placements: BTreeMap<Key, Placement>,
+
+    namespaces: BTreeMap<Name, Labels>,
+    runtime_classes: BTreeMap<Name, RuntimeClass>,
+    priority_classes: BTreeMap<Name, PriorityClass>,
+    workload_priority_classes: BTreeMap<Name, i32>,
+    flavors: BTreeMap<Name, Flavor>,
+    cluster_queues: BTreeMap<Name, ClusterQueue>,
+    local_queues: BTreeMap<Key, LocalQueue>,
+    pods: BTreeMap<Key, AdmittedPod>,
+    /// How many pods have been created.
+    arrivals: usize,
+
+    /// What each workload that has been decided has: a placement's clusters, or a pod's node.
+    assigned: BTreeMap<Key, BTreeMap<Name, Stay>>,
+    reservations: BTreeMap<Key, Reservation>,
+    /// Why each pod that the last step created has to wait.
+    first_reasons: BTreeMap<Key, Name>,
+    last_eviction: Option<Tick>,
+
+    heard: BTreeMap<(TargetKind, Name), Tick>,
+    reconnected: Tick,
+    brakes: BTreeMap<TargetKind, Brake>,
 }
+
+#[derive(Clone)]
+struct StoredTarget {
+    labels: Labels,
+    closed: bool,
+    taints: Vec<StoredTaint>,
+    status: Status,
+}
+
+#[derive(Clone)]
+struct StoredScores {
+    values: BTreeMap<Name, i32>,
+    ends: Option<Tick>,
+    has_expired: bool,
+}
+
+pub struct Decision {
+    pub key: Key,
+    pub state: Name,
+    pub satisfied: bool,
+    /// Any one of these is right.
+    pub reasons: Vec<Name>,
+    pub targets: BTreeMap<Name, Stay>,
+    pub groups: Vec<(Name, Vec<Name>)>,
+    pub reservation: Option<Reservation>,
+}
+
+/// Why a write is refused.
+pub type Refusal = &'static str;
 
 impl Reference {
-    pub fn take(&mut self, step: &Step) {
-        let Step::Wait(seconds) = step else { return self.change(|world| world.edit(step)) };
-        for _ in 0..2 * seconds {
-            self.now += 1;
+    pub fn take(&mut self, step: &Step) -> Result<(), Refusal> {
+        self.first_reasons.clear();
+        match step {
+            Step::Wait(seconds) => (0..seconds * SECOND).for_each(|_| self.tick()),
+            Step::Reconnect => self.reconnected = self.now,
+            Step::Heartbeats(targets) => self.change(|world| world.hear(targets)),
+            write => {
+                // A write is whole or absent.
+                let mut written = self.clone();
+                written.write(write)?;
+                self.change(|world| *world = written);
+            }
+        }
+        Ok(())
+    }
+
+    /// By namespace and name.
+    pub fn decisions(&self) -> Vec<Decision> {
+        let decision = |key: &Key| match self.placements.get(key) {
+            Some(placement) => self.placement_decision(*key, &placement.spec),
+            None => self.pod_decision(*key),
+        };
+        self.assigned.keys().map(decision).collect()
+    }
+
+    fn tick(&mut self) {
+        self.now += 1;
+        let now = Some(self.now);
+        let taint_ends = self.targets.values().flat_map(|target| &target.taints).any(|taint| taint.until == now);
+        if taint_ends || self.scores.values().any(|scores| scores.ends == now) {
             self.change(|world| {
-                let now = world.now;
-                for taints in world.clusters.taints.values_mut().chain(world.nodes.taints.values_mut()) {
-                    taints.retain(|_, taint| taint.until != Some(now));
-                }
-                world.clusters.scores.retain(|_, (_, ends)| *ends != Some(now));
+                world.targets.values_mut().for_each(|target| target.taints.retain(|taint| taint.until != now));
+                world.scores.values_mut().for_each(|scores| scores.has_expired |= scores.ends == now);
             });
         }
+        self.meet_deadlines();
     }
 
     fn change(&mut self, edit: impl FnOnce(&mut Self)) {
-        let before = self.clusters.clone();
+        let before = self.clone();
         edit(self);
-        self.clusters.decide_all(&before, self.now);
-        self.nodes.decide_all(self.now);
+        self.decide(&before, &BTreeSet::new());
+        self.meet_deadlines();
     }
 
-    fn edit(&mut self, step: &Step) {
-        let Self { clusters, nodes, now } = self;
-        match step.clone() {
-            Step::Cluster(index, cluster) => set_target(&mut clusters.clusters, &mut clusters.taints, index, cluster),
-            Step::Node(index, node) => set_target(&mut nodes.nodes, &mut nodes.taints, index, node),
-            Step::Score { cluster, value, seconds } => {
-                clusters.scores.insert(cluster, (value, seconds.map(|seconds| *now + 2 * seconds + 1)));
+    fn meet_deadlines(&mut self) {
+        while let due = self.due_workloads()
+            && !due.is_empty()
+        {
+            self.decide(&self.clone(), &due);
+        }
+    }
+
+    /// Placements go first, by name. Then come the pods that have something to give up, and last those that wait.
+    fn decide(&mut self, before: &Self, due: &BTreeSet<Key>) {
+        let redecided: BTreeMap<Key, _> =
+            self.placements.keys().filter_map(|key| Some((*key, self.redecision(before, *key, due)?))).collect();
+        // Where a turn to be evicted is free, it is for the pod that is due, not for every pod that waits for one.
+        let is_passed_over = |pod: &Key| self.turn_is_free() && self.is_paced(*pod) && !due.contains(pod);
+        let holders = self.pods_in_order().into_iter().filter(|pod| self.holds_anything(*pod) && !is_passed_over(pod));
+        let mut workloads: Vec<Key> = redecided.keys().copied().chain(holders).collect();
+        if self.settings.evictions_per_minute.is_some() && self.turn_is_free() {
+            workloads.sort_by_key(|key| self.overdue_since(*key));
+        }
+        for key in workloads {
+            match redecided.get(&key) {
+                Some(how) => self.decide_placement(key, *how),
+                None => self.review_pod(before, key),
             }
-            Step::Placement(index, placement) => clusters.set_placement(index, placement),
-            Step::Bind(bound) => clusters.bound = bound,
-            Step::Pod(index, pod) => nodes.set_pod(index, pod),
-            Step::Queue(queue) => nodes.queue = Some(queue),
-            Step::Taint { on_node, target, key, severity, starts_in, lasts } => {
-                let taint = Taint { added: *now + 2 * starts_in, until: lasts.map(|lasts| *now + 2 * lasts + 1) };
-                let all = if on_node { &mut nodes.taints } else { &mut clusters.taints };
-                all.entry(target).and_modify(|taints| _ = taints.insert((key, severity), taint));
-            }
-            Step::Untaint { on_node, target, key } => {
-                let all = if on_node { &mut nodes.taints } else { &mut clusters.taints };
-                all.entry(target).and_modify(|taints| taints.retain(|(other, _), _| *other != key));
-            }
-            Step::Wait(_) | Step::Pace(_) | Step::Silence { .. } => {
-                unreachable!("not an edit that the reference knows")
+        }
+        for pod in self.pods_in_order() {
+            if !self.holds_anything(pod) {
+                self.schedule_pod(pod);
             }
         }
     }
-}
 
-fn set_target<T>(
-    targets: &mut BTreeMap<usize, T>,
-    taints: &mut BTreeMap<usize, Taints>,
-    index: usize,
-    target: Option<T>,
-) {
-    if let Some(target) = target {
-        targets.insert(index, target);
-        taints.entry(index).or_default();
-    } else {
-        targets.remove(&index);
-        taints.remove(&index);
+    fn targets_of(&self, kind: TargetKind) -> impl Iterator<Item = (Name, &StoredTarget)> + Clone {
+        self.targets.iter().filter(move |((other, _), _)| *other == kind).map(|((_, name), target)| (*name, target))
     }
-}
 
-/// When each taint of a severity starts to count. `seconds` says how long a key is tolerated, or `None` for ever.
-fn deadlines(taints: &Taints, severity: Severity, seconds: impl Fn(usize) -> Option<i64>) -> Vec<Tick> {
-    let deadline = |((key, other), taint): (&(usize, Severity), &Taint)| {
-        let deadline = taint.added + 2 * seconds(*key)?;
-        (*other == severity && taint.until.is_none_or(|until| deadline < until)).then_some(deadline)
-    };
-    taints.iter().filter_map(deadline).collect()
+    fn cluster(&self, name: Name) -> &StoredTarget {
+        &self.targets[&(TargetKind::Cluster, name)]
+    }
+
+    fn targets_assigned_to(&self, workload: Key) -> impl Iterator<Item = (Name, Stay)> + Clone {
+        self.assigned.get(&workload).into_iter().flatten().map(|(name, stay)| (*name, *stay))
+    }
 }

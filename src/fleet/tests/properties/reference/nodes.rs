@@ -1,139 +1,102 @@
-//! Pods on nodes, with quota.
+//! Which nodes are feasible for a pod, and which of them is best.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
-use super::{Assignment, Taints, deadlines};
-use crate::fleet::tests::properties::steps::{Node, Pod, Queue, Severity, Tick};
+use super::{
+    Reference, StoredTarget,
+    admission::AdmittedPod,
+    quota::Reservation,
+    selectors::{has_all, matches},
+    taints::{Tolerations, tolerates},
+};
+use crate::fleet::tests::properties::steps::{CORDON, CPU, Effect, GPU, MEMORY, Name, NodeTerm, PODS, TargetKind};
 
-#[derive(Default)]
-pub struct World {
-    pub(super) nodes: BTreeMap<usize, Node>,
-    pub(super) taints: BTreeMap<usize, Taints>,
-    pub(super) queue: Option<Queue>,
-    pub pods: BTreeMap<usize, Entry>,
-    arrivals: usize,
-    now: Tick,
-}
+/// What `NodeResourcesFit` assumes of a container with no request.
+const ASSUMED: [(Name, i64); 2] = [(CPU, 100), (MEMORY, 200)];
 
-#[derive(Clone)]
-pub struct Entry {
-    pod: Pod,
-    arrival: usize,
-    node: Option<usize>,
-    pub flavor: Option<usize>,
-}
-
-impl Entry {
-    fn waits(&self) -> bool {
-        self.node.is_none() && self.flavor.is_none()
+impl AdmittedPod {
+    pub(super) fn tolerations_with(&self, reservation: Option<&Reservation>) -> Tolerations {
+        let of_flavors = reservation.into_iter().flat_map(|reservation| &reservation.tolerations);
+        Tolerations(TargetKind::Node, self.pod.tolerations.iter().chain(of_flavors).copied().collect())
     }
 }
 
-impl World {
-    pub(super) fn set_pod(&mut self, index: usize, pod: Option<Pod>) {
-        self.arrivals += 1;
-        let Some(pod) = pod else { return drop(self.pods.remove(&index)) };
-        let entry = self.pods.entry(index).or_insert(Entry {
-            pod: pod.clone(),
-            arrival: self.arrivals,
-            node: None,
-            flavor: None,
-        });
-        // A placed pod may be stated as it was admitted or as it is shown, with its flavor's pool.
-        let restated = |pool| Pod { tolerations: pod.tolerations.clone(), pool, ..entry.pod.clone() };
-        if entry.waits() {
-            entry.pod = pod;
-        } else if pod == restated(entry.pod.pool) || pod == restated(entry.flavor.or(entry.pod.pool)) {
-            entry.pod.tolerations = pod.tolerations;
+impl Reference {
+    pub(super) fn best_node(&self, pod: &AdmittedPod, reservation: Option<&Reservation>) -> Option<Name> {
+        let (spec, tolerations) = (&pod.pod.spec, pod.tolerations_with(reservation));
+        let is_feasible = |&(name, node): &(Name, &StoredTarget)| {
+            (!node.closed || tolerations.1.iter().any(|it| tolerates(it, CORDON, "", Effect::Bars)))
+                && tolerations.admit_to(&node.taints, self.now)
+                && has_all(&spec.node_selector, &node.labels)
+                && reservation.is_none_or(|reservation| has_all(&reservation.node_labels, &node.labels))
+                && (spec.required.is_empty() || spec.required.iter().any(|term| meets(term, name, node)))
+                && self.has_room(pod, name, node)
+        };
+        let feasible: Vec<_> = self.targets_of(TargetKind::Node).filter(is_feasible).collect();
+
+        let soft_taints = |node: &StoredTarget| tolerations.count(&node.taints, Effect::Discourages, self.now) as i64;
+        let preference = |name: Name, node: &StoredTarget| -> i64 {
+            spec.preferred.iter().filter(|(_, term)| meets(term, name, node)).map(|(weight, _)| weight).sum()
+        };
+        let most_soft_taints = feasible.iter().map(|(_, node)| soft_taints(node)).max()?.max(1);
+        let most_preferred = feasible.iter().map(|(name, node)| preference(name, node)).max()?.max(1);
+        let total = |name: Name, node: &StoredTarget| {
+            3 * (100 - 100 * soft_taints(node) / most_soft_taints)
+                + 2 * (100 * preference(name, node) / most_preferred)
+                + self.least_allocated(pod, name, node)
+                + self.balanced_allocation(pod, name, node)
+        };
+        feasible.into_iter().min_by_key(|(name, node)| (Reverse(total(name, node)), *name)).map(|(name, _)| name)
+    }
+
+    /// A node with no `allocatable` has no limit.
+    fn has_room(&self, pod: &AdmittedPod, name: Name, node: &StoredTarget) -> bool {
+        let fits = |resource: Name| {
+            pod.demand(resource) == 0
+                || self.sum_with(pod, name, |it| it.demand(resource)) <= allocatable(node, resource)
+        };
+        node.status.allocatable.is_empty() || [CPU, MEMORY, GPU, PODS].into_iter().all(fits)
+    }
+
+    /// The mean share of cpu and memory left free, of those that the node has.
+    fn least_allocated(&self, pod: &AdmittedPod, name: Name, node: &StoredTarget) -> i64 {
+        let percent_free = |(resource, assumed): (Name, i64)| {
+            let free =
+                allocatable(node, resource) - self.sum_with(pod, name, |it| it.demand_assuming(resource, assumed));
+            (100 * free.max(0)).checked_div(allocatable(node, resource))
+        };
+        let shares: Vec<i64> = ASSUMED.into_iter().filter_map(percent_free).collect();
+        shares.iter().sum::<i64>().checked_div(shares.len() as i64).unwrap_or(0)
+    }
+
+    /// 100 less half the gap between the percentages of cpu and memory in use. A pod that asks for neither skips it.
+    fn balanced_allocation(&self, pod: &AdmittedPod, name: Name, node: &StoredTarget) -> i64 {
+        if pod.demand(CPU) + pod.demand(MEMORY) == 0 {
+            return 0;
         }
-    }
-
-    pub fn assignment(&self, entry: &Entry) -> Option<Assignment> {
-        entry.node.map(|node| (node, self.deadlines(&entry.pod, node, Severity::Evicts).into_iter().min(), false))
-    }
-
-    pub(super) fn decide_all(&mut self, now: Tick) {
-        self.now = now;
-        let mut order: Vec<usize> = self.pods.keys().copied().collect();
-        order.sort_by_key(|index| (Reverse(self.pods[index].pod.priority), self.pods[index].arrival));
-        let is_behind = |world: &Self, index: usize| {
-            let mut ahead = order.iter().take_while(|other| **other != index).map(|other| &world.pods[other]);
-            world.pods[&index].pod.queued && ahead.any(|other| other.pod.queued && other.waits())
-        };
-
-        for &index in &order {
-            let Entry { pod, node, flavor, .. } = self.pods[&index].clone();
-            let must_move = match node {
-                Some(node) => !self.nodes.contains_key(&node) || self.due(&pod, node, Severity::Evicts) > 0,
-                None => flavor.is_some() && !self.nodes.is_empty(),
-            };
-            if must_move {
-                self.seat(index, (None, None));
-                let kept = self.best_node(&pod, flavor).filter(|_| node.is_none()).map(|node| (Some(node), flavor));
-                self.seat(
-                    index,
-                    kept.or_else(|| self.find(&pod).filter(|_| !is_behind(self, index))).unwrap_or_default(),
-                );
-            }
+        if allocatable(node, CPU) == 0 || allocatable(node, MEMORY) == 0 {
+            return 100;
         }
-        let strict = self.queue.as_ref().is_some_and(|queue| queue.strict);
-        for &index in &order {
-            if self.pods[&index].waits() && !(strict && is_behind(self, index)) {
-                self.seat(index, self.find(&self.pods[&index].pod).unwrap_or_default());
-            }
-        }
-    }
-
-    fn seat(&mut self, index: usize, seat: (Option<usize>, Option<usize>)) {
-        self.pods.entry(index).and_modify(|entry| (entry.node, entry.flavor) = seat);
-    }
-
-    /// A node and a flavor.
-    fn find(&self, pod: &Pod) -> Option<(Option<usize>, Option<usize>)> {
-        if !pod.queued {
-            return Some((Some(self.best_node(pod, None)?), None));
-        }
-        let quota = self.queue.as_ref()?.quota;
-        let used = |flavor| {
-            self.pods.values().filter(|entry| entry.flavor == Some(flavor)).map(|entry| entry.pod.cpu).sum::<i64>()
+        let in_use = |resource: Name| {
+            (self.sum_with(pod, name, |it| it.demand(resource)) as f64 / allocatable(node, resource) as f64).min(1.0)
         };
-        let mut flavors = (0..2)
-            .filter(|flavor| pod.pool.is_none_or(|pool| pool == *flavor) && used(*flavor) + pod.cpu <= quota[*flavor]);
-        flavors.find_map(|flavor| {
-            let node = self.best_node(pod, Some(flavor));
-            (node.is_some() || self.nodes.is_empty()).then_some((node, Some(flavor)))
-        })
+        ((1.0 - (in_use(CPU) - in_use(MEMORY)).abs() / 2.0) * 100.0) as i64
     }
 
-    fn best_node(&self, pod: &Pod, flavor: Option<usize>) -> Option<usize> {
-        let on = |node: usize| self.pods.values().filter(move |entry| entry.node == Some(node));
-        let free = |node: usize| self.nodes[&node].cpu - on(node).map(|entry| entry.pod.cpu).sum::<i64>() - pod.cpu;
-        let fits = |node: &usize| {
-            pod.pool.or(flavor).is_none_or(|pool| pool == self.nodes[node].pool)
-                && self.due(pod, *node, Severity::Evicts) + self.due(pod, *node, Severity::Bars) == 0
-                && free(*node) >= 0
-                && on(*node).count() < 3
-        };
-        let feasible = self.nodes.keys().copied().filter(fits);
-        let softest = feasible.clone().map(|node| self.due(pod, node, Severity::Discourages)).max()?.max(1);
-        let total = |node: usize| {
-            100 * free(node) / self.nodes[&node].cpu - 3 * (100 * self.due(pod, node, Severity::Discourages) / softest)
-        };
-        feasible.min_by_key(|node| (Reverse(total(*node)), *node))
+    /// A sum over the pods on a node and one more.
+    fn sum_with(&self, pod: &AdmittedPod, node: Name, amount: impl Fn(&AdmittedPod) -> i64) -> i64 {
+        let running = self.pods.iter().filter(|(key, _)| self.node_of(**key) == Some(node)).map(|(_, pod)| pod);
+        running.chain([pod]).map(amount).sum()
     }
+}
 
-    /// A toleration with seconds is for `NoExecute` only, and the first that matches counts.
-    fn deadlines(&self, pod: &Pod, node: usize, severity: Severity) -> Vec<Tick> {
-        let first = |key| {
-            let matches = |(other, seconds): &&(usize, Option<i64>)| {
-                *other == key && (severity == Severity::Evicts || seconds.is_none())
-            };
-            pod.tolerations.iter().find(matches).map_or(Some(0), |(_, seconds)| *seconds)
-        };
-        deadlines(&self.taints[&node], severity, first)
-    }
+fn allocatable(node: &StoredTarget, resource: Name) -> i64 {
+    node.status.allocatable.get(resource).copied().unwrap_or(0)
+}
 
-    fn due(&self, pod: &Pod, node: usize, severity: Severity) -> i64 {
-        self.deadlines(pod, node, severity).into_iter().filter(|deadline| *deadline <= self.now).count() as i64
-    }
+/// A term with no parts matches nothing.
+fn meets(term: &NodeTerm, name: Name, node: &StoredTarget) -> bool {
+    term.labels.len() + term.fields.len() > 0
+        && matches(&term.labels, &node.labels)
+        && matches(&term.fields, &[("metadata.name", name)].into())
 }
