@@ -25,7 +25,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - name: Lint and test
+          - name: Lint, test and upgrade
             run: bash .ci/run
           - name: Compose stack
             run: scripts/compose-test
@@ -38,7 +38,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # buf breaking compares with the last release's tag.
+          # scripts/upgrade-test builds the first release from the history.
           fetch-depth: 0
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
