@@ -26,20 +26,20 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
     let evaluation = parsed.evaluation(view);
     let query = evaluation.query();
-    let (targets, sieve) = (query.context.targets, query.sift(&evaluation.among));
+    let (targets, filtered) = (query.context.targets, query.filter(&evaluation.among));
 
     let mut size_limit = SizeLimit(ANSWER_BYTES);
-    let feasible = targets.in_name_order(sieve.feasible()).into_iter().map(|(_, target)| target.name.to_string());
+    let feasible = targets.in_name_order(filtered.feasible()).into_iter().map(|(_, target)| target.name.to_string());
     let feasible = size_limit.fill(feasible);
-    let losers = &evaluation.among - sieve.feasible();
+    let losers = &evaluation.among - filtered.feasible();
     let rejected = size_limit.fill(targets.in_name_order(&losers).into_iter().map(|(slot, target)| {
         pb::filter_response::Rejected {
             target: target.name.to_string(),
-            reasons: query.objections(slot, target).iter().map(Rejection::to_message).collect(),
+            reasons: query.reasons(slot, target).iter().map(Rejection::to_message).collect(),
         }
     }));
     Ok(pb::FilterResponse {
-        omitted_feasible: sieve.feasible().len() as u32 - feasible.len() as u32,
+        omitted_feasible: filtered.feasible().len() as u32 - feasible.len() as u32,
         omitted: losers.len() as u32 - rejected.len() as u32,
         feasible,
         rejected,
@@ -59,15 +59,16 @@ pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreRes
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
     let evaluation = parsed.evaluation(view);
     let query = evaluation.query();
-    let sieve = query.sift(&evaluation.among);
-    let ranked = query.rank(sieve.feasible());
+    let filtered = query.filter(&evaluation.among);
+    let ranked = query.rank(filtered.feasible());
 
     let best = if *limit == 0 { ranked.all() } else { ranked.best(*limit as usize, &Slots::new()) };
     let ranking = SizeLimit(ANSWER_BYTES).fill(best.into_iter().filter_map(|slot| {
         let (total, scores) = ranked.scores(slot)?;
         Some(pb::score_response::Ranked { target: query.context.targets.name(slot).to_string(), total, scores })
     }));
-    let (omitted, warnings) = (sieve.feasible().len() as u32 - ranking.len() as u32, abridge(parsed.warnings.clone()));
+    let (omitted, warnings) =
+        (filtered.feasible().len() as u32 - ranking.len() as u32, abridge(parsed.warnings.clone()));
     Ok(pb::ScoreResponse { ranking, omitted, warnings, revision: view.revision(), stale: view.stale })
 }
 
@@ -124,7 +125,7 @@ impl ParsedRequest {
             ParsedWorkload::Pod(pod) => Workload::Pod(pod),
         };
         let mut evaluation = Evaluation::new(view.fleet, &self.key, workload, "", view.now);
-        self.candidates.as_ref().inspect(|candidates| evaluation.bring(&self.key.namespace, candidates));
+        self.candidates.as_ref().inspect(|candidates| evaluation.use_candidates(&self.key.namespace, candidates));
         evaluation
     }
 }

@@ -1,6 +1,8 @@
 //! `Preview` and dry runs: the batches that a server would run, run on a copy with the clock turned forward.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
+
+use prost::Message;
 
 use super::{
     View,
@@ -9,11 +11,11 @@ use super::{
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
     model::{Refusal, Revision, TargetKind, Time, WorkloadKey},
-    proto as pb,
+    proto::{self as pb, stored::Delta},
 };
 
-/// A forecast stops after this many events, even if its caller may see few of them.
-const MOST_EVENTS: usize = 200_000;
+/// A forecast stops after this many changes, even if its caller may see few of them.
+const MAX_CHANGES: usize = 200_000;
 
 /// Runs the commands now, and then every deadline up to `until`.
 pub(super) fn forecast(
@@ -21,27 +23,68 @@ pub(super) fn forecast(
     commands: &[Command],
     until: Option<Time>,
 ) -> Result<(Vec<Outcome>, pb::Forecast), Refusal> {
-    // What is owed already is no consequence of these changes. In a snapshot that is every undecided workload.
+    let mut timeline = Timeline::new(view);
+    let (outcomes, fleet) =
+        simulate(without_backlog(view), view.now, commands, until, |delta, time| timeline.add(delta, time))?;
+    Ok((outcomes, timeline.finish(&fleet)))
+}
+
+/// What one command would do, now and at the deadlines that follow, less what would happen without it.
+pub(super) fn effects_of(view: &View<'_>, command: &Command) -> Result<(Outcome, pb::Forecast), Refusal> {
+    // A decision's version and message depend on its earlier changes, so they do not tell one change from another.
+    let identity = |delta: &Delta, time: Time| {
+        let targets = Delta { targets: delta.targets.clone(), ..Delta::default() };
+        (time, delta.key(), delta.after.as_ref().map(|after| after.reason.clone()), targets.encode_to_vec())
+    };
+    let fleet = without_backlog(view);
+    let mut anyway = BTreeSet::new();
+    simulate(fleet.clone(), view.now, &[], None, |delta, time| {
+        anyway.insert(identity(delta, time));
+        anyway.len() < MAX_CHANGES
+    })?;
+
+    let mut timeline = Timeline::new(view);
+    let own = |delta: &Delta, time| anyway.contains(&identity(delta, time)) || timeline.add(delta, time);
+    let (mut outcomes, fleet) = simulate(fleet, view.now, slice::from_ref(command), None, own)?;
+    Ok((outcomes.pop().unwrap_or_default(), timeline.finish(&fleet)))
+}
+
+/// What is deferred already is no consequence of a change. In a snapshot that is every undecided workload.
+fn without_backlog(view: &View<'_>) -> Fleet {
     let mut batch = Batch::unhurried(view.fleet.clone(), view.now);
     batch.drain_backlog();
+    batch.finish().0
+}
 
-    let mut batch = Batch::unhurried(batch.finish().0, view.now);
+/// Tells `observe` of each change of a decision. Once that gives false, the clock is run no further.
+fn simulate(
+    fleet: Fleet,
+    start: Time,
+    commands: &[Command],
+    until: Option<Time>,
+    mut observe: impl FnMut(&Delta, Time) -> bool,
+) -> Result<(Vec<Outcome>, Fleet), Refusal> {
+    let mut now = start;
+    let mut batch = Batch::unhurried(fleet, now);
     batch.fire_deadlines();
-    let outcomes = commands.iter().map(|command| batch.execute(command)).collect::<Result<_, _>>()?;
-    let (mut timeline, mut now) = (Timeline::new(view), view.now);
+    let outcomes = commands.iter().map(|command| batch.simulate(command)).collect::<Result<_, _>>()?;
+    let mut wants_more = true;
     loop {
         let (fleet, events) = batch.finish();
-        timeline.note(&events, now);
-        let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
-        match releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now)) {
-            Some(next) if !timeline.forecast.truncated && until.is_none_or(|until| next <= until.max(view.now)) => {
-                now = next;
-                batch = Batch::unhurried(fleet, now);
-                batch.fire_deadlines();
-                batch.release_brakes();
+        for event in &events {
+            if let Event::Decided(delta) = event {
+                wants_more &= observe(delta, now);
             }
-            _ => return Ok((outcomes, timeline.finish(&fleet))),
         }
+        let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
+        let next = releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now));
+        match next.filter(|next| until.is_none_or(|until| *next <= until.max(start))) {
+            Some(next) if wants_more => now = next,
+            _ => return Ok((outcomes, fleet)),
+        }
+        batch = Batch::unhurried(fleet, now);
+        batch.fire_deadlines();
+        batch.release_brakes();
     }
 }
 
@@ -50,7 +93,7 @@ struct Timeline<'a> {
     forecast: pb::Forecast,
     workloads: BTreeSet<WorkloadKey>,
     budget: SizeLimit,
-    events: usize,
+    changes: usize,
 }
 
 impl<'a> Timeline<'a> {
@@ -60,19 +103,16 @@ impl<'a> Timeline<'a> {
             forecast: pb::Forecast::default(),
             workloads: BTreeSet::new(),
             budget: SizeLimit(ANSWER_BYTES / 2),
-            events: 0,
+            changes: 0,
         }
     }
 
-    fn note(&mut self, events: &[Event], time: Time) {
+    /// Says whether there is room for more.
+    fn add(&mut self, delta: &Delta, time: Time) -> bool {
         let scope = self.view.scope;
-        self.events += events.len() + 1;
-        self.forecast.truncated |= self.events > MOST_EVENTS;
-        for event in events {
-            let Event::Decided(delta) = event else { continue };
-            if !scope.allows(&delta.namespace) {
-                continue;
-            }
+        self.changes += 1;
+        self.forecast.truncated |= self.changes > MAX_CHANGES;
+        if scope.allows(&delta.namespace) {
             self.workloads.insert(delta.key());
             let mut change = delta.to_change(Revision(0), time);
             change.cause.take_if(|cause| cause.object.as_ref().is_some_and(|object| !scope.allows(&object.namespace)));
@@ -82,6 +122,7 @@ impl<'a> Timeline<'a> {
                 self.forecast.truncated = true
             }
         }
+        !self.forecast.truncated
     }
 
     fn finish(self, fleet: &Fleet) -> pb::Forecast {

@@ -9,6 +9,7 @@ mod objects;
 mod page;
 mod parse;
 mod preview;
+mod queue_status;
 mod scope;
 mod snapshot;
 pub mod write;

@@ -3,6 +3,7 @@
 use super::{
     View,
     page::{page, resume_after},
+    queue_status::queue_status,
 };
 use crate::{
     fleet::{Fleet, Stored, pod_as_placed},
@@ -47,7 +48,7 @@ fn shown(fleet: &Fleet, stored: &Stored) -> pb::Object {
         Some(Stated::Pod(pod)) => {
             *pod = pod_as_placed(std::mem::take(pod), fleet.decision(&key.workload()).map(AsRef::as_ref))
         }
-        Some(Stated::ClusterQueue(queue)) => queue.status = fleet.queue_status(&key.name),
+        Some(Stated::ClusterQueue(queue)) => queue.status = queue_status(fleet, &key.name),
         _ => {}
     }
     pb::Object { revision: stored.revision.0, ..message }

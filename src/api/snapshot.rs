@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{page::abridge, parse::ParsedObjects};
 use crate::{
-    fleet::Fleet,
+    fleet::{Fleet, import},
     model::{Refusal, Time},
     proto as pb,
 };
@@ -20,7 +20,7 @@ impl Snapshot {
     pub fn read(files: &[pb::File], now: Time) -> Result<Self, Refusal> {
         let ParsedObjects { submissions, mut warnings, skipped } = ParsedObjects::read(vec![], files, "")?;
         warnings.extend(submissions.is_empty().then(|| "the fleet holds no object".to_owned()));
-        let (fleet, more) = Fleet::import(&submissions, now)?;
+        let (fleet, more) = import(&submissions, now)?;
         Ok(Self { fleet, warnings: abridge([warnings, more].concat()), skipped })
     }
 }

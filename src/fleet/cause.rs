@@ -1,11 +1,23 @@
 //! What set a change off, as data and in a sentence.
 
-use super::Note;
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::command::Note;
 use crate::{
-    model::{Object, ObjectKey, Taint, Target, TargetKind},
+    model::{Name, ObjectKey, Severity, Taint, TargetKind},
     proto::{Cause, cause::Type},
-    schedule::TaintDeadline,
+    schedule::{TaintDeadline, TargetChange, TargetDiff},
 };
+
+/// Why each of some targets changed.
+pub type CauseByTarget = BTreeMap<Name, Arc<Cause>>;
+
+#[derive(Clone, Copy)]
+pub enum Verb {
+    Created,
+    Changed,
+    Deleted,
+}
 
 fn new(kind: Type, object: Option<&ObjectKey>, message: String, note: Note) -> Cause {
     let Note { reason, actor, traceparent } = note;
@@ -13,62 +25,71 @@ fn new(kind: Type, object: Option<&ObjectKey>, message: String, note: Note) -> C
     Cause { r#type: kind.into(), object, taint: String::new(), reason, actor, message, traceparent }
 }
 
-fn of_taint(kind: Type, target: &Target, taint: &Taint, message: String, note: Note) -> Cause {
-    let key = ObjectKey::global(target.kind.kind(), target.name.clone());
+fn of_taint(kind: Type, (target, name): (TargetKind, &Name), taint: &Taint, message: String, note: Note) -> Cause {
+    let key = ObjectKey::global(target.kind(), name.clone());
     Cause { taint: taint.to_string(), ..new(kind, Some(&key), message, note) }
 }
 
-pub fn of_edit(key: &ObjectKey, before: Option<&Object>, after: Option<&Object>, note: &Note) -> Cause {
-    let targets = before.and_then(Object::target).zip(after.and_then(Object::target));
-    if let Some(cause) = targets.and_then(|(before, after)| of_retainting(before, after, note)) {
-        return cause;
-    }
-    let (kind, verb) = match (before, after) {
-        (_, None) => (Type::Deleted, "deleted"),
-        (None, Some(_)) => (Type::Applied, "created"),
-        (Some(_), Some(_)) => (Type::Applied, "changed"),
+pub fn of_edit(key: &ObjectKey, verb: Verb, note: &Note) -> Cause {
+    let (kind, verb) = match verb {
+        Verb::Created => (Type::Applied, "created"),
+        Verb::Changed => (Type::Applied, "changed"),
+        Verb::Deleted => (Type::Deleted, "deleted"),
     };
     new(kind, Some(key), format!("{key} was {verb}"), note.clone())
 }
 
-fn of_retainting(before: &Target, after: &Target, note: &Note) -> Option<Cause> {
-    let only_in = |these: &Target, others: &Target| {
-        these.taints.iter().find(|taint| !others.taints.iter().any(|other| other.same_taint(taint))).cloned()
-    };
-    let subject = format!("{} {}", after.kind, after.name);
-    let (kind, message, taint) = match (only_in(after, before), only_in(before, after)) {
-        (Some(added), _) if added.is_for_silence() => (Type::HeartbeatLost, format!("{subject} fell silent"), added),
-        (Some(added), _) => (Type::TaintAdded, format!("{subject} was tainted {added}"), added),
-        (None, Some(gone)) if gone.is_for_silence() => {
-            (Type::HeartbeatResumed, format!("{subject} was heard again"), gone)
-        }
-        (None, Some(gone)) => (Type::TaintRemoved, format!("{subject} lost the taint {gone}"), gone),
-        (None, None) => return None,
-    };
-    Some(of_taint(kind, after, &taint, message, note.clone()))
+/// Names the most severe taint that came or went. A soft taint moves nothing, so it is named only if it is all that
+/// changed.
+pub fn of_retainting(target: (TargetKind, &Name), diff: &TargetDiff, note: &Note) -> Option<Cause> {
+    let only_soft = diff.changes.iter().all(|it| !matches!(it, TargetChange::TaintAdded | TargetChange::TaintRemoved));
+    if only_soft && !diff.changes.is_empty() {
+        return None;
+    }
+    [Severity::Evicts, Severity::Bars, Severity::Discourages].into_iter().find_map(|severity| {
+        let added = diff.taints_added.iter().find(|taint| taint.severity() == severity);
+        let removed = diff.taints_removed.iter().find(|taint| taint.severity() == severity);
+        let of_added = added.map(|taint| of_new_taint(target, taint, note.clone()));
+        of_added.or_else(|| removed.map(|taint| of_removed_taint(target, taint, note.clone())))
+    })
 }
 
-/// The note is that of whoever set the taint.
-pub fn of_deadline(target: &Target, notice: &TaintDeadline<'_>, was_paced: bool) -> Cause {
-    let (taint, subject) = (notice.taint, format!("{} {}", target.kind, target.name));
-    let message = match (was_paced, notice.tolerated) {
-        (true, _) => format!("the eviction from {subject} for {taint} had its turn"),
-        (false, true) => format!("the toleration of {taint} on {subject} ran out"),
-        (false, false) => format!("the taint {taint} on {subject} began"),
+pub fn of_new_taint(target @ (kind, name): (TargetKind, &Name), taint: &Taint, note: Note) -> Cause {
+    match taint.is_for_silence() {
+        true => of_taint(Type::HeartbeatLost, target, taint, format!("{kind} {name} fell silent"), note),
+        false => of_taint(Type::TaintAdded, target, taint, format!("{kind} {name} was tainted {taint}"), note),
+    }
+}
+
+fn of_removed_taint(target @ (kind, name): (TargetKind, &Name), taint: &Taint, note: Note) -> Cause {
+    match taint.is_for_silence() {
+        true => of_taint(Type::HeartbeatResumed, target, taint, format!("{kind} {name} was heard again"), note),
+        false => of_taint(Type::TaintRemoved, target, taint, format!("{kind} {name} lost the taint {taint}"), note),
+    }
+}
+
+pub fn of_deadline(target @ (kind, name): (TargetKind, &Name), deadline: &TaintDeadline<'_>) -> Cause {
+    let taint = deadline.taint;
+    let message = match deadline.tolerated {
+        true => format!("the toleration of {taint} on {kind} {name} ran out"),
+        false => format!("the taint {taint} on {kind} {name} began"),
     };
-    let origin = taint.origin.clone();
-    let note = Note { reason: origin.reason, actor: origin.actor, traceparent: origin.traceparent };
-    of_taint(Type::Deadline, target, taint, message, note)
+    of_taint(Type::Deadline, target, taint, message, Note::of_taint(taint))
+}
+
+pub fn of_paced_eviction(target @ (kind, name): (TargetKind, &Name), deadline: &TaintDeadline<'_>) -> Cause {
+    let message = format!("the eviction from {kind} {name} for {} had its turn", deadline.taint);
+    Cause { message, ..of_deadline(target, deadline) }
 }
 
 pub fn of_score_expiry(key: &ObjectKey) -> Cause {
     new(Type::ScoreExpired, Some(key), format!("{key} passed its validUntil"), Note::default())
 }
 
-pub fn of_brake(kind: TargetKind, is_on: bool) -> Cause {
-    let (kind, message) = match is_on {
-        true => (Type::HeartbeatLost, format!("so many {kind}s are silent that the brake tripped")),
-        false => (Type::BrakeReleased, format!("few enough {kind}s are silent that the brake let go")),
-    };
-    new(kind, None, message, Note::default())
+pub fn of_brake_tripping(kind: TargetKind) -> Cause {
+    new(Type::HeartbeatLost, None, format!("so many {kind}s are silent that the brake tripped"), Note::default())
+}
+
+pub fn of_brake_release(kind: TargetKind) -> Cause {
+    new(Type::BrakeReleased, None, format!("few enough {kind}s are silent that the brake let go"), Note::default())
 }

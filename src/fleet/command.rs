@@ -1,10 +1,13 @@
 //! What a caller can ask of a fleet, and what it is told.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use super::{Fleet, Stored};
+use super::state::{Fleet, Stored};
 use crate::model::{
-    Decision, Effect, Kind, Name, Object, ObjectKey, Revision, Selector, Taint, TargetKind, WorkloadKey,
+    Body, Decision, Effect, Kind, Name, Object, ObjectKey, Revision, Selector, Taint, TargetKind, Time, WorkloadKey,
 };
 
 #[derive(Debug, Clone)]
@@ -19,6 +22,14 @@ pub struct Note {
     pub reason: String,
     pub actor: String,
     pub traceparent: String,
+}
+
+impl Note {
+    /// That of whoever set the taint.
+    pub fn of_taint(taint: &Taint) -> Self {
+        let origin = taint.origin.clone();
+        Self { reason: origin.reason, actor: origin.actor, traceparent: origin.traceparent }
+    }
 }
 
 /// A `Revision` beside a key makes the write conditional on it.
@@ -86,13 +97,22 @@ impl Command {
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
     pub revision: Revision,
-    /// Some of its work is in the backlog, so its caller is answered only once the fleet has settled `revision`.
-    pub deferred: bool,
+    /// Where the rest of its work is. Its caller is answered once [`Self::is_settled_in`] says so.
+    pub deferred: BTreeSet<Deferred>,
     /// What became of each object that the command named or selected, in order, and the object's own revision.
     pub written: Vec<(ObjectKey, Written, Revision)>,
     pub warnings: Vec<String>,
     /// For `Place`: the workload as it is stored, and its decision.
     pub placed: Option<(Stored, Option<Arc<Decision>>)>,
+}
+
+/// A part of the backlog.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Deferred {
+    Namespace(Name),
+    AnyNamespace,
+    Requeue,
+    ClusterChanges,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,7 +123,39 @@ pub enum Written {
     Deleted,
 }
 
+/// With their positions as given. Each kind comes after those that it reads, and pods arrive oldest first.
+pub fn in_apply_order(submissions: &[Submission]) -> Vec<(usize, &Submission)> {
+    let mut ordered: Vec<_> = submissions.iter().enumerate().collect();
+    ordered.sort_by_cached_key(|(_, Submission { object, .. })| {
+        (object.key().kind.apply_rank(), object.pod().and_then(|pod| pod.created).unwrap_or(Time::LAST))
+    });
+    ordered
+}
+
+/// The clusters that OCM had chosen, by placement.
+pub fn adoptions(submissions: &[Submission]) -> BTreeMap<WorkloadKey, BTreeSet<Name>> {
+    let mut adoptions = BTreeMap::<_, BTreeSet<_>>::new();
+    for Submission { object, .. } in submissions {
+        if let Body::Adoption { placement, clusters } = object.body() {
+            let key = WorkloadKey::new(object.key().namespace.clone(), placement.clone());
+            adoptions.entry(key).or_default().extend(clusters.iter().cloned());
+        }
+    }
+    adoptions
+}
+
 impl Outcome {
+    /// Whether the work that the command deferred is done. Another namespace's backlog does not keep it waiting.
+    pub fn is_settled_in(&self, fleet: &Fleet) -> bool {
+        let revision = self.revision;
+        !self.deferred.iter().any(|part| match part {
+            Deferred::Namespace(namespace) => fleet.backlog().has_task_from(revision, Some(namespace)),
+            Deferred::AnyNamespace => fleet.backlog().has_task_from(revision, None),
+            Deferred::Requeue => fleet.control().requeue.as_ref().is_some_and(|task| task.since <= revision.0),
+            Deferred::ClusterChanges => fleet.cluster_changes().get_min().is_some_and(|(since, _)| *since <= revision),
+        })
+    }
+
     /// Brings it up to a later fleet, in which the deferred work is done.
     pub fn catch_up(&mut self, fleet: &Fleet) {
         self.revision = fleet.revision();

@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use prost::Message;
 
+use super::cluster_change::ClusterChanges;
 use crate::{
-    model::{Object, ObjectKey, Refusal, WorkloadKey},
+    model::{Object, ObjectKey, Refusal, Revision, WorkloadKey},
     proto::stored::{self, event::Kind},
 };
 
@@ -19,6 +20,9 @@ pub enum Event {
     Deferred(stored::Deferral),
     /// Workloads leave it.
     Completed(stored::Completion),
+    ClusterChangesDeferred(ClusterChanges),
+    /// Every placement has been tested against the deferred changes up to this [`ClusterChanges::since`].
+    ClusterChangesCompleted(Revision),
     Control(stored::Control),
 }
 
@@ -30,6 +34,11 @@ impl Event {
             Self::Decided(delta) => Kind::Decided(delta.clone()),
             Self::Deferred(deferral) => Kind::Deferred(deferral.clone()),
             Self::Completed(completion) => Kind::Completed(completion.clone()),
+            // These two are written as a deferral and a completion of no workload, which the first release skips.
+            Self::ClusterChangesDeferred(changes) => Kind::Deferred(changes.to_message()),
+            Self::ClusterChangesCompleted(through) => {
+                Kind::Completed(stored::Completion { workloads: vec![], cluster_changes_through: through.0 })
+            }
             Self::Control(control) => Kind::Control(control.clone()),
         };
         stored::Event { kind: Some(kind) }.encode_to_vec()
@@ -45,6 +54,12 @@ impl Event {
                 Kind::Put(bytes) => Self::Put(Object::decode(bytes)?),
                 Kind::Deleted(reference) => Self::Deleted(ObjectKey::parse(&reference)?),
                 Kind::Decided(delta) => Self::Decided(delta),
+                Kind::Deferred(deferral) if !deferral.cluster_changes.is_empty() => {
+                    Self::ClusterChangesDeferred(ClusterChanges::parse(deferral)?)
+                }
+                Kind::Completed(completion) if completion.cluster_changes_through > 0 => {
+                    Self::ClusterChangesCompleted(Revision(completion.cluster_changes_through))
+                }
                 Kind::Deferred(deferral) => Self::Deferred(deferral),
                 Kind::Completed(completion) => Self::Completed(completion),
                 Kind::Control(control) => Self::Control(control),

@@ -1,6 +1,6 @@
-//! Which targets have fallen silent, and whether so many have that the fault is probably on Berth's side.
+//! Which targets have newly_silent silent, and whether so many have that the fault is probably on Berth's side.
 
-use super::Fleet;
+use super::state::Fleet;
 use crate::{
     model::{Name, Taint, Target, TargetKind, Time},
     proto::stored::Brake,
@@ -19,9 +19,9 @@ pub struct Liveness {
 }
 
 /// What the heartbeats of one kind of target call for.
-pub(super) struct Survey {
+pub(super) struct Findings {
     /// With the time at which each one's grace ended.
-    pub fallen: Vec<(Name, Time)>,
+    pub newly_silent: Vec<(Name, Time)>,
     pub returned: Vec<Name>,
     pub brake: Option<Brake>,
     /// When there is next something to do, if nobody is heard before.
@@ -29,19 +29,19 @@ pub(super) struct Survey {
 }
 
 impl Liveness {
-    /// When [`super::Batch::judge`] next has something to do, if nobody is heard before.
+    /// When `Batch::judge` next has something to do, if nobody is heard before.
     pub fn next_check(&self, fleet: &Fleet, now: Time) -> Option<Time> {
         let next = |kind| {
-            let Survey { fallen, returned, brake, next } = self.survey(fleet, kind, now);
-            if fallen.is_empty() && returned.is_empty() && brake == fleet.brake(kind) { next } else { Some(now) }
+            let Findings { newly_silent, returned, brake, next } = self.check(fleet, kind, now);
+            if newly_silent.is_empty() && returned.is_empty() && brake == fleet.brake(kind) { next } else { Some(now) }
         };
         TargetKind::ALL.into_iter().filter_map(next).min()
     }
 
-    pub(super) fn survey(&self, fleet: &Fleet, kind: TargetKind, now: Time) -> Survey {
+    pub(super) fn check(&self, fleet: &Fleet, kind: TargetKind, now: Time) -> Findings {
         let grace = fleet.grace();
-        let mut survey = Survey { fallen: vec![], returned: vec![], brake: None, next: None };
-        let (mut watched, mut silent, mut fading) = (0, 0, 0);
+        let mut findings = Findings { newly_silent: vec![], returned: vec![], brake: None, next: None };
+        let (mut watched, mut silent, mut half_silent) = (0, 0, 0);
         for (_, name, heard) in self.heard.iter().filter(|(other, ..)| *other == kind) {
             let Some(target) = fleet.targets(kind).get(name) else { continue };
             watched += 1;
@@ -51,33 +51,33 @@ impl Liveness {
                 continue;
             }
             if target.is_silent() {
-                survey.returned.push(name.clone());
+                findings.returned.push(name.clone());
             }
             let quiet_since = self.resumed.max(*heard);
             let grace_ends = quiet_since.plus(grace);
-            fading += usize::from(quiet_since.plus(grace / 2) <= now);
+            half_silent += usize::from(quiet_since.plus(grace / 2) <= now);
             if grace_ends > now {
-                survey.next = earlier(survey.next, grace_ends);
+                findings.next = earlier(findings.next, grace_ends);
             } else if !has_own_unreachable_taint(target) {
-                survey.fallen.push((name.clone(), grace_ends));
+                findings.newly_silent.push((name.clone(), grace_ends));
             }
         }
 
         // Targets fall one by one, so those that are halfway there count: the first must not be evicted unbraked.
-        let suspects = silent + fading;
+        let suspects = silent + half_silent;
         let too_many = suspects >= FEWEST_TO_BRAKE && suspects * 100 > watched * fleet.settings().max_silent_percent;
-        survey.brake = match fleet.brake(kind) {
-            None => (too_many && !survey.fallen.is_empty()).then(Brake::default),
-            Some(_) if silent == 0 && survey.fallen.is_empty() => None,
+        findings.brake = match fleet.brake(kind) {
+            None => (too_many && !findings.newly_silent.is_empty()).then(Brake::default),
+            Some(_) if silent == 0 && findings.newly_silent.is_empty() => None,
             Some(_) if too_many => Some(Brake::default()),
             Some(Brake { calm_since }) => {
                 let calm_since = calm_since.map_or(now, Time::from_micros);
                 let release = fleet.release_after(calm_since);
-                survey.next = earlier(survey.next, release);
+                findings.next = earlier(findings.next, release);
                 (release > now).then_some(Brake { calm_since: Some(calm_since.micros()) })
             }
         };
-        survey
+        findings
     }
 }
 

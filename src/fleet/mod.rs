@@ -1,25 +1,34 @@
 //! The whole state, and the pure step from a state, a command and a time to events.
 //!
 //! A write goes through four stages, each a module: `edit` changes objects, `impact` finds the workloads that read what
-//! changed, `decide` rules on one workload, and `batch` records the rulings as events. `state` applies events and runs
+//! changed, `plan` works out their decisions, and `batch` records the plans as events. `state` applies events and runs
 //! no rule, so an old log replays the same after an upgrade.
 
-mod agenda;
+mod as_placed;
 mod batch;
 mod cause;
+mod cluster_change;
+mod cluster_sets;
 mod command;
-mod decide;
+mod dirty;
 mod edit;
+mod evaluation;
 mod event;
 mod impact;
+mod import;
 mod liveness;
+mod plan;
+mod route;
 mod state;
 #[cfg(test)]
 mod tests;
 
+pub use as_placed::pod_as_placed;
 pub use batch::{Batch, Failure};
+pub use cluster_change::ClusterChanges;
 pub use command::{Action, Command, Note, Outcome, Selection, Submission, Written};
-pub use decide::{Evaluation, Workload, pod_as_placed};
+pub use evaluation::{Evaluation, Workload, fresh_difference, waiting_message};
 pub use event::Event;
+pub use import::import;
 pub use liveness::Liveness;
 pub use state::{Fleet, Restore, Stored};

@@ -16,6 +16,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// The reasons of a decision that is set aside.
+    pub const SCHEDULER_ERROR: &str = "SchedulerError";
+    pub const CEL_TOO_COSTLY: &str = "CelCostLimitExceeded";
+
     /// `None` if the workload ended.
     pub fn after(before: Option<&Self>, delta: &Delta) -> Option<Self> {
         Some(Self::moved(before, delta.after.as_ref()?, delta, |target| target.after))
@@ -52,6 +56,11 @@ impl Decision {
         !self.targets.is_empty() || self.summary.reservation.is_some()
     }
 
+    /// Whether Berth failed to decide it, and left its targets as they were.
+    pub fn is_set_aside(&self) -> bool {
+        [Self::SCHEDULER_ERROR, Self::CEL_TOO_COSTLY].contains(&self.summary.reason.as_str())
+    }
+
     /// Whether it came with a snapshot, rather than being made by Berth.
     pub fn is_imported(&self) -> bool {
         self.summary.version == 0
@@ -67,13 +76,13 @@ impl Decision {
 
     fn groups(&self) -> Vec<pb::decision::Group> {
         let Summary { group_names: names, group_size, .. } = &self.summary;
-        let mut lots = vec![Vec::new(); names.len() + 1];
+        let mut by_index = vec![Vec::new(); names.len() + 1];
         for (cluster, assignment) in &self.targets {
-            lots[names.len().min(assignment.group_index as usize)].push(cluster);
+            by_index[names.len().min(assignment.group_index as usize)].push(cluster);
         }
         let size = if *group_size == 0 { usize::MAX } else { *group_size as usize };
         let names = names.iter().map(String::as_str).chain([""]);
-        let cuts = names.zip(&lots).flat_map(|(name, lot)| lot.chunks(size).map(move |cut| (name, cut)));
+        let cuts = names.zip(&by_index).flat_map(|(name, clusters)| clusters.chunks(size).map(move |cut| (name, cut)));
         let group = |((name, cut), index): ((&str, &[&Name]), i32)| pb::decision::Group {
             name: name.into(),
             index,
@@ -147,7 +156,7 @@ impl Delta {
         self.targets.iter().filter(|target| target.after.is_none())
     }
 
-    /// The decision without its groups, and with only the targets that came or whose terms changed.
+    /// The decision without its groups, and with only the targets that came or whose deadline or hold changed.
     pub fn to_brief_message(&self) -> pb::Decision {
         let summary = self.after.as_ref().or(self.before.as_ref());
         pb::Decision {
@@ -157,8 +166,11 @@ impl Delta {
     }
 
     pub fn to_change(&self, revision: Revision, time: Time) -> pb::Change {
-        let removal =
-            |target: &TargetDelta| pb::change::Removal { target: target.name.clone(), why: target.why.clone() };
+        let removal = |target: &TargetDelta| pb::change::Removal {
+            target: target.name.clone(),
+            why: target.why.clone(),
+            reason: target.reason,
+        };
         pb::Change {
             revision: revision.0,
             time: Some(time.to_message()),

@@ -1,7 +1,8 @@
 //! How a placement's decision is cut into groups.
 //!
-//! Each named group of the spec takes a *lot* of the chosen clusters, and the rest form a last lot with no name. Lots
-//! are then cut to size. Only the lot is stored with a cluster, so that one cluster's leaving changes one row.
+//! Each named group of the spec takes the chosen clusters that it selects, and the rest form a last group with no name.
+//! Groups are then cut to size. A cluster is stored with the index of its uncut group, so that one cluster's leaving
+//! changes one row.
 
 use prost_types::value::Kind as Value;
 
@@ -31,7 +32,7 @@ impl Grouping {
         let Some(GroupStrategy { decision_groups, clusters_per_decision_group }) = message else {
             return Ok(Self::default());
         };
-        let lot = |DecisionGroup { group_name, group_cluster_selector }: &DecisionGroup| {
+        let group = |DecisionGroup { group_name, group_cluster_selector }: &DecisionGroup| {
             check_value(group_name).within("groupName")?;
             let selector = Predicate::parse(group_cluster_selector.as_ref()).within("groupClusterSelector")?;
             ensure(selector.programs.is_empty(), "groupClusterSelector.celSelector", "only a predicate can have one")?;
@@ -40,13 +41,17 @@ impl Grouping {
         let size = clusters_per_decision_group.as_ref().and_then(|value| value.kind.as_ref());
         let unreadable = || Refusal::invalid("must be a whole number, or a percentage such as \"25%\"");
         Ok(Self {
-            groups: each(decision_groups, limits::TERMS, lot).within("decisionGroups")?,
+            groups: each(decision_groups, limits::TERMS, group).within("decisionGroups")?,
             size: Size::parse(size).ok_or_else(unreadable).within("clustersPerDecisionGroup")?,
         })
     }
 
     pub fn names(&self) -> Vec<String> {
         self.groups.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    pub fn selectors(&self) -> impl Iterator<Item = &Predicate> {
+        self.groups.iter().map(|(_, selector)| selector)
     }
 
     pub fn group_index_of(&self, cluster: &Target) -> u32 {

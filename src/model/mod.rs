@@ -42,7 +42,7 @@ pub use labels::{Labels, Lookup};
 pub use object::{Body, Object};
 pub use placement::{Placement, Predicate};
 pub use pod::{Pod, PodRequirements, kueue};
-pub use prioritizer::Prioritizer;
+pub use prioritizer::{Prioritizer, ScoredResource};
 pub use queue::{ClusterQueue, Flavor, FlavorQuota, LocalQueue, ResourceGroup, StopPolicy};
 pub use refusal::{Class, Refusal, Within};
 pub use requests::Requests;

@@ -43,8 +43,13 @@ impl Placement {
     }
 
     /// Whether it takes each cluster or not whatever the others are, so that a change to one bears on no other.
-    pub fn judges_clusters_singly(&self) -> bool {
+    pub fn takes_each_feasible_cluster(&self) -> bool {
         self.count.is_none() && self.spreads.is_empty() && !self.hold_when_no_replacement
+    }
+
+    /// Whether scores can make any difference to it.
+    pub fn ranks_clusters(&self) -> bool {
+        self.count.is_some() || !self.spreads.is_empty()
     }
 
     pub fn uses_cel(&self) -> bool {

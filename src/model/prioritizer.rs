@@ -14,10 +14,20 @@ use crate::proto::{
 pub enum Prioritizer {
     Balance,
     Steady,
-    AllocatableCpu,
-    AllocatableMemory,
+    Allocatable(ScoredResource),
     TaintToleration,
     AddOn { resource: Name, score: Name },
+}
+
+/// The resources that OCM ranks clusters by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ScoredResource {
+    Cpu,
+    Memory,
+}
+
+impl ScoredResource {
+    pub const ALL: [Self; 2] = [Self::Cpu, Self::Memory];
 }
 
 impl Prioritizer {
@@ -63,8 +73,8 @@ impl Prioritizer {
             BuiltIn::Unspecified => Err(Refusal::invalid("is required unless type is AddOn").within("builtIn")),
             BuiltIn::Balance => Ok(Self::Balance),
             BuiltIn::Steady => Ok(Self::Steady),
-            BuiltIn::ResourceAllocatableCpu => Ok(Self::AllocatableCpu),
-            BuiltIn::ResourceAllocatableMemory => Ok(Self::AllocatableMemory),
+            BuiltIn::ResourceAllocatableCpu => Ok(Self::Allocatable(ScoredResource::Cpu)),
+            BuiltIn::ResourceAllocatableMemory => Ok(Self::Allocatable(ScoredResource::Memory)),
             BuiltIn::TaintToleration => Ok(Self::TaintToleration),
         }
     }

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use prost::Message;
+use sha2::{Digest, Sha256};
 
 use super::{
-    Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, Severity, Taint, TargetKind, Time, Within, cel, limits,
-    metadata, refusal::each,
+    Amount, CPU, Labels, MEMORY, Name, Refusal, Resources, ScoredResource, Severity, Taint, TargetKind, Time, Within,
+    cel, limits, metadata, refusal::each,
 };
 use crate::proto as pb;
 
@@ -20,12 +21,13 @@ pub struct Target {
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
     /// A cluster's allocatable cpu and memory, each only if it is also in its capacity, as OCM scores them.
-    pub scored: [Option<f64>; 2],
+    scored: [Option<f64>; 2],
     /// A cluster that is being deleted, or a node that is unschedulable.
     pub closed: bool,
     /// The encoded `pb::Object`. Few fleets use CEL, so its view of a cluster is built from this on first use.
     encoded: Bytes,
     subject: OnceLock<cel::Subject>,
+    digest: OnceLock<[u8; 16]>,
 }
 
 impl Target {
@@ -55,6 +57,7 @@ impl Target {
             closed: metadata.as_ref().is_some_and(|metadata| metadata.deletion_timestamp.is_some()),
             encoded,
             subject: OnceLock::new(),
+            digest: OnceLock::new(),
         })
     }
 
@@ -75,6 +78,7 @@ impl Target {
             closed: *unschedulable,
             encoded,
             subject: OnceLock::new(),
+            digest: OnceLock::new(),
         })
     }
 
@@ -89,6 +93,18 @@ impl Target {
     /// What it has to allocate. An unlisted resource has no room.
     pub fn room(&self, resource: &str) -> Amount {
         self.allocatable.get(resource).map_or(0, |quantity| quantity.amount(resource))
+    }
+
+    pub fn scored(&self, resource: ScoredResource) -> Option<f64> {
+        self.scored[resource as usize]
+    }
+
+    /// Tells this version of the target from every other.
+    pub fn digest(&self) -> [u8; 16] {
+        *self.digest.get_or_init(|| {
+            let hash = Sha256::digest(&self.encoded);
+            std::array::from_fn(|index| hash[index])
+        })
     }
 
     pub fn subject(&self) -> &cel::Subject {

@@ -118,8 +118,8 @@ impl Runtime {
     pub async fn write(&self, command: Command) -> Result<Outcome, Error> {
         let began = self.0.replica.fresh()?.fresh_since;
         let mut outcome = self.0.queue.write(command).await?;
-        if outcome.deferred {
-            let settled = self.0.replica.settled(outcome.revision, began);
+        if !outcome.deferred.is_empty() {
+            let settled = self.0.replica.settled(&outcome, began);
             let settled = self.0.stop.run_until_cancelled(settled).await.flatten().ok_or(Error::OutcomeUnknown)?;
             outcome.catch_up(&settled.fleet);
         }

@@ -12,7 +12,7 @@ use super::{
     watch::{Hub, MAX_WATCHES},
 };
 use crate::{
-    fleet::{Event, Fleet},
+    fleet::{Event, Fleet, Outcome},
     model::{Revision, Time},
     store::{Commit, CursorStatus, Head, LoggedChange, Position, Store},
 };
@@ -100,13 +100,13 @@ impl Replica {
         if published.position.revision < revision { Err(Error::AheadOfStore) } else { Ok(published) }
     }
 
-    /// The first state seen in which no work put off by `revision` is left. `None` if the replica has been stale
+    /// The first state seen in which the work that a command deferred is done. `None` if the replica has been stale
     /// after `fresh_since`, since it may then wait for ever, or in another history.
-    pub async fn settled(&self, revision: Revision, fresh_since: Time) -> Option<Arc<Published>> {
+    pub async fn settled(&self, outcome: &Outcome, fresh_since: Time) -> Option<Arc<Published>> {
         let unbroken = |published: &Published| !published.stale && published.fresh_since == fresh_since;
         let mut updates = self.updates();
         let published =
-            updates.wait_for(|published| !unbroken(published) || published.fleet.settled(revision)).await.ok()?;
+            updates.wait_for(|published| !unbroken(published) || outcome.is_settled_in(&published.fleet)).await.ok()?;
         unbroken(&published).then(|| published.clone())
     }
 

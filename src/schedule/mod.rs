@@ -1,17 +1,28 @@
 //! Filter, score and select: one engine for placements on clusters and for pods on nodes.
 
+mod cel_cache;
+mod change;
+mod context;
 mod filter;
 mod index;
+mod profile;
 mod query;
 mod rejection;
 mod score;
 mod select;
+mod spread;
+mod summary;
 mod tolerance;
 
-pub use filter::{FilterResult, members, passes_predicates};
-pub use index::{AddOns, Slot, Slots, Targets};
-pub use query::{Context, Query};
+pub use cel_cache::{CelCaches, CelEvaluator, CelHalt, MAX_CEL_STEPS};
+pub use change::{TargetChange, TargetDiff};
+pub use context::Context;
+pub use filter::{Headroom, blocking_taints, members, passes_predicates};
+pub use index::{AddOns, Slot, Slots, Targets, Update};
+pub use profile::Profile;
+pub use query::{FilterResult, Query};
 pub use rejection::Rejection;
-pub use score::Ranking;
+pub use score::{AllocatableRange, Ranking};
 pub use select::select;
-pub use tolerance::{TaintDeadline, bars, notices};
+pub use summary::summarize;
+pub use tolerance::{TaintDeadline, deadlines};

@@ -1,11 +1,12 @@
 //! Why a workload cannot use a target, and what would change that.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use super::TaintDeadline;
 use crate::{
     model::{Amount, Name, Quantity, Requirement, Taint},
     proto::{self as pb, rejection::Rule},
+    text::one_line,
 };
 
 #[derive(Debug)]
@@ -23,13 +24,14 @@ pub enum Rejection<'a> {
     EmptyAffinity,
     Cel {
         source: &'a str,
-        error: Option<String>,
+        error: Option<Arc<str>>,
     },
     NoTopologyKey(&'a Name),
     Tainted(TaintDeadline<'a>),
     Silent,
     Lacks {
         resource: Name,
+        requested: Amount,
         short_by: Amount,
     },
 }
@@ -44,7 +46,7 @@ impl Rejection<'_> {
             Self::EmptyAffinity => Rule::NodeAffinity,
             Self::Cel { .. } => Rule::CelSelector,
             Self::NoTopologyKey(_) => Rule::TopologyKey,
-            Self::Tainted(notice) if notice.tolerated => Rule::TolerationExpired,
+            Self::Tainted(deadline) if deadline.tolerated => Rule::TolerationExpired,
             Self::Tainted(_) => Rule::UntoleratedTaint,
             Self::Silent => Rule::Silent,
             Self::Lacks { .. } => Rule::InsufficientResource,
@@ -55,14 +57,20 @@ impl Rejection<'_> {
     pub fn remedy(&self) -> String {
         match self {
             Self::OutsideSets => {
-                "bind the namespace to a set that holds it, and list that set in clusterSets if any are".into()
+                "bind the namespace to a set that exists and holds it, and list that set in clusterSets if any are"
+                    .into()
             }
             Self::Deleting => "apply it without a deletionTimestamp".into(),
             Self::Unschedulable => "apply it without spec.unschedulable".into(),
             Self::Unmet { requirement, .. } => format!("make it meet {requirement}, or drop that from the workload"),
             Self::EmptyAffinity => "give the node affinity a term that is not empty".into(),
-            Self::Cel { source, .. } => format!("make it pass {}, or drop that expression", Brief(source)),
+            Self::Cel { source, .. } => format!("make it pass {}, or drop that expression", one_line(source)),
             Self::NoTopologyKey(key) => format!("give it a value for {key}, or let that constraint ScheduleAnyway"),
+            // Removing the taint of silence would not help, as it comes back until the target is heard.
+            Self::Tainted(TaintDeadline { taint, tolerated, .. }) if taint.is_for_silence() => match tolerated {
+                true => format!("have it send a heartbeat, or drop the tolerationSeconds for {}", taint.key),
+                false => format!("have it send a heartbeat, or add the toleration {}", toleration_for(taint)),
+            },
             Self::Tainted(TaintDeadline { taint, tolerated: true, .. }) => {
                 format!("raise or drop the tolerationSeconds for {}, or remove the taint", taint.key)
             }
@@ -70,20 +78,37 @@ impl Rejection<'_> {
                 format!("add the toleration {}, or remove the taint", toleration_for(taint))
             }
             Self::Silent => "have it send a heartbeat".into(),
-            Self::Lacks { resource, short_by } => {
+            Self::Lacks { resource, short_by, .. } => {
                 format!("free {} {resource} on it, or ask for that much less", Quantity::of(resource, *short_by))
             }
         }
     }
 
+    /// The reason without the values of one target, so that it is true of all that fail in the same way.
+    pub(super) fn in_general(&self) -> String {
+        match self {
+            Self::Unmet { requirement, .. } => format!("needs {requirement}"),
+            Self::Cel { source, .. } => format!("fails {}", one_line(source)),
+            Self::Tainted(TaintDeadline { taint, tolerated: true, .. }) => format!("the toleration of {taint} ran out"),
+            Self::Lacks { resource, .. } => format!("needs more {resource}"),
+            Self::OutsideSets
+            | Self::Deleting
+            | Self::Unschedulable
+            | Self::EmptyAffinity
+            | Self::NoTopologyKey(_)
+            | Self::Tainted(_)
+            | Self::Silent => self.to_string(),
+        }
+    }
+
     pub fn to_message(&self) -> pb::Rejection {
         let mut message = pb::Rejection { rule: self.rule().into(), message: self.to_string(), ..Default::default() };
-        if let Self::Tainted(notice) = self {
-            message.taint = Some(notice.taint.to_message());
+        if let Self::Tainted(deadline) = self {
+            message.taint = Some(deadline.taint.to_message());
         }
-        if let Self::Lacks { resource, short_by } = self {
-            (message.resource, message.short_by) =
-                (resource.to_string(), Quantity::of(resource, *short_by).to_string());
+        if let Self::Lacks { resource, short_by, .. } = self {
+            message.resource = resource.to_string();
+            message.short_by = Quantity::of(resource, *short_by).to_string();
         }
         message
     }
@@ -98,20 +123,20 @@ impl fmt::Display for Rejection<'_> {
             Self::Unmet { rule, requirement, found } => {
                 let what = if *rule == Rule::ClaimSelector { "claim" } else { "label" };
                 match found {
-                    Some(value) => write!(f, "needs {requirement} but has {}={}", requirement.key, Brief(value)),
+                    Some(value) => write!(f, "needs {requirement} but has {}={}", requirement.key, one_line(value)),
                     None => write!(f, "needs {requirement} but has no such {what}"),
                 }
             }
             Self::EmptyAffinity => f.write_str("cannot match a node affinity whose terms are empty"),
-            Self::Cel { source, error: None } => write!(f, "fails {}", Brief(source)),
-            Self::Cel { source, error: Some(error) } => write!(f, "fails {}: {}", Brief(source), Brief(error)),
+            Self::Cel { source, error: None } => write!(f, "fails {}", one_line(source)),
+            Self::Cel { source, error: Some(error) } => write!(f, "fails {}: {}", one_line(source), one_line(error)),
             Self::NoTopologyKey(key) => write!(f, "has no {key} to spread by"),
             Self::Tainted(TaintDeadline { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
-            Self::Tainted(TaintDeadline { taint, deadline, .. }) => {
-                write!(f, "the toleration of {taint} ran out at {deadline}")
+            Self::Tainted(TaintDeadline { taint, at, .. }) => {
+                write!(f, "the toleration of {taint} ran out at {at}")
             }
             Self::Silent => f.write_str("is silent, so it takes no new work"),
-            Self::Lacks { resource, short_by } => {
+            Self::Lacks { resource, short_by, .. } => {
                 write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by))
             }
         }
@@ -121,16 +146,4 @@ impl fmt::Display for Rejection<'_> {
 fn toleration_for(Taint { key, value, effect, .. }: &Taint) -> String {
     let test = if value.is_empty() { "operator: Exists".into() } else { format!("operator: Equal, value: {value:?}") };
     format!("{{key: {key}, {test}, effect: {}}}", effect.as_str_name())
-}
-
-/// A user's text on one short line, with no NUL to trouble the store.
-struct Brief<'a>(&'a str);
-
-impl fmt::Display for Brief<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let head = &self.0[..self.0.floor_char_boundary(160)];
-        let words: Vec<&str> =
-            head.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-        write!(f, "{}{}", words.join(" "), if head.len() < self.0.len() { "..." } else { "" })
-    }
 }

@@ -1,12 +1,11 @@
 //! How long a workload's tolerations hold a taint off.
 
-use super::Rejection;
 use crate::model::{Effect, Severity, Taint, Target, Time, Toleration};
 
-/// A taint that has begun to count against a workload, or will.
+/// The moment from which a taint counts against a workload, which may have passed.
 #[derive(Debug, Clone, Copy)]
 pub struct TaintDeadline<'a> {
-    pub deadline: Time,
+    pub at: Time,
     pub taint: &'a Taint,
     /// Whether a toleration matches it at all.
     pub tolerated: bool,
@@ -25,40 +24,25 @@ impl<'a> TaintDeadline<'a> {
                 matching.try_fold(first.runs_out(taint)?, |last, next| Some(last.max(next.runs_out(taint)?)))?
             }
         };
-        taint.until.is_none_or(|until| deadline < until).then_some(Self { deadline, taint, tolerated: first.is_some() })
+        taint.until.is_none_or(|until| deadline < until).then_some(Self {
+            at: deadline,
+            taint,
+            tolerated: first.is_some(),
+        })
     }
 
     pub fn is_due(&self, now: Time) -> bool {
-        self.deadline <= now
+        self.at <= now
     }
 }
 
 /// The target's taints of one severity that count against the workload, now or later.
-pub fn notices<'a>(
+pub fn deadlines<'a>(
     target: &'a Target,
     severity: Severity,
     tolerations: &[Toleration],
 ) -> impl Iterator<Item = TaintDeadline<'a>> {
     target.taints_that(severity).filter_map(|taint| TaintDeadline::of(taint, tolerations))
-}
-
-/// How taints keep the workload off the target. Fewer do if it is already there.
-pub fn bars<'a>(
-    target: &'a Target,
-    tolerations: &[Toleration],
-    is_current: bool,
-    now: Time,
-) -> impl Iterator<Item = Rejection<'a>> {
-    let applies = move |taint: &&Taint| match taint.severity() {
-        Severity::Evicts => true,
-        Severity::Bars => !is_current,
-        Severity::Discourages => false,
-    };
-    let notices = target.taints.iter().filter(applies).filter_map(|taint| TaintDeadline::of(taint, tolerations));
-    notices.filter_map(move |notice| match notice.is_due(now) {
-        true => Some(Rejection::Tainted(notice)),
-        false => (notice.taint.is_for_silence() && !is_current).then_some(Rejection::Silent),
-    })
 }
 
 #[cfg(test)]
@@ -93,11 +77,7 @@ mod tests {
             ("a taint that ends later does", NoSelect, Some(161), &two, Some(160)),
         ] {
             let taint = Taint { time_added: at(100), until: until.map(at), ..Taint::timeless("gpu", effect) };
-            assert_eq!(
-                TaintDeadline::of(&taint, tolerations).map(|notice| notice.deadline),
-                deadline.map(at),
-                "{rule}"
-            );
+            assert_eq!(TaintDeadline::of(&taint, tolerations).map(|deadline| deadline.at), deadline.map(at), "{rule}");
         }
     }
 }

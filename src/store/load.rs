@@ -6,7 +6,7 @@ use prost::Message;
 
 use super::{Error, Head, Store, connection::Connection};
 use crate::{
-    fleet::{Fleet, Restore, Stored},
+    fleet::{ClusterChanges, Fleet, Restore, Stored},
     model::{Decision, Name, Object, Revision, WorkloadKey},
     proto::stored,
 };
@@ -27,6 +27,7 @@ struct Contents {
     objects: Vec<(i64, i64, Vec<u8>)>,
     decisions: HashMap<WorkloadKey, Decision>,
     tasks: Vec<(String, String, Vec<u8>)>,
+    cluster_changes: Vec<(Vec<u8>,)>,
     control: Vec<u8>,
 }
 
@@ -40,6 +41,7 @@ impl Store {
             objects: snapshot.fetch(OBJECTS, &[]).await?,
             decisions: decisions(&mut snapshot).await?,
             tasks: snapshot.fetch("SELECT namespace, name, task FROM backlog", &[]).await?,
+            cluster_changes: snapshot.fetch("SELECT changes FROM cluster_changes", &[]).await?,
             control: snapshot.fetch_one::<(Vec<u8>,)>("SELECT control FROM head WHERE only_row", &[]).await?.0,
         };
         snapshot.end().await?;
@@ -63,6 +65,9 @@ impl Contents {
         }
         for (namespace, name, task) in self.tasks {
             restore.task(WorkloadKey::new(&namespace, &name), decode(&task)?);
+        }
+        for (changes,) in self.cluster_changes {
+            restore.cluster_changes(ClusterChanges::parse(decode(&changes)?).map_err(Error::corrupt)?);
         }
         restore.control(decode(&self.control)?);
         Ok(restore.finish(revision))

@@ -47,6 +47,12 @@ impl PendingCommit {
 fn required_format(event: &Event) -> Option<StoreFormat> {
     match event {
         Event::Put(object) => Some(object.store_format()),
-        Event::Deleted(_) | Event::Decided(_) | Event::Deferred(_) | Event::Completed(_) | Event::Control(_) => None,
+        Event::Deleted(_)
+        | Event::Decided(_)
+        | Event::Deferred(_)
+        | Event::Completed(_)
+        | Event::ClusterChangesDeferred(_)
+        | Event::ClusterChangesCompleted(_)
+        | Event::Control(_) => None,
     }
 }

@@ -65,6 +65,11 @@ impl Rows {
             let task = after.task(key).map(|task| [task.encode_to_vec().into()]);
             self.set(Table::Backlog, [(&key.namespace).into(), (&key.name).into()], before.task(key).is_some(), task);
         }
+        let (old, new) = (before.cluster_changes(), after.cluster_changes());
+        for since in old.keys().chain(new.keys()).filter(|since| old.contains_key(*since) != new.contains_key(*since)) {
+            let changes = new.get(since).map(|changes| [changes.to_message().encode_to_vec().into()]);
+            self.set(Table::ClusterChanges, [(*since).into()], old.contains_key(since), changes);
+        }
         for target @ (kind, name) in heard.union(&touched.deleted_targets) {
             let heard = (!touched.deleted_targets.contains(target)).then(|| [now.into()]);
             self.set(Table::Heartbeats, [kind.kind().as_str_name().into(), name.into()], true, heard);
@@ -167,12 +172,12 @@ impl<'a> Touched<'a> {
                     touched.decisions.entry(delta.key()).or_default().extend(targets);
                 }
                 Event::Deferred(stored::Deferral { workloads, .. })
-                | Event::Completed(stored::Completion { workloads }) => {
+                | Event::Completed(stored::Completion { workloads, .. }) => {
                     touched
                         .tasks
                         .extend(workloads.iter().map(|workload| WorkloadKey::new(&workload.namespace, &workload.name)));
                 }
-                Event::Control(_) => {}
+                Event::ClusterChangesDeferred(_) | Event::ClusterChangesCompleted(_) | Event::Control(_) => {}
             }
         }
         touched
@@ -189,8 +194,8 @@ fn subject(event: &Event) -> [Value; 4] {
                 delta.after.as_ref().or(delta.before.as_ref()).map_or("", |summary| summary.kind().as_str_name());
             ["Decided", kind, &delta.namespace, &delta.name]
         }
-        Event::Deferred(_) => ["Deferred", "", "", ""],
-        Event::Completed(_) => ["Completed", "", "", ""],
+        Event::Deferred(_) | Event::ClusterChangesDeferred(_) => ["Deferred", "", "", ""],
+        Event::Completed(_) | Event::ClusterChangesCompleted(_) => ["Completed", "", "", ""],
         Event::Control(_) => ["Control", "", "", ""],
     }
     .map(Value::from)

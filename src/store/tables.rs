@@ -19,6 +19,7 @@ pub enum Table {
     PlacementDecisions,
     PodDecisions,
     Backlog,
+    ClusterChanges,
     Heartbeats,
 }
 
@@ -62,6 +63,7 @@ impl Table {
             Table::PlacementDecisions => ("placement_decisions", "placement, namespace, cluster", "expires_at, tenure"),
             Table::PodDecisions => ("pod_decisions", "pod, namespace, node", "expires_at, tenure"),
             Table::Backlog => ("backlog", "namespace, name", "task"),
+            Table::ClusterChanges => ("cluster_changes", "since", "changes"),
             Table::Heartbeats => ("heartbeats", "kind, target", "heard"),
         };
         Layout { name, key, rest }

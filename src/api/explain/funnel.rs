@@ -7,28 +7,11 @@ use crate::{
     schedule::{Query, Slots},
 };
 
-/// As the filters run, for clusters and for nodes.
-const ORDER: [Rule; 13] = [
-    Rule::ClusterSet,
-    Rule::Deleting,
-    Rule::LabelSelector,
-    Rule::ClaimSelector,
-    Rule::CelSelector,
-    Rule::TopologyKey,
-    Rule::Unschedulable,
-    Rule::UntoleratedTaint,
-    Rule::TolerationExpired,
-    Rule::Silent,
-    Rule::NodeSelector,
-    Rule::NodeAffinity,
-    Rule::InsufficientResource,
-];
-
 /// A target counts under the first rule that removes it. A rule that removes none has no stage.
 pub fn stages(query: &Query<'_>, all: &Slots, rejected: &Slots) -> Vec<Stage> {
     let mut reasons: BTreeMap<Rule, BTreeMap<String, u32>> = BTreeMap::new();
     for (slot, target) in query.context.targets.each(rejected) {
-        if let Some(first) = query.objections(slot, target).first() {
+        if let Some(first) = query.reasons(slot, target).first() {
             *reasons.entry(first.rule()).or_default().entry(first.to_string()).or_default() += 1;
         }
     }
@@ -40,5 +23,5 @@ pub fn stages(query: &Query<'_>, all: &Slots, rejected: &Slots) -> Vec<Stage> {
         let (example, _) = counts.into_iter().min_by_key(|(_, count)| Reverse(*count))?;
         Some(Stage { rule: rule.into(), removed, remaining, example })
     };
-    ORDER.into_iter().filter_map(stage).collect()
+    query.profile.rules().filter_map(stage).collect()
 }

@@ -7,11 +7,11 @@ mod verdicts;
 use std::borrow::Cow;
 
 use self::verdicts::Verdicts;
-use super::View;
+use super::{View, queue_status::queue_position};
 use crate::{
-    fleet::{Action, Batch, Command, Evaluation, Fleet, Note, Submission, Workload},
+    fleet::{Action, Batch, Command, Evaluation, Fleet, Note, Submission, Workload, fresh_difference},
     model::{Body, Object, Refusal, TargetKind, Within, WorkloadKey, check_subdomain},
-    proto::{self as pb, explain_response::Difference},
+    proto::{self as pb, explain_response::Difference, stored::Delta},
 };
 
 pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::ExplainResponse, Refusal> {
@@ -30,21 +30,23 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
 
     let evaluation = Evaluation::new(&fleet, &key, workload, target, view.now);
     let query = evaluation.query();
-    let sieve = query.sift(&evaluation.among);
-    let rejected = &evaluation.among - sieve.feasible();
-    let judge = Verdicts::new(&query, decision, sieve.feasible());
+    let filtered = query.filter(&evaluation.among);
+    let rejected = &evaluation.among - filtered.feasible();
+    let all_verdicts = Verdicts::new(&query, decision, filtered.feasible());
     let verdicts = if target.is_empty() {
-        judge.list(&rejected, *limit)
+        all_verdicts.list(&rejected, *limit)
     } else {
         check_subdomain(target).within("target")?;
         let kind = TargetKind::hosting(object.key().kind);
         vec![
-            judge
+            all_verdicts
                 .of(target)
                 .ok_or_else(|| Refusal::not_found(format!("there is no {kind} named {target}")).within("target"))?,
         ]
     };
-    let fresh = object.placement().map(|placement| fleet.fresh_difference(&key, placement, view.now));
+    let fresh = object
+        .placement()
+        .map(|placement| Delta { targets: fresh_difference(&fleet, &key, placement, view.now), ..Delta::default() });
     Ok(pb::ExplainResponse {
         decision: Some(decision.to_message(&key)),
         targets: evaluation.among.len() as u32,
@@ -55,12 +57,12 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
             0
         },
         verdicts,
-        runner_up: judge.runner_up(),
+        runner_up: all_verdicts.runner_up(),
         upcoming: upcoming::list(&fleet, &evaluation, &query, decision, &rejected),
         fresh: fresh
-            .filter(|(added, removed)| added.len() + removed.len() > 0)
-            .map(|(added, removed)| Difference { added, removed }),
-        queue: fleet.queue_position(&key, view.now),
+            .map(|delta| Difference { added: delta.added(), removed: delta.removed() })
+            .filter(|it| *it != Difference::default()),
+        queue: queue_position(&fleet, &key, view.now),
         time: Some(view.now.to_message()),
         revision: view.revision(),
         stale: view.stale,
@@ -75,6 +77,6 @@ fn with_decision<'a>(view: &View<'a>, workload: &Object) -> Result<Cow<'a, Fleet
     }
     let mut batch = Batch::unhurried(view.fleet.clone(), view.now);
     let submission = Submission { object: workload.clone(), expected: None, origin: String::new() };
-    batch.execute(&Command { action: Action::Place(submission), note: Note::default() })?;
+    batch.simulate(&Command { action: Action::Place(submission), note: Note::default() })?;
     Ok(Cow::Owned(batch.finish().0))
 }

@@ -7,7 +7,7 @@ use crate::{
     schedule::{Query, Rejection, Slots},
 };
 
-const MOST: usize = 20;
+const MAX_EVENTS: usize = 20;
 
 /// Soonest first, and last those that wait for something other than the clock.
 pub fn list(
@@ -20,33 +20,34 @@ pub fn list(
     let mut events: Vec<(Option<Time>, String)> = Vec::new();
     let release = fleet.brake_release(TargetKind::hosting(decision.summary.kind()));
     for (name, assignment) in &decision.targets {
-        let (held, notice) =
-            (assignment.held(), assignment.deadline().and_then(|deadline| evaluation.notice(name, deadline)));
+        let held = assignment.held();
+        let deadline = assignment.deadline().and_then(|at| evaluation.deadline(name, at));
         match held {
             Hold::Unspecified => {}
             Hold::Brake if release.is_some() => events.push((release, format!("the brake lets go of {name}"))),
             Hold::Brake | Hold::NoReplacement => events.push((None, format!("{name} is held {}", held.why()))),
             Hold::Paced => events.push((
-                Some(fleet.next_turn()),
+                Some(fleet.next_paced_eviction()),
                 format!("{name} is held {}, which is no sooner than this", held.why()),
             )),
         }
-        if let Some(notice) = notice.filter(|_| matches!(held, Hold::Unspecified | Hold::Brake)) {
-            let what = if notice.tolerated {
-                format!("the toleration of {} runs out", notice.taint)
+        if let Some(deadline) = deadline.filter(|_| matches!(held, Hold::Unspecified | Hold::Brake)) {
+            let what = if deadline.tolerated {
+                format!("the toleration of {} runs out", deadline.taint)
             } else {
-                format!("the taint {} begins", notice.taint)
+                format!("the taint {} begins", deadline.taint)
             };
-            events.push((Some(notice.deadline), format!("{name} is due for eviction, as {what}")));
+            events.push((Some(deadline.at), format!("{name} is due for eviction, as {what}")));
         }
     }
     for (slot, target) in query.context.targets.in_name_order(rejected) {
         if target.taints.iter().all(|taint| taint.until.is_none()) {
             continue;
         }
-        let ends =
-            |reason: &Rejection<'_>| if let Rejection::Tainted(notice) = reason { notice.taint.until } else { None };
-        let all_end: Option<Vec<Time>> = query.objections(slot, target).iter().map(ends).collect();
+        let ends = |reason: &Rejection<'_>| {
+            if let Rejection::Tainted(deadline) = reason { deadline.taint.until } else { None }
+        };
+        let all_end: Option<Vec<Time>> = query.reasons(slot, target).iter().map(ends).collect();
         events.extend(
             all_end
                 .and_then(|ends| ends.into_iter().max())
@@ -56,7 +57,7 @@ pub fn list(
     events.sort_by_key(|(time, _)| time.unwrap_or(Time::LAST));
     events
         .into_iter()
-        .take(MOST)
+        .take(MAX_EVENTS)
         .map(|(time, message)| Upcoming { time: time.map(Time::to_message), message })
         .collect()
 }

@@ -1,4 +1,4 @@
-//! Each target's standing with one workload.
+//! Each target's position with one workload.
 
 use std::collections::BTreeMap;
 
@@ -51,21 +51,21 @@ impl<'a> Verdicts<'a> {
     pub fn of(&self, name: &str) -> Option<Verdict> {
         let targets = self.query.context.targets;
         let (slot, target) = targets.slot(name).zip(targets.get(name))?;
-        let reasons = self.query.objections(slot, target);
+        let reasons = self.query.reasons(slot, target);
         let (total, scores) = self.ranking.scores(slot).unwrap_or_default();
         let rank = self.ranks.get(&slot).copied().unwrap_or(0);
-        let standing = format!("ranks {rank} of {} with a score of {total}", self.order.len());
+        let position = format!("ranks {rank} of {} with a score of {total}", self.order.len());
         let listed = reasons.iter().map(Rejection::to_string).collect::<Vec<_>>().join("; ");
         let state = self.decision.summary.state();
         let (outcome, message) = match self.decision.targets.get(name).map(Assignment::held) {
-            Some(Hold::Unspecified) if reasons.is_empty() => (Outcome::Chosen, format!("chosen: it {standing}")),
+            Some(Hold::Unspecified) if reasons.is_empty() => (Outcome::Chosen, format!("chosen: it {position}")),
             Some(Hold::Unspecified) => (Outcome::Chosen, format!("kept, though it would not be chosen now: {listed}")),
             Some(held) => (Outcome::Chosen, format!("held {}: {listed}", held.why())),
             None if reasons.is_empty() && matches!(state, State::Queued | State::Gated) => {
-                (Outcome::Feasible, format!("not chosen: it {standing}, but the pod is {}", state.as_str_name()))
+                (Outcome::Feasible, format!("not chosen: it {position}, but the pod is {}", state.as_str_name()))
             }
             None if reasons.is_empty() => {
-                (Outcome::Feasible, format!("not chosen: it {standing}{}", self.against_rival(total)))
+                (Outcome::Feasible, format!("not chosen: it {position}{}", self.against_worst_chosen(total)))
             }
             None => (Outcome::Rejected, format!("rejected: {listed}")),
         };
@@ -92,7 +92,7 @@ impl<'a> Verdicts<'a> {
         Some(RunnerUp { target, rival: rival.into(), behind_by: rival_total - self.ranking.scores(best_loser)?.0 })
     }
 
-    fn against_rival(&self, total: i32) -> String {
+    fn against_worst_chosen(&self, total: i32) -> String {
         match self.rival {
             None => String::new(),
             Some((rival, theirs)) if theirs > total => format!(", {} behind {rival}", theirs - total),

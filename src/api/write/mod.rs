@@ -4,8 +4,6 @@ mod objects;
 mod taints;
 mod workloads;
 
-use std::slice;
-
 pub use self::{
     objects::{apply, delete},
     taints::{add_taint, remove_taint},
@@ -13,7 +11,7 @@ pub use self::{
 };
 use super::{
     Caller, View,
-    forecast::forecast,
+    forecast::effects_of,
     page::{ANSWER_BYTES, SizeLimit},
 };
 use crate::{
@@ -68,10 +66,10 @@ impl<R> Write<R> {
     /// Runs the write on a copy of the fleet, for a dry run.
     pub fn simulate(&self, view: &View<'_>) -> Result<R, Refusal> {
         let (mut outcome, forecast) = if let Action::Place(_) = self.command.action {
-            (Batch::unhurried(view.fleet.clone(), view.now).execute(&self.command)?, None)
+            (Batch::unhurried(view.fleet.clone(), view.now).simulate(&self.command)?, None)
         } else {
-            let (mut outcomes, forecast) = forecast(view, slice::from_ref(&self.command), None)?;
-            (outcomes.pop().unwrap_or_default(), Some(forecast))
+            let (outcome, forecast) = effects_of(view, &self.command)?;
+            (outcome, Some(forecast))
         };
         // The revisions of the copy will be given to other events, so a caller must not see them.
         outcome.revision = view.fleet.revision();

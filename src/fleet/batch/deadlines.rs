@@ -1,164 +1,116 @@
-//! What happens with no caller: tolerations run out, taints end, scores expire and targets fall silent.
+//! What happens when a time comes: tolerations run out, taints end and scores expire.
 
-use super::Batch;
+use std::sync::Arc;
+
+use super::{
+    objects::{edit, rewrite_taints},
+    pass,
+    scheduler::Scheduler,
+};
 use crate::{
     fleet::{
-        Event, Fleet, Liveness, Note, Outcome,
-        agenda::Item,
+        as_placed::requirements_as_placed,
         cause,
-        decide::{first_notice, requirements_as_placed},
+        command::Note,
+        dirty::WorkItem,
         edit::taints,
-        state::Term,
+        impact::Edit,
+        plan::deadline_at,
+        state::{Fleet, PendingEviction},
     },
-    model::{Kind, Name, Object, ObjectKey, Refusal, Taint, TargetKind},
-    proto::{
-        Cause,
-        cause::Type,
-        stored::{Brake, Control},
-    },
+    model::{Name, Object, Taint, TargetKind, WorkloadKey},
+    proto::{Cause, cause::Type},
+    schedule::TaintDeadline,
 };
 
-/// Terms that end at the same moment are decided together, so that their pods go by priority, but no more than this.
-const MOST_AT_ONCE: usize = 1024;
+/// Evictions that are due at the same moment are decided together, so that their pods go by priority, up to this many.
+const MAX_AT_ONCE: usize = 1024;
 
-impl Batch<'_> {
-    /// Whatever there is no time for stays due, and is the first thing that the next batch does.
-    pub fn fire_deadlines(&mut self) {
-        loop {
-            let mark = self.events.len();
-            // A taint that has ended must be gone before any deadline that it set is looked at.
-            if self.fire_timers() {
-                self.settle();
-            } else {
-                self.call_due_terms();
-                let (mut leftovers, _) = self.work_through();
-                leftovers.retain(|(_, item)| !item.task.urgent);
-                self.defer(leftovers);
-            }
-            if self.events.len() == mark || (self.out_of_time)() {
-                return;
-            }
+pub fn fire(scheduler: &mut Scheduler<'_>) {
+    while scheduler.fleet().next_deadline().is_some_and(|deadline| deadline <= scheduler.now) {
+        let revision = scheduler.fleet().revision();
+        // A taint that has ended must be gone before any deadline that it set is looked at.
+        if fire_timers(scheduler) {
+            pass::settle(scheduler);
+        } else {
+            mark_due_evictions(scheduler);
+            let mut leftovers = pass::run(scheduler, [], &WorkloadKey::default()).items;
+            // An eviction that is left stays due. But one with CEL may take many batches, and would hold up later ones.
+            leftovers.retain(|(key, _)| uses_cel(scheduler.fleet(), key));
+            pass::defer(scheduler, leftovers);
         }
-    }
-
-    fn fire_timers(&mut self) -> bool {
-        let due = self.fleet.clocks.timers.iter().take_while(|(time, _)| *time <= self.now).take(MOST_AT_ONCE);
-        let objects: Vec<Object> = due.filter_map(|(_, key)| Some(self.fleet.object(key)?.object.clone())).collect();
-        let now = self.now;
-        for object in &objects {
-            let has_ended = |taint: &Taint| taint.until.is_some_and(|until| until <= now);
-            if let Some(ended) = object.taints().iter().find(|taint| has_ended(taint)) {
-                let note = Note {
-                    reason: ended.origin.reason.clone(),
-                    actor: ended.origin.actor.clone(),
-                    traceparent: ended.origin.traceparent.clone(),
-                };
-                self.rewrite(taints::without(object, has_ended), &note);
-            } else if let Ok(expired) = self.editor(&Note::default(), &mut Outcome::default()).merge(object) {
-                self.put_for(expired, |key, _, _| cause::of_score_expiry(key));
-            }
-        }
-        !objects.is_empty()
-    }
-
-    fn call_due_terms(&mut self) {
-        let (fleet, agenda) = (&self.fleet, &mut self.pending.agenda);
-        let turn = fleet.clocks.paced.get_min().filter(|_| fleet.next_turn() <= self.now);
-        let first = fleet.clocks.running.get_min().map(|term| term.deadline).filter(|deadline| *deadline <= self.now);
-        let ending = fleet.clocks.running.iter().take_while(|term| Some(term.deadline) == first).take(MOST_AT_ONCE);
-        for (term, was_paced) in turn.map(|term| (term, true)).into_iter().chain(ending.map(|term| (term, false))) {
-            agenda.clusters.insert(term.target.clone());
-            agenda.add(&term.workload, Item::repair(&cause_of(fleet, term, was_paced)).urgent().narrow());
-        }
-    }
-
-    /// Sets and lifts the taints of silence, and the brake.
-    pub fn judge(&mut self, liveness: &Liveness) {
-        for kind in TargetKind::ALL {
-            let survey = liveness.survey(&self.fleet, kind, self.now);
-            let was_braked = self.fleet.is_braked(kind);
-            self.set_brake(kind, survey.brake);
-            let note = Note::default();
-            let find = |batch: &Self, name: &Name| {
-                Some(batch.fleet.object(&ObjectKey::global(kind.kind(), name.clone()))?.object.clone())
-            };
-            for (name, grace_ended) in &survey.fallen {
-                let Some(target) = find(self, name) else { continue };
-                let tainted = self
-                    .editor(&note, &mut Outcome::default())
-                    .add_taint(&target, &Taint::for_silence(kind, *grace_ended));
-                self.rewrite(tainted, &note);
-            }
-            for target in survey.returned.iter().filter_map(|name| find(self, name)).collect::<Vec<_>>() {
-                self.rewrite(taints::without(&target, Taint::is_for_silence), &note);
-            }
-            if was_braked != self.fleet.is_braked(kind) {
-                self.review_holds(kind);
-            }
-        }
-        self.settle();
-    }
-
-    /// What [`Self::judge`] would do to the brakes if no target fell silent or returned. A forecast assumes that.
-    pub fn release_brakes(&mut self) {
-        for kind in TargetKind::ALL {
-            if self.fleet.brake_release(kind).is_some_and(|release| release <= self.now) {
-                self.set_brake(kind, None);
-                self.review_holds(kind);
-                self.settle();
-            }
-        }
-    }
-
-    fn set_brake(&mut self, kind: TargetKind, brake: Option<Brake>) {
-        if brake != self.fleet.brake(kind) {
-            self.emit(Event::Control(match (kind, self.fleet.control().clone()) {
-                (TargetKind::Cluster, control) => Control { cluster_brake: brake, ..control },
-                (TargetKind::Node, control) => Control { node_brake: brake, ..control },
-            }));
-        }
-    }
-
-    /// When the brake lets go, what it held goes. When it trips, evictions that were waiting their turn come under it.
-    fn review_holds(&mut self, kind: TargetKind) {
-        let (fleet, agenda) = (&self.fleet, &mut self.pending.agenda);
-        let cause = cause::of_brake(kind, fleet.is_braked(kind));
-        let paced = fleet.clocks.paced.iter().map(|term| (&term.workload, &term.target));
-        let held = fleet.clocks.braked.iter().map(|(workload, target)| (workload, target)).chain(paced);
-        for (workload, target) in held.filter(|(_, target)| fleet.is_silent(kind, target)) {
-            agenda.clusters.insert(target.clone());
-            agenda.add(workload, Item::repair(&cause).urgent().narrow());
-        }
-    }
-
-    /// Removing a taint, or adding that of silence, cannot make a stored target invalid.
-    fn rewrite(&mut self, target: Result<Object, Refusal>, note: &Note) {
-        debug_assert!(target.is_ok(), "{target:?}");
-        if let Ok(target) = target {
-            self.put(target, note);
+        if scheduler.fleet().revision() == revision || scheduler.is_out_of_time() {
+            return;
         }
     }
 }
 
-fn cause_of(fleet: &Fleet, term: &Term, was_paced: bool) -> Cause {
+/// Says whether any was due.
+fn fire_timers(scheduler: &mut Scheduler<'_>) -> bool {
+    let (fleet, now) = (scheduler.fleet(), scheduler.now);
+    let due = fleet.deadlines().timers.iter().take_while(|(time, _)| *time <= now).take(MAX_AT_ONCE);
+    let objects: Vec<Object> = due.filter_map(|(_, key)| Some(fleet.object(key)?.object.clone())).collect();
+    let has_ended = |taint: &Taint| taint.until.is_some_and(|until| until <= now);
+    let no_note = Note::default();
+    for object in &objects {
+        if let Some(ended) = object.taints().iter().find(|taint| has_ended(taint)) {
+            rewrite_taints(scheduler, taints::without(object, has_ended), &Note::of_taint(ended));
+        } else if let Ok(expired) = scheduler.editor(&no_note, &mut Vec::new()).merge(object) {
+            let cause = Arc::new(cause::of_score_expiry(object.key()));
+            scheduler.apply(Edit { cause, ..edit(scheduler, object.key(), Some(expired), &no_note) });
+        }
+    }
+    !objects.is_empty()
+}
+
+/// Marks the paced eviction whose turn it is, and those with the earliest deadline that has come.
+fn mark_due_evictions(scheduler: &mut Scheduler<'_>) {
+    let now = scheduler.now;
+    let (fleet, impact) = scheduler.split();
+    let is_in_backlog = |key| fleet.task(key).is_some_and(|task| task.urgent) && uses_cel(fleet, key);
+    let paced = fleet.deadlines().paced.get_min().filter(|_| fleet.next_paced_eviction() <= now);
+    let paced = paced.filter(|eviction| !is_in_backlog(&eviction.workload));
+    let due = fleet.deadlines().upcoming.iter().take_while(|eviction| eviction.deadline <= now);
+    let mut due = due.filter(|eviction| !is_in_backlog(&eviction.workload)).peekable();
+    let earliest = due.peek().map(|eviction| eviction.deadline);
+
+    let mut mark = |eviction: &PendingEviction, cause: Cause| {
+        impact.dirty.clusters.insert(eviction.target.clone());
+        impact.dirty.add(&eviction.workload, WorkItem::repair(&cause).urgent().only_dirty_clusters());
+    };
+    if let Some(eviction) = paced {
+        mark(eviction, cause_of(fleet, eviction, cause::of_paced_eviction));
+    }
+    for eviction in due.take_while(|eviction| Some(eviction.deadline) == earliest).take(MAX_AT_ONCE) {
+        mark(eviction, cause_of(fleet, eviction, cause::of_deadline));
+    }
+}
+
+fn uses_cel(fleet: &Fleet, key: &WorkloadKey) -> bool {
+    fleet.workload(key).and_then(|stored| stored.object.placement()).is_some_and(|placement| placement.uses_cel())
+}
+
+fn cause_of(
+    fleet: &Fleet,
+    PendingEviction { deadline, workload, target: name }: &PendingEviction,
+    describe: fn((TargetKind, &Name), &TaintDeadline<'_>) -> Cause,
+) -> Cause {
     let cause = || {
-        let object = &fleet.workload(&term.workload)?.object;
-        let target = fleet.targets(TargetKind::hosting(object.key().kind)).get(&term.target)?;
-        let notice = if object.key().kind == Kind::Pod {
-            let requirements = requirements_as_placed(
-                &object.pod()?.requirements,
-                fleet.decision(&term.workload)?.summary.reservation.as_ref(),
-            );
-            first_notice(target, &requirements.tolerations, term.deadline)
-        } else {
-            first_notice(target, &object.placement()?.tolerations, term.deadline)
+        let object = &fleet.workload(workload)?.object;
+        let target = fleet.targets(TargetKind::hosting(object.key().kind)).get(name)?;
+        let deadline = match object.pod() {
+            Some(pod) => {
+                let reservation = fleet.decision(workload)?.summary.reservation.as_ref();
+                deadline_at(target, &requirements_as_placed(&pod.requirements, reservation).tolerations, *deadline)
+            }
+            None => deadline_at(target, &object.placement()?.tolerations, *deadline),
         };
-        Some(cause::of_deadline(target, &notice?, was_paced))
+        Some(describe((target.kind, name), &deadline?))
     };
     // The taint may have changed since, with the work of following that up still in the backlog.
     cause().unwrap_or_else(|| Cause {
         r#type: Type::Deadline.into(),
-        message: format!("a deadline on {} came", term.target),
+        message: format!("a deadline on {name} came"),
         ..Cause::default()
     })
 }

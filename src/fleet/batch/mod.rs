@@ -1,42 +1,33 @@
 //! One transaction's worth of work: deadlines, commands and backlog, run on a copy of the fleet and kept as events.
+//!
+//! `commands`, `deadlines`, `heartbeats` and `backlog` are the four sources of work. Each edits objects or marks
+//! workloads dirty, and then runs a `pass`, which decides them, and then the `pending` pods, for as long as there is time.
+//! They share only the [`Scheduler`].
 
+mod backlog;
 mod commands;
 mod deadlines;
-mod import;
-mod lineup;
-mod record;
-mod settle;
-mod write;
+mod decider;
+mod heartbeats;
+mod journal;
+mod objects;
+mod pass;
+mod pending;
+mod scheduler;
+mod snapshot;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use self::scheduler::Scheduler;
 use super::{
-    Command, Event, Fleet, Outcome,
-    agenda::{Agenda, Opening},
-    impact::Edit,
+    command::{Command, Outcome},
+    event::Event,
+    liveness::Liveness,
+    state::Fleet,
 };
-use crate::model::{Refusal, Time, WorkloadKey};
+use crate::model::{Refusal, Time};
 
-pub struct Batch<'a> {
-    base: Fleet,
-    fleet: Fleet,
-    events: Vec<Event>,
-    now: Time,
-    out_of_time: &'a dyn Fn() -> bool,
-    pending: Pending,
-}
-
-/// What the step in hand has still to follow up. It is empty between steps.
-#[derive(Default)]
-struct Pending {
-    /// The fleet before the first of the `edits`.
-    unedited: Option<Fleet>,
-    edits: Vec<Edit>,
-    agenda: Agenda,
-    opening: Opening,
-    /// Workloads in the backlog that have now been decided.
-    completed: Vec<WorkloadKey>,
-}
+pub struct Batch<'a>(Scheduler<'a>);
 
 /// Either way, the command changed nothing.
 #[derive(Debug)]
@@ -46,37 +37,70 @@ pub enum Failure {
 }
 
 impl<'a> Batch<'a> {
-    /// Once `out_of_time` says so, each step still makes one decision, and leaves the others for a later batch.
+    /// Once `out_of_time` says so, each step still makes a little progress, and leaves the rest to a later batch.
     pub fn new(fleet: Fleet, now: Time, out_of_time: &'a dyn Fn() -> bool) -> Self {
-        Self { base: fleet.clone(), fleet, events: Vec::new(), now, out_of_time, pending: Pending::default() }
+        Self(Scheduler::new(fleet, now, Some(out_of_time)))
     }
 
+    /// For a simulation, which defers nothing.
     pub fn unhurried(fleet: Fleet, now: Time) -> Self {
-        Self::new(fleet, now, &|| false)
+        Self(Scheduler::new(fleet, now, None))
     }
 
+    /// Runs a caller's command. If all that it does is change clusters, the search for the placements that this affects
+    /// is left until later in the batch, so that reports which arrive together share one scan.
     pub fn run(&mut self, command: &Command) -> Result<Outcome, Failure> {
-        let mark = self.events.len();
-        let result = catch_unwind(AssertUnwindSafe(|| self.execute(command)));
-        let result = result.map_or(Err(Failure::Panicked), |result| result.map_err(Failure::Refused));
-        // Refusals are rare and mostly come before any event, so going back is left to cost more than a copy would.
-        if let Err(failure) = &result {
-            self.pending = Pending::default();
-            if self.events.len() > mark || matches!(failure, Failure::Panicked) {
-                self.events.truncate(mark);
-                self.fleet = self.base.clone();
-                self.events.iter().for_each(|event| self.fleet.apply(event));
+        let savepoint = self.0.savepoint();
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            let outcome = commands::edit(&mut self.0, command)?;
+            let deferred = pass::settle_unless_only_clusters_changed(&mut self.0);
+            Ok(commands::conclude(self.0.fleet(), command, outcome, deferred))
+        }));
+        match result {
+            Ok(Ok(outcome)) => Ok(outcome),
+            Ok(Err(refusal)) => {
+                self.0.roll_back(savepoint);
+                Err(Failure::Refused(refusal))
+            }
+            Err(_) => {
+                self.0.roll_back_after_panic(savepoint);
+                Err(Failure::Panicked)
             }
         }
-        result
     }
 
-    pub fn finish(self) -> (Fleet, Vec<Event>) {
-        (self.fleet, self.events)
+    /// Runs a command in a simulation, where the fleet may be a snapshot. After a refusal the batch must be dropped.
+    pub fn simulate(&mut self, command: &Command) -> Result<Outcome, Refusal> {
+        snapshot::reopen_imported(&mut self.0, command);
+        let outcome = commands::edit(&mut self.0, command)?;
+        snapshot::requeue_undecided_ahead(&mut self.0, command);
+        let deferred = pass::settle(&mut self.0);
+        Ok(commands::conclude(self.0.fleet(), command, outcome, deferred))
     }
 
-    fn emit(&mut self, event: Event) {
-        self.fleet.apply(&event);
-        self.events.push(event);
+    /// Whatever there is no time for stays due, and is the first thing that the next batch does.
+    pub fn fire_deadlines(&mut self) {
+        deadlines::fire(&mut self.0);
+    }
+
+    /// Sets and lifts the taints of silence, and the brake.
+    pub fn judge(&mut self, liveness: &Liveness) {
+        heartbeats::check(&mut self.0, liveness);
+    }
+
+    /// What [`Self::judge`] would do to the brakes if no target fell silent or returned. A forecast assumes that.
+    pub fn release_brakes(&mut self) {
+        heartbeats::release_brakes(&mut self.0);
+    }
+
+    /// Does work that was deferred. It always does some.
+    pub fn drain_backlog(&mut self) {
+        pass::settle(&mut self.0);
+        backlog::drain(&mut self.0);
+    }
+
+    pub fn finish(mut self) -> (Fleet, Vec<Event>) {
+        pass::settle(&mut self.0);
+        self.0.finish()
     }
 }

@@ -1,52 +1,57 @@
 //! Which workloads read what an edit changed. Nothing else is decided again: this is the promise of stability.
 
+mod effect;
 mod placements;
 mod pods;
+mod requeue;
+mod scan;
 
-use super::{
-    Fleet,
-    agenda::{Agenda, Opening},
+use std::sync::Arc;
+
+pub use self::{
+    effect::ChangedClusters,
+    requeue::RequeueHints,
+    scan::{Scan, Step},
 };
+use super::{cluster_change::ClusterChange, dirty::DirtySet, state::Fleet};
 use crate::{
-    model::{Object, ObjectKey, Severity, Target, Time},
+    model::{Object, ObjectKey, Revision},
     proto::Cause,
+    schedule::TargetDiff,
 };
 
 /// A change to an object that is not a workload.
 pub struct Edit {
     pub key: ObjectKey,
+    pub revision: Revision,
     pub before: Option<Object>,
     pub after: Option<Object>,
-    pub cause: Cause,
+    /// Empty unless the object is a cluster or a node.
+    pub diff: TargetDiff,
+    pub cause: Arc<Cause>,
 }
 
 /// The edits of one command, and the fleet on either side of them.
-pub struct Impact<'a> {
+pub struct Edits<'a> {
     pub before: &'a Fleet,
     pub after: &'a Fleet,
     pub edits: &'a [Edit],
-    pub now: Time,
 }
 
-impl Impact<'_> {
-    pub fn assess(&self, agenda: &mut Agenda, opening: &mut Opening) {
-        self.on_placements(agenda);
-        self.on_pods(agenda, opening);
-    }
+/// What is left to do about the edits so far.
+#[derive(Default)]
+pub struct Impact {
+    pub dirty: DirtySet,
+    /// Which placements these affect is left to a [`Scan`], as that can be long work.
+    pub cluster_changes: Vec<ClusterChange>,
+    pub hints: RequeueHints,
 }
 
-impl Edit {
-    fn targets(&self) -> [Option<&Target>; 2] {
-        [&self.before, &self.after].map(|object| object.as_ref().and_then(Object::target).map(AsRef::as_ref))
-    }
-
-    /// Whether the workloads on the target might have to go, or go at another time.
-    fn bears_on_occupants(&self) -> bool {
-        match self.targets() {
-            [Some(before), Some(after)] => {
-                !before.taints_that(Severity::Evicts).eq(after.taints_that(Severity::Evicts))
-            }
-            _ => true,
-        }
+impl Impact {
+    pub fn assess(&mut self, edits: &Edits<'_>) {
+        placements::mark_dirty(edits, &mut self.dirty);
+        self.cluster_changes.extend(placements::cluster_changes(edits));
+        pods::mark_dirty(edits, &mut self.dirty);
+        self.hints.after_edits(edits);
     }
 }

@@ -1,15 +1,26 @@
-//! The workloads that a batch had no time to decide.
+//! The workloads that a batch had no time to decide, by namespace, so that namespaces can take turns.
 
 use imbl::{OrdMap, OrdSet};
 
-use crate::{model::WorkloadKey, proto::stored::Task};
+use crate::{
+    model::{Name, Revision, WorkloadKey},
+    proto::stored::Task,
+};
 
 #[derive(Clone, Default)]
 pub struct Backlog {
     tasks: OrdMap<WorkloadKey, Task>,
-    /// By the revision at which they were put off.
-    urgent: OrdSet<(u64, WorkloadKey)>,
-    other: OrdSet<(u64, WorkloadKey)>,
+    evictions: ByNamespace,
+    others: ByNamespace,
+}
+
+/// In order of the revision at which each was deferred.
+type ByNamespace = OrdMap<Name, OrdSet<(Revision, WorkloadKey)>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Eviction,
+    Other,
 }
 
 impl Backlog {
@@ -21,34 +32,72 @@ impl Backlog {
         self.tasks.get(key)
     }
 
-    /// The evictions, or the rest, with those that have waited longest first.
-    pub fn in_order(&self, urgent: bool) -> impl Iterator<Item = (&WorkloadKey, &Task)> {
-        if urgent { &self.urgent } else { &self.other }.iter().filter_map(|(_, key)| self.tasks.get_key_value(key))
+    pub fn namespaces(&self, urgency: Urgency) -> impl Iterator<Item = &Name> {
+        self.index(urgency).keys()
     }
 
-    pub fn oldest(&self) -> Option<u64> {
-        [&self.urgent, &self.other].into_iter().filter_map(OrdSet::get_min).map(|(since, _)| *since).min()
+    /// Those that have waited longest come first.
+    pub fn tasks(&self, urgency: Urgency, namespace: &Name) -> impl Iterator<Item = (&WorkloadKey, &Task)> {
+        let keys = self.index(urgency).get(namespace).into_iter().flatten();
+        keys.filter_map(|(_, key)| self.tasks.get_key_value(key))
+    }
+
+    /// Whether a namespace, or with `None` any namespace, has a task that was deferred at or before a revision.
+    pub fn has_task_from(&self, revision: Revision, namespace: Option<&Name>) -> bool {
+        let is_old =
+            |keys: &OrdSet<(Revision, WorkloadKey)>| keys.get_min().is_some_and(|(since, _)| *since <= revision);
+        [&self.evictions, &self.others].into_iter().any(|index| match namespace {
+            Some(namespace) => index.get(namespace).is_some_and(is_old),
+            None => index.values().any(is_old),
+        })
     }
 
     pub(super) fn add(&mut self, key: WorkloadKey, task: Task) {
         let task = match self.remove(&key) {
             Some(mut earlier) => {
-                earlier.absorb(task);
+                earlier.merge_with(task);
                 earlier
             }
             None => task,
         };
-        self.order_of(&task).insert((task.since, key.clone()));
+        self.index_of(&task).entry(key.namespace.clone()).or_default().insert((Revision(task.since), key.clone()));
         self.tasks.insert(key, task);
     }
 
     pub(super) fn remove(&mut self, key: &WorkloadKey) -> Option<Task> {
         let task = self.tasks.remove(key)?;
-        self.order_of(&task).remove(&(task.since, key.clone()));
+        let index = self.index_of(&task);
+        let keys = index.get_mut(&key.namespace)?;
+        keys.remove(&(Revision(task.since), key.clone()));
+        if keys.is_empty() {
+            index.remove(&key.namespace);
+        }
         Some(task)
     }
 
-    fn order_of(&mut self, task: &Task) -> &mut OrdSet<(u64, WorkloadKey)> {
-        if task.urgent { &mut self.urgent } else { &mut self.other }
+    fn index(&self, urgency: Urgency) -> &ByNamespace {
+        match urgency {
+            Urgency::Eviction => &self.evictions,
+            Urgency::Other => &self.others,
+        }
+    }
+
+    fn index_of(&mut self, task: &Task) -> &mut ByNamespace {
+        if task.urgent { &mut self.evictions } else { &mut self.others }
+    }
+}
+
+impl Task {
+    /// Becomes the one task that does the work of both. The first cause stands, unless only the other is an eviction's.
+    pub(crate) fn merge_with(&mut self, other: Self) {
+        let Self { afresh, urgent, since, cause, adopted } = other;
+        if urgent && !self.urgent {
+            self.cause = cause;
+        }
+        // An adopted decision stands, whatever else arrives with it.
+        self.adopted.extend(adopted);
+        self.afresh = (self.afresh || afresh) && self.adopted.is_empty();
+        self.urgent |= urgent;
+        self.since = self.since.min(since);
     }
 }

@@ -1,8 +1,8 @@
-//! The lesser kinds, by name and as their own types.
+//! Objects by name and as their own types, and what follows from them for a pod.
 
 use std::cmp::Reverse;
 
-use super::{Fleet, LineKey, Stored, Ticket};
+use super::{Fleet, QueueKey, QueueOrder, Stored};
 use crate::{
     admit::Facts,
     model::{
@@ -13,7 +13,7 @@ use crate::{
 };
 
 impl Fleet {
-    pub(super) fn body(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Body> {
+    pub fn body(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Body> {
         self.object(&ObjectKey::new(kind, namespace, name)).map(|stored| stored.object.body())
     }
 
@@ -65,34 +65,34 @@ impl Fleet {
         if let Body::PriorityClass { value, .. } = self.body(kind, "", class)? { Some(*value) } else { None }
     }
 
-    pub fn ticket(&self, stored: &Stored, pod: &Pod) -> Ticket {
+    pub fn queue_order(&self, stored: &Stored, pod: &Pod) -> QueueOrder {
         let of_workload = pod
             .labels
             .value(kueue::PRIORITY_CLASS)
             .and_then(|class| self.priority_of(Kind::WorkloadPriorityClass, class));
         let of_pod = || pod.priority_class.as_ref().and_then(|class| self.priority_of(Kind::PriorityClass, class));
         let priority = of_workload.or_else(of_pod).or(pod.priority).or(self.default_priority).unwrap_or(0);
-        Ticket { priority: Reverse(priority), arrival: stored.created, pod: stored.object.key().workload() }
+        QueueOrder { priority: Reverse(priority), arrival: stored.created, pod: stored.object.key().workload() }
     }
 
-    pub fn line_of(&self, namespace: &Name, pod: &Pod) -> LineKey {
+    pub fn queue_of(&self, namespace: &Name, pod: &Pod) -> QueueKey {
         if !pod.queued {
-            return LineKey::default();
+            return QueueKey::default();
         }
         let local_queue = pod.queue_name().unwrap_or_default();
         let cluster_queue = self.local_queue(namespace, local_queue).map(|queue| queue.cluster_queue.clone());
-        LineKey {
+        QueueKey {
             cluster_queue: cluster_queue.unwrap_or_default(),
             namespace: namespace.clone(),
             local_queue: local_queue.into(),
         }
     }
 
-    /// Whether the pod stands in a line: it wants quota or a node, and has neither.
+    /// Whether the pod is in a pending queue: it wants quota or a node, and has neither.
     pub fn is_waiting(&self, key: &WorkloadKey, pod: &Pod) -> bool {
         let has_nothing = match self.decision(key) {
             Some(decision) => decision.node().is_none() && decision.summary.reservation.is_none(),
-            // One that is put off stands in line at once, so that it keeps its turn.
+            // One that is deferred joins the queue at once, so that it keeps its place in the order.
             None => self.task(key).is_some(),
         };
         has_nothing && pod.gates.is_empty() && !pod.is_finished()

@@ -1,32 +1,33 @@
 //! The fleet: the facts that are stored, and indexes that follow from them.
 
 mod backlog;
-mod clocks;
-mod kin;
-mod ledger;
-mod lines;
+mod deadlines;
 mod lookup;
-mod reach;
+mod pending;
+mod quota;
 mod replay;
 mod restore;
+mod specs;
 
 use std::{ops::Bound, sync::Arc, time::Duration};
 
 use imbl::OrdMap;
 
-use self::{backlog::Backlog, clocks::Clocks, kin::Kinship, ledger::Ledger, lines::Lines};
+use self::{
+    backlog::Backlog, deadlines::Deadlines, pending::PendingQueues, quota::QuotaUsage, specs::PlacementsBySpec,
+};
 pub use self::{
-    clocks::Term,
-    kin::Kin,
-    ledger::charge_for,
-    lines::{LineKey, Ticket},
-    reach::Reach,
+    backlog::Urgency,
+    deadlines::PendingEviction,
+    pending::{QueueKey, QueueOrder},
+    quota::charge_for,
     restore::Restore,
 };
+use super::cluster_change::ClusterChanges;
 use crate::{
     model::{Decision, Kind, Name, Object, ObjectKey, Revision, Settings, Target, TargetKind, Time, WorkloadKey},
     proto::stored::{Brake, Control, Task},
-    schedule::{AddOns, Targets},
+    schedule::{AddOns, CelCaches, Targets},
 };
 
 /// Cloning is cheap, and a clone shares all that neither side changes.
@@ -35,19 +36,24 @@ pub struct Fleet {
     revision: Revision,
     objects: OrdMap<ObjectKey, Stored>,
     decisions: OrdMap<WorkloadKey, Arc<Decision>>,
-    pub(super) backlog: Backlog,
+    backlog: Backlog,
+    /// By [`ClusterChanges::since`].
+    cluster_changes: OrdMap<Revision, ClusterChanges>,
     control: Arc<Control>,
 
+    // The rest are indexes, which follow from the above.
     settings: Arc<Settings>,
     default_priority: Option<i32>,
     clusters: Targets,
     nodes: Targets,
-    pub(super) add_ons: AddOns,
-    pub(super) kinship: Kinship,
-    pub(super) clocks: Clocks,
-    pub(super) lines: Lines,
-    pub(super) ledger: Ledger,
+    add_ons: AddOns,
+    specs: PlacementsBySpec,
+    cel_caches: CelCaches,
+    deadlines: Deadlines,
+    pending: PendingQueues,
+    quota: QuotaUsage,
     unsatisfied: usize,
+    set_aside: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -61,7 +67,9 @@ pub struct Stored {
 
 pub struct Census {
     pub unsatisfied: usize,
+    pub set_aside: usize,
     pub held: usize,
+    /// Deferred workloads, and deferred changes to clusters.
     pub backlog: usize,
     pub waiting_pods: usize,
 }
@@ -85,6 +93,12 @@ impl Fleet {
         self.objects_from(ObjectKey::global(kind, Name::default()))
     }
 
+    pub fn objects_in(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Stored> + use<'_> {
+        let first = ObjectKey::new(kind, namespace, "");
+        let namespace = first.namespace.clone();
+        self.objects_from(first).take_while(move |stored| stored.object.key().namespace == namespace)
+    }
+
     pub fn workload(&self, key: &WorkloadKey) -> Option<&Stored> {
         self.object(&key.object(Kind::Pod)).or_else(|| self.object(&key.object(Kind::Placement)))
     }
@@ -102,6 +116,39 @@ impl Fleet {
             TargetKind::Cluster => &self.clusters,
             TargetKind::Node => &self.nodes,
         }
+    }
+
+    pub fn add_ons(&self) -> &AddOns {
+        &self.add_ons
+    }
+
+    pub fn specs(&self) -> &PlacementsBySpec {
+        &self.specs
+    }
+
+    pub fn cel_caches(&self) -> &CelCaches {
+        &self.cel_caches
+    }
+
+    pub fn deadlines(&self) -> &Deadlines {
+        &self.deadlines
+    }
+
+    pub fn pending(&self) -> &PendingQueues {
+        &self.pending
+    }
+
+    pub fn quota(&self) -> &QuotaUsage {
+        &self.quota
+    }
+
+    pub fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    /// The deferred changes to clusters, oldest first.
+    pub fn cluster_changes(&self) -> &OrdMap<Revision, ClusterChanges> {
+        &self.cluster_changes
     }
 
     pub fn has_target(&self, kind: TargetKind, name: &str) -> bool {
@@ -146,16 +193,17 @@ impl Fleet {
     }
 
     /// The earliest time at which pacing allows another eviction.
-    pub fn next_turn(&self) -> Time {
+    pub fn next_paced_eviction(&self) -> Time {
         let paced = self.control.last_eviction.zip(self.settings.eviction_interval);
         paced.map_or(Time::FIRST, |(last, interval)| Time::from_micros(last).plus(interval))
     }
 
     /// When a batch next has something to do of its own accord.
     pub fn next_deadline(&self) -> Option<Time> {
-        let paced = self.clocks.paced.get_min().map(|term| term.deadline.max(self.next_turn()));
-        let running = self.clocks.running.get_min().map(|term| term.deadline);
-        [paced, running, self.clocks.timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
+        let Deadlines { timers, upcoming, paced, .. } = &self.deadlines;
+        let paced = paced.get_min().map(|eviction| eviction.deadline.max(self.next_paced_eviction()));
+        let upcoming = upcoming.get_min().map(|eviction| eviction.deadline);
+        [paced, upcoming, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
     }
 
     pub fn task(&self, key: &WorkloadKey) -> Option<&Task> {
@@ -163,17 +211,16 @@ impl Fleet {
     }
 
     pub fn has_backlog(&self) -> bool {
-        self.backlog.len() > 0 || self.control.wake.is_some()
-    }
-
-    /// Whether all the work that was put off at or before `revision` is done.
-    pub fn settled(&self, revision: Revision) -> bool {
-        let mut owed_since = self.backlog.oldest().into_iter().chain(self.control.wake.as_ref().map(|wake| wake.since));
-        owed_since.all(|since| since > revision.0)
+        self.backlog.len() > 0 || self.control.requeue.is_some() || !self.cluster_changes.is_empty()
     }
 
     pub fn census(&self) -> Census {
-        let (held, backlog, waiting_pods) = (self.clocks.held(), self.backlog.len(), self.lines.waiting());
-        Census { unsatisfied: self.unsatisfied, held, backlog, waiting_pods }
+        Census {
+            unsatisfied: self.unsatisfied,
+            set_aside: self.set_aside,
+            held: self.deadlines.held(),
+            backlog: self.backlog.len() + self.cluster_changes.values().map(|changes| changes.0.len()).sum::<usize>(),
+            waiting_pods: self.pending.waiting(),
+        }
     }
 }

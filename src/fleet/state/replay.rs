@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Fleet, LineKey, Stored};
+use super::{Fleet, QueueKey, Stored};
 use crate::{
-    fleet::Event,
-    model::{Body, Decision, Kind, Name, Object, ObjectKey, Revision, TargetKind, WorkloadKey},
+    fleet::event::Event,
+    model::{Body, Decision, Kind, Name, Object, ObjectKey, TargetKind, WorkloadKey},
     proto::stored::{Assignment, Delta, Task},
-    schedule::Targets,
+    schedule::{Targets, Update},
 };
 
 impl Fleet {
     pub fn apply(&mut self, event: &Event) {
-        self.revision = Revision(self.revision.0 + 1);
+        self.revision = self.revision.next();
         match event {
             Event::Put(object) => {
                 let created = self.object(object.key()).map_or(self.revision, |stored| stored.created);
@@ -33,6 +33,10 @@ impl Fleet {
                     self.reindexing_pod(&key, |fleet| drop(fleet.backlog.remove(&key)));
                 }
             }
+            Event::ClusterChangesDeferred(changes) => {
+                drop(self.cluster_changes.insert(changes.since(), changes.clone()))
+            }
+            Event::ClusterChangesCompleted(through) => self.cluster_changes = self.cluster_changes.split(through).1,
             Event::Control(control) => self.control = Arc::new(control.clone()),
         }
     }
@@ -54,36 +58,45 @@ impl Fleet {
     }
 
     fn reindex_object(&mut self, key: &ObjectKey, old: Option<&Object>, new: Option<&Object>) {
-        old.inspect(|old| self.clocks.set_timer(old, false));
-        new.inspect(|new| self.clocks.set_timer(new, true));
+        if let Some(old) = old {
+            self.deadlines.update_timer(Update::Remove, old);
+        }
+        if let Some(new) = new {
+            self.deadlines.update_timer(Update::Add, new);
+        }
+        // In this order, so that an edit that keeps an expression keeps its cache.
+        if let Some(placement) = new.and_then(Object::placement) {
+            self.cel_caches.update(Update::Add, placement);
+        }
         if let Some(placement) = old.and_then(Object::placement) {
-            self.kinship.remove(&key.workload(), placement);
+            self.cel_caches.update(Update::Remove, placement);
+            self.specs.remove(&key.workload(), placement);
         }
         match (new.map(Object::body), old.map(Object::body)) {
-            (Some(Body::Placement(placement)), _) => self.kinship.add(key.workload(), placement),
+            (Some(Body::Placement(placement)), _) => self.specs.add(key.workload(), placement),
             (Some(Body::Target(target)), _) => self.targets_mut(target.kind).put(target.clone()),
             (None, Some(Body::Target(target))) => self.targets_mut(target.kind).remove(&target.name),
             (Some(Body::Scores(scores)), _) => self.add_ons.set(&key.namespace, &key.name, Some(scores.clone())),
             (None, Some(Body::Scores(_))) => self.add_ons.set(&key.namespace, &key.name, None),
             (Some(Body::Settings(settings)), _) => self.settings = settings.clone(),
             (None, Some(Body::Settings(_))) => self.settings = Arc::default(),
-            (Some(Body::PriorityClass { .. }), _) | (_, Some(Body::PriorityClass { .. })) => self.reissue_tickets(),
+            (Some(Body::PriorityClass { .. }), _) | (_, Some(Body::PriorityClass { .. })) => self.reorder_pending(),
             (Some(Body::LocalQueue(_)), _) | (_, Some(Body::LocalQueue(_))) => {
-                self.lines.reroute(&line_through(key, old), line_through(key, new));
+                self.pending.rekey(&queue_key(key, old), queue_key(key, new));
             }
             _ => {}
         }
     }
 
-    fn reissue_tickets(&mut self) {
+    fn reorder_pending(&mut self) {
         let defaults = self.objects_of(Kind::PriorityClass).filter_map(|stored| match stored.object.body() {
             Body::PriorityClass { value, global_default: true } => Some(*value),
             _ => None,
         });
         // Of several defaults Kubernetes takes the lowest.
         self.default_priority = defaults.min();
-        for ticket in std::mem::take(&mut self.lines).iter().flat_map(|(_, line)| &line.order) {
-            self.index_pod(&ticket.pod, true);
+        for order in std::mem::take(&mut self.pending).iter().flat_map(|(_, queue)| &queue.order) {
+            self.index_pod(Update::Add, &order.pod);
         }
     }
 
@@ -106,50 +119,65 @@ impl Fleet {
         let swap = |fleet: &mut Self| {
             let (mut joined, mut left) = (Vec::new(), Vec::new());
             for (target, old, new) in changes {
-                old.inspect(|old| fleet.clocks.set(key, &target, *old, false));
-                new.inspect(|new| fleet.clocks.set(key, &target, *new, true));
+                if let Some(old) = old {
+                    fleet.deadlines.update(Update::Remove, key, &target, old);
+                }
+                if let Some(new) = new {
+                    fleet.deadlines.update(Update::Add, key, &target, new);
+                }
                 match (old, new) {
                     (None, Some(_)) => joined.push(target),
                     (Some(_), None) => left.push(target),
                     _ => {}
                 }
             }
-            fleet.targets_mut(TargetKind::hosting(kind)).shift(key, &joined, &left);
-            fleet.unsatisfied += usize::from(decision.as_ref().is_some_and(|new| !new.summary.satisfied));
+            fleet.targets_mut(TargetKind::hosting(kind)).move_workload(key, &joined, &left);
+            if let Some(new) = &decision {
+                fleet.unsatisfied += usize::from(!new.summary.satisfied);
+                fleet.set_aside += usize::from(new.is_set_aside());
+            }
             let old = match decision {
                 Some(decision) => fleet.decisions.insert(key.clone(), Arc::new(decision)),
                 None => fleet.decisions.remove(key),
             };
-            fleet.unsatisfied -= usize::from(old.is_some_and(|old| !old.summary.satisfied));
+            if let Some(old) = old {
+                fleet.unsatisfied -= usize::from(!old.summary.satisfied);
+                fleet.set_aside -= usize::from(old.is_set_aside());
+            }
         };
         if kind == Kind::Pod { self.reindexing_pod(key, swap) } else { swap(self) }
     }
 
-    /// A pod's load, quota and place in line follow from its object, its decision and its task together. So it is taken
+    /// A pod's usage of its node, its quota and its place in a pending queue follow from its object, its decision and its task together. So it is taken
     /// out of them all before any of the three changes, and put back afterwards.
     fn reindexing_pod(&mut self, key: &WorkloadKey, change: impl FnOnce(&mut Self)) {
-        self.index_pod(key, false);
+        self.index_pod(Update::Remove, key);
         change(self);
-        self.index_pod(key, true);
+        self.index_pod(Update::Add, key);
     }
 
-    fn index_pod(&mut self, key: &WorkloadKey, on: bool) {
+    fn index_pod(&mut self, update: Update, key: &WorkloadKey) {
         let Some((stored, pod)) = self.pod(key) else { return };
         let requirements = pod.requirements.clone();
         if self.is_waiting(key, pod) {
-            let (line, ticket) = (self.line_of(&key.namespace, pod), self.ticket(stored, pod));
-            if on {
-                self.lines.join(line, &requirements, ticket)
-            } else {
-                self.lines.leave(&line, &requirements, &ticket)
+            let queue = self.queue_of(&key.namespace, pod);
+            let order = self.queue_order(stored, pod);
+            match update {
+                Update::Remove => self.pending.remove(&queue, &requirements, &order),
+                // A task with no revision came with a snapshot, and nobody waits for it.
+                Update::Add if self.task(key).is_some_and(|task| task.since > 0) => {
+                    self.pending.add(queue.clone(), &requirements, order.clone());
+                    self.pending.mark_untried(&queue, order);
+                }
+                Update::Add => self.pending.add(queue, &requirements, order),
             }
         } else if let Some(decision) = self.decisions.get(key) {
-            decision.node().inspect(|node| self.nodes.charge(node, &requirements.requests, if on { 1 } else { -1 }));
-            decision
-                .summary
-                .reservation
-                .as_ref()
-                .inspect(|reservation| self.ledger.set(key, reservation, &requirements.requests, on));
+            if let Some(node) = decision.node() {
+                self.nodes.update_usage(node, update, &requirements.requests);
+            }
+            if let Some(reservation) = &decision.summary.reservation {
+                self.quota.update(update, key, reservation, &requirements.requests);
+            }
         }
     }
 
@@ -161,11 +189,11 @@ impl Fleet {
     }
 }
 
-/// The line of the pods that name a local queue, as that queue is or as it is absent.
-fn line_through(key: &ObjectKey, local_queue: Option<&Object>) -> LineKey {
+/// The pending queue of the pods that name a local queue, as that queue is or as it is absent.
+fn queue_key(key: &ObjectKey, local_queue: Option<&Object>) -> QueueKey {
     let cluster_queue = match local_queue.map(Object::body) {
         Some(Body::LocalQueue(queue)) => queue.cluster_queue.clone(),
         _ => Name::default(),
     };
-    LineKey { cluster_queue, namespace: key.namespace.clone(), local_queue: key.name.clone() }
+    QueueKey { cluster_queue, namespace: key.namespace.clone(), local_queue: key.name.clone() }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Fleet, Stored};
 use crate::{
+    fleet::cluster_change::ClusterChanges,
     model::{Decision, Revision, WorkloadKey},
     proto::stored::{Control, Task},
 };
@@ -25,6 +26,10 @@ impl Restore {
 
     pub fn task(&mut self, key: WorkloadKey, task: Task) {
         self.0.add_task(key, task);
+    }
+
+    pub fn cluster_changes(&mut self, changes: ClusterChanges) {
+        self.0.cluster_changes.insert(changes.since(), changes);
     }
 
     pub fn control(&mut self, control: Control) {

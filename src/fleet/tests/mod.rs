@@ -1,4 +1,8 @@
 //! The engine's own tests. They drive it through requests, as callers do.
 
+mod causes;
 mod conformance;
+mod costs;
+mod isolation;
 mod properties;
+pub mod world;

@@ -1,19 +1,26 @@
-//! The rules that remove targets.
+//! The rules that remove targets, a file for each.
 //!
-//! Each has two forms. `keep` narrows a set through the index and builds no reason: it decides. `object` reads one
-//! target plainly and gives every reason: it explains. A property test holds the two to the same answer.
+//! A filter is three functions of the workload and the [`Context`], and it may read nothing else:
+//!
+//! - `feasible` narrows a set of targets through the index, and builds no reason. It decides. Whatever it can work out
+//!   once for the whole set it does first, as kube-scheduler's PreFilter would.
+//! - `reasons` reads one target plainly and gives every reason why it fails. It explains. A property test holds the two
+//!   to the same answer.
+//! - `affected_by` lists the changes to a target that can alter the answer, as kube-scheduler's queueing hints do.
 
 mod fit;
 mod node_affinity;
 mod predicates;
+mod selector;
 mod sets;
 mod taints;
 mod topology;
 
-pub use self::{predicates::passes_predicates, sets::members};
-use super::{Context, Query, Rejection, Slot, Slots};
+pub use self::{fit::Headroom, predicates::passes_predicates, sets::members, taints::blocking_taints};
+pub(super) use self::{predicates::predicate_changes, topology::domain_change};
+use super::{Context, Rejection, Slot, Slots, TargetChange};
 use crate::{
-    model::{ClusterSet, Labels, Lookup, NodeSelectorTerm, Predicate, Requests, Selector, Spread, Target, Toleration},
+    model::{ClusterSet, NodeSelectorTerm, Predicate, Requests, Selector, Spread, Target, Toleration},
     proto::rejection::Rule,
 };
 
@@ -30,87 +37,60 @@ pub(super) enum Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    fn keep(&self, context: &Context<'_>, slots: &Slots) -> Slots {
+    pub fn feasible(&self, context: &Context<'_>, slots: &Slots) -> Slots {
         match *self {
-            Self::Sets(sets) => sets::keep(context.targets, sets, slots),
-            Self::Deleting => slots - &context.targets.marks.closed,
-            Self::Predicates(predicates) => predicates::keep(context, predicates, slots),
-            Self::TopologyKey(spread) => topology::keep(context, spread, slots),
-            Self::Unschedulable(tolerations) => taints::keep_schedulable(context, tolerations, slots),
-            Self::Taints(tolerations) => taints::keep(context, tolerations, slots),
+            Self::Sets(sets) => sets::feasible(context.targets, sets, slots),
+            Self::Deleting => slots - &context.targets.flags.closed,
+            Self::Predicates(predicates) => predicates::feasible(context, predicates, slots),
+            Self::TopologyKey(spread) => topology::feasible(context, spread, slots),
+            Self::Unschedulable(tolerations) => taints::schedulable(context, tolerations, slots),
+            Self::Taints(tolerations) => taints::feasible(context, tolerations, slots),
             Self::NodeSelector(selector) => context.targets.labels.select(selector, slots),
-            Self::NodeAffinity(terms) => node_affinity::keep(context, terms, slots),
-            Self::Fit(requests) => fit::keep(context, requests, slots),
+            Self::NodeAffinity(terms) => node_affinity::feasible(context, terms, slots),
+            Self::Fit(requests) => fit::feasible(context, requests, slots),
         }
     }
 
-    fn object(&self, context: &Context<'a>, slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
+    pub fn reasons(&self, context: &Context<'a>, slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
         match *self {
-            Self::Sets(sets) => Vec::from_iter(sets::object(sets, target)),
+            Self::Sets(sets) => sets::reasons(sets, target),
             Self::Deleting => Vec::from_iter(target.closed.then_some(Rejection::Deleting)),
-            Self::Predicates(predicates) => predicates::object(context.add_ons, predicates, target),
-            Self::TopologyKey(spread) => Vec::from_iter(topology::object(spread, target)),
-            Self::Unschedulable(tolerations) => {
-                Vec::from_iter(taints::object_to_cordon(context, tolerations, slot, target))
-            }
-            Self::Taints(tolerations) => taints::object(context, tolerations, slot, target),
-            Self::NodeSelector(selector) => unmet(Rule::NodeSelector, selector, &target.labels).collect(),
-            Self::NodeAffinity(terms) => node_affinity::object(terms, target),
-            Self::Fit(requests) => fit::object(context, requests, slot, target),
+            Self::Predicates(predicates) => predicates::reasons(context, predicates, target),
+            Self::TopologyKey(spread) => topology::reasons(spread, target),
+            Self::Unschedulable(tolerations) => taints::cordon_reasons(context, tolerations, slot, target),
+            Self::Taints(tolerations) => taints::reasons(context, tolerations, slot, target),
+            Self::NodeSelector(wanted) => selector::reasons(Rule::NodeSelector, wanted, &target.labels).collect(),
+            Self::NodeAffinity(terms) => node_affinity::reasons(terms, target),
+            Self::Fit(requests) => fit::reasons(context, requests, slot, target),
         }
     }
-}
 
-fn unmet<'a>(rule: Rule, selector: &'a Selector, labels: &'a Labels) -> impl Iterator<Item = Rejection<'a>> {
-    selector.unmet(labels).map(move |requirement| Rejection::Unmet {
-        rule,
-        requirement,
-        found: labels.value(&requirement.key),
-    })
-}
-
-/// The targets that went in, and then those that each filter left.
-pub struct FilterResult(Vec<Slots>);
-
-impl FilterResult {
-    pub fn feasible(&self) -> &Slots {
-        &self.0[self.0.len() - 1]
-    }
-
-    /// Those that only the last filter removed.
-    pub fn removed_last(&self) -> Slots {
-        &self.0[self.0.len() - 2] - self.feasible()
-    }
-}
-
-impl<'a> Query<'a> {
-    pub fn sift(&self, among: &Slots) -> FilterResult {
-        let _span = tracing::debug_span!("filter").entered();
-        let mut stages = vec![among.clone()];
-        for (index, filter) in self.filters.iter().enumerate() {
-            let left = &stages[index];
-            stages.push(if left.is_empty() { Slots::new() } else { filter.keep(&self.context, left) });
+    pub fn affected_by(&self) -> Vec<TargetChange> {
+        match *self {
+            Self::Sets(_) => vec![TargetChange::SetLabel],
+            Self::Deleting | Self::Unschedulable(_) => vec![TargetChange::Closed],
+            Self::Predicates(predicates) => predicates.iter().flat_map(predicate_changes).collect(),
+            Self::TopologyKey(spread) => topology::affected_by(spread),
+            // The workloads that a new taint evicts are found through the target's occupants.
+            Self::Taints(_) => vec![TargetChange::TaintRemoved],
+            Self::NodeSelector(wanted) => selector::keys(wanted).map(TargetChange::Label).collect(),
+            Self::NodeAffinity(terms) => node_affinity::affected_by(terms),
+            Self::Fit(_) => vec![TargetChange::FreeResources],
         }
-        FilterResult(stages)
     }
 
-    /// Every reason why the target is not feasible, in the order of the filters.
-    pub fn objections(&self, slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
-        self.filters.iter().flat_map(|filter| filter.object(&self.context, slot, target)).collect()
-    }
-
-    /// What each filter removed, with one example, such as `3 like n1 (needs 1 more cpu)`.
-    pub fn summarize(&self, sieve: &FilterResult) -> Vec<String> {
-        let targets = self.context.targets;
-        let describe = |(filter, pair): (&Filter<'a>, &[Slots])| {
-            let (removed, ranks) = (&pair[0] - &pair[1], targets.ranks());
-            let first = removed.iter().min_by_key(|slot| ranks[*slot as usize])?;
-            let reason = filter.object(&self.context, first, targets.at(first)?).into_iter().next()?;
-            Some(match (removed.len(), targets.name(first)) {
-                (1, name) => format!("{name} ({reason})"),
-                (count, name) => format!("{count} like {name} ({reason})"),
-            })
-        };
-        self.filters.iter().zip(sieve.0.windows(2)).filter_map(describe).collect()
+    /// The rules that its reasons can have.
+    pub fn rules(&self) -> &'static [Rule] {
+        match self {
+            Self::Sets(_) => &[Rule::ClusterSet],
+            Self::Deleting => &[Rule::Deleting],
+            Self::Predicates(_) => &[Rule::LabelSelector, Rule::ClaimSelector, Rule::CelSelector],
+            Self::TopologyKey(_) => &[Rule::TopologyKey],
+            Self::Unschedulable(_) => &[Rule::Unschedulable],
+            Self::Taints(_) => &[Rule::UntoleratedTaint, Rule::TolerationExpired, Rule::Silent],
+            Self::NodeSelector(_) => &[Rule::NodeSelector],
+            Self::NodeAffinity(_) => &[Rule::NodeAffinity],
+            Self::Fit(_) => &[Rule::InsufficientResource],
+        }
     }
 }

@@ -2,14 +2,14 @@
 
 use roaring::MultiOps;
 
-use super::unmet;
+use super::selector;
 use crate::{
     model::{NodeSelectorTerm, Target},
     proto::rejection::Rule,
-    schedule::{Context, Rejection, Slots},
+    schedule::{Context, Rejection, Slots, TargetChange},
 };
 
-pub(super) fn keep(context: &Context<'_>, terms: &[NodeSelectorTerm], slots: &Slots) -> Slots {
+pub(super) fn feasible(context: &Context<'_>, terms: &[NodeSelectorTerm], slots: &Slots) -> Slots {
     if terms.is_empty() {
         slots.clone()
     } else {
@@ -18,7 +18,7 @@ pub(super) fn keep(context: &Context<'_>, terms: &[NodeSelectorTerm], slots: &Sl
 }
 
 /// The reasons of the term that the node comes nearest to matching.
-pub(super) fn object<'a>(terms: &'a [NodeSelectorTerm], node: &'a Target) -> Vec<Rejection<'a>> {
+pub(super) fn reasons<'a>(terms: &'a [NodeSelectorTerm], node: &'a Target) -> Vec<Rejection<'a>> {
     if terms.is_empty() {
         return vec![];
     }
@@ -26,8 +26,12 @@ pub(super) fn object<'a>(terms: &'a [NodeSelectorTerm], node: &'a Target) -> Vec
     let reasons = |term: &'a NodeSelectorTerm| {
         let names =
             term.unmet_fields(node).map(|requirement| Rejection::Unmet { rule, requirement, found: Some(&node.name) });
-        unmet(rule, &term.labels, &node.labels).chain(names).collect::<Vec<_>>()
+        selector::reasons(rule, &term.labels, &node.labels).chain(names).collect::<Vec<_>>()
     };
     let nearest = terms.iter().filter(|term| !term.is_empty()).map(reasons).min_by_key(Vec::len);
     nearest.unwrap_or_else(|| vec![Rejection::EmptyAffinity])
+}
+
+pub(super) fn affected_by(terms: &[NodeSelectorTerm]) -> Vec<TargetChange> {
+    terms.iter().flat_map(|term| selector::keys(&term.labels)).map(TargetChange::Label).collect()
 }

@@ -1,52 +1,72 @@
 //! A cluster must pass one predicate, if there are any: its labels, its claims and its CEL.
 
-use super::unmet;
+use super::selector;
 use crate::{
-    model::{Predicate, Target, cel::Program},
+    cel::Program,
+    model::{Predicate, Target},
     proto::rejection::Rule,
-    schedule::{AddOns, Context, Rejection, Slots, index::sift},
+    schedule::{Context, Rejection, Slots, TargetChange, index::retain},
 };
 
-pub(super) fn keep(context: &Context<'_>, predicates: &[Predicate], slots: &Slots) -> Slots {
+pub(super) fn feasible(context: &Context<'_>, predicates: &[Predicate], slots: &Slots) -> Slots {
     if predicates.is_empty() {
         return slots.clone();
     }
-    let Context { targets, add_ons, .. } = context;
+    let targets = context.targets;
     predicates.iter().fold(Slots::new(), |passed, predicate| {
         let selected = targets.claims.select(&predicate.claims, &targets.labels.select(&predicate.labels, slots));
         if predicate.programs.is_empty() {
             return passed | selected;
         }
         let passes =
-            |slot| targets.at(slot).is_some_and(|cluster| failures(add_ons, predicate, cluster).next().is_none());
-        sift(&selected, &(&selected - &passed), passes) | passed
+            |slot| targets.at(slot).is_some_and(|cluster| cel_reasons(context, predicate, cluster).next().is_none());
+        retain(&selected, &(&selected - &passed), passes) | passed
     })
 }
 
 /// The reasons of the predicate that the cluster comes nearest to passing.
-pub(super) fn object<'a>(add_ons: &AddOns, predicates: &'a [Predicate], cluster: &'a Target) -> Vec<Rejection<'a>> {
-    let reasons = predicates.iter().map(|predicate| reasons(add_ons, predicate, cluster).collect::<Vec<_>>());
+pub(super) fn reasons<'a>(
+    context: &Context<'_>,
+    predicates: &'a [Predicate],
+    cluster: &'a Target,
+) -> Vec<Rejection<'a>> {
+    let reasons = predicates.iter().map(|predicate| reasons_of(context, predicate, cluster).collect::<Vec<_>>());
     reasons.min_by_key(Vec::len).unwrap_or_default()
 }
 
-pub fn passes_predicates(add_ons: &AddOns, predicates: &[Predicate], cluster: &Target) -> bool {
-    predicates.is_empty() || predicates.iter().any(|predicate| reasons(add_ons, predicate, cluster).next().is_none())
+pub(in crate::schedule) fn predicate_changes(predicate: &Predicate) -> impl Iterator<Item = TargetChange> {
+    let of_program = |program: &Program| {
+        let fields = program.reads().iter().copied().map(TargetChange::Cel);
+        fields.chain(program.reads_scores().then_some(TargetChange::AddOnScores)).collect::<Vec<_>>()
+    };
+    selector::keys(&predicate.labels)
+        .map(TargetChange::Label)
+        .chain(selector::keys(&predicate.claims).map(TargetChange::Claim))
+        .chain(predicate.programs.iter().flat_map(of_program))
 }
 
-fn reasons<'a>(add_ons: &AddOns, predicate: &'a Predicate, cluster: &'a Target) -> impl Iterator<Item = Rejection<'a>> {
-    unmet(Rule::LabelSelector, &predicate.labels, &cluster.labels)
-        .chain(unmet(Rule::ClaimSelector, &predicate.claims, &cluster.claims))
-        .chain(failures(add_ons, predicate, cluster))
+/// The cluster need not be one of the context's targets.
+pub fn passes_predicates(context: &Context<'_>, predicates: &[Predicate], cluster: &Target) -> bool {
+    predicates.is_empty() || predicates.iter().any(|predicate| reasons_of(context, predicate, cluster).next().is_none())
 }
 
-fn failures<'a>(
-    add_ons: &AddOns,
+fn reasons_of<'a>(
+    context: &Context<'_>,
+    predicate: &'a Predicate,
+    cluster: &'a Target,
+) -> impl Iterator<Item = Rejection<'a>> {
+    selector::reasons(Rule::LabelSelector, &predicate.labels, &cluster.labels)
+        .chain(selector::reasons(Rule::ClaimSelector, &predicate.claims, &cluster.claims))
+        .chain(cel_reasons(context, predicate, cluster))
+}
+
+fn cel_reasons<'a>(
+    context: &Context<'_>,
     predicate: &'a Predicate,
     cluster: &'a Target,
 ) -> impl Iterator<Item = Rejection<'a>> {
     predicate.programs.iter().filter_map(move |program: &'a Program| {
-        let scores = if program.reads_scores() { add_ons.of_cluster(&cluster.name) } else { vec![] };
-        let result = program.evaluate(cluster.subject(), &scores);
+        let result = context.cel.evaluate(program, cluster, context.add_ons);
         (result != Ok(true)).then(|| Rejection::Cel { source: program.source(), error: result.err() })
     })
 }

@@ -7,15 +7,15 @@ use crate::{
     schedule::{Rejection, Slots, Targets},
 };
 
-pub(super) fn keep(clusters: &Targets, sets: &[&ClusterSet], slots: &Slots) -> Slots {
+pub(super) fn feasible(clusters: &Targets, sets: &[&ClusterSet], slots: &Slots) -> Slots {
     sets.iter().flat_map(|set| &set.0).map(|selector| clusters.labels.select(selector, slots)).union()
 }
 
-pub(super) fn object<'a>(sets: &[&ClusterSet], cluster: &Target) -> Option<Rejection<'a>> {
-    (!sets.iter().any(|set| set.holds(cluster))).then_some(Rejection::OutsideSets)
+pub(super) fn reasons<'a>(sets: &[&ClusterSet], cluster: &Target) -> Vec<Rejection<'a>> {
+    Vec::from_iter((!sets.iter().any(|set| set.holds(cluster))).then_some(Rejection::OutsideSets))
 }
 
 /// OCM's candidates: the members of the sets that are not being deleted.
 pub fn members(clusters: &Targets, sets: &[&ClusterSet]) -> Slots {
-    keep(clusters, sets, clusters.all()) - &clusters.marks.closed
+    feasible(clusters, sets, clusters.all()) - &clusters.flags.closed
 }

@@ -27,7 +27,7 @@ impl AddOns {
         self.0.get(&(cluster.clone(), resource.clone())).map_or(0, |scores| scores.value(score))
     }
 
-    /// As CEL sees them, which is whether or not they have expired.
+    /// For CEL, which sees expired scores too.
     pub fn of_cluster(&self, cluster: &Name) -> Vec<(&str, &[Score])> {
         let own = self.0.range((cluster.clone(), Name::default())..).take_while(|((other, _), _)| other == cluster);
         own.map(|((_, resource), scores)| (resource.as_str(), scores.scores.as_slice())).collect()

@@ -5,21 +5,40 @@
 
 mod add_ons;
 mod column;
-mod gauge;
 mod labels;
 mod occupants;
 mod taints;
+mod usage;
 
 use std::sync::{Arc, OnceLock};
 
 use imbl::{OrdMap, OrdSet};
 
-pub use self::{add_ons::AddOns, gauge::Gauge};
+pub use self::{
+    add_ons::AddOns,
+    usage::{Amounts, NodeUsage},
+};
 use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
-use crate::model::{Amount, Name, NodeSelectorTerm, Requests, Target, Test, Time, WorkloadKey};
+use crate::model::{Amount, Name, NodeSelectorTerm, Requests, ScoredResource, Target, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
+
+/// Whether something enters an index or leaves it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Add,
+    Remove,
+}
+
+impl Update {
+    pub fn signed(self, amount: Amount) -> Amount {
+        match self {
+            Self::Add => amount,
+            Self::Remove => -amount,
+        }
+    }
+}
 
 /// Cloning is cheap, and a clone shares all that neither side changes.
 #[derive(Clone, Default)]
@@ -37,28 +56,29 @@ pub struct Targets {
     taints: TaintIndex,
     /// When each target's oldest taint was added.
     tainted_since: Column<Time>,
-    pub(super) marks: Arc<Marks>,
+    pub(super) flags: Arc<Flags>,
     /// [`Target::scored`], with NaN for none, so that it can be read as plain numbers.
     pub(super) scored: [Column<f64>; 2],
 
     pub(super) occupants: Occupants,
-    pub(super) gauges: Column<Gauge>,
-    /// The load of the resources that a gauge has no place for.
-    other_load: OrdMap<(Slot, Name), Amount>,
+    pub(super) usage: Column<NodeUsage>,
+    /// What is requested of the resources that [`NodeUsage`] does not cover.
+    other_requested: OrdMap<(Slot, Name), Amount>,
 }
 
+/// The targets that have each property.
 #[derive(Clone, Default)]
-pub(super) struct Marks {
+pub(super) struct Flags {
     pub present: Slots,
     pub closed: Slots,
     pub silent: Slots,
-    /// States what it has to allocate.
+    /// A node that states no `allocatable` has no limit, and is not among these.
     pub limited: Slots,
 }
 
 impl Targets {
     pub fn all(&self) -> &Slots {
-        &self.marks.present
+        &self.flags.present
     }
 
     pub fn slot(&self, name: &str) -> Option<Slot> {
@@ -105,7 +125,7 @@ impl Targets {
         let selected = if term.is_empty() { Slots::new() } else { self.labels.select(&term.labels, among) };
         term.fields.iter().fold(selected, |selected, field| match &field.test {
             Test::In(names) => selected & self.slots_of(names),
-            _ => sift(&selected, &selected, |slot| field.accepts(Some(self.name(slot)))),
+            _ => retain(&selected, &selected, |slot| field.accepts(Some(self.name(slot)))),
         })
     }
 
@@ -113,16 +133,20 @@ impl Targets {
         self.slot(name).into_iter().flat_map(|slot| self.occupants.on(slot))
     }
 
-    /// What the pods on a node take of one resource.
-    pub(super) fn load(&self, slot: Slot, resource: &Name) -> Amount {
-        match Gauge::position(resource) {
-            Some(position) => self.gauges[slot].load[position],
-            None => self.other_load.get(&(slot, resource.clone())).copied().unwrap_or(0),
-        }
+    /// What the pods on a node request of one resource.
+    fn requested(&self, slot: Slot, resource: &Name) -> Amount {
+        let other = || self.other_requested.get(&(slot, resource.clone())).copied().unwrap_or(0);
+        self.usage[slot].requested.get(resource).unwrap_or_else(other)
+    }
+
+    /// What a node has left of one resource. It is negative if the node has shrunk under its pods.
+    pub(super) fn free(&self, slot: Slot, resource: &Name) -> Amount {
+        let other = || self.at(slot).map_or(0, |node| node.room(resource));
+        self.usage[slot].allocatable.get(resource).unwrap_or_else(other) - self.requested(slot, resource)
     }
 
     pub fn put(&mut self, target: Arc<Target>) {
-        let slot = self.claim(&target.name);
+        let slot = self.slot_for(&target.name);
         self.replace(slot, Some(target));
     }
 
@@ -134,24 +158,24 @@ impl Targets {
     }
 
     /// Puts a workload on some targets, and takes it off others.
-    pub fn shift(&mut self, workload: &WorkloadKey, joined: &[Name], left: &[Name]) {
+    pub fn move_workload(&mut self, workload: &WorkloadKey, joined: &[Name], left: &[Name]) {
         if joined.is_empty() && left.is_empty() {
             return;
         }
-        let joined: Vec<_> = joined.iter().map(|name| self.claim(name)).collect();
+        let joined: Vec<_> = joined.iter().map(|name| self.slot_for(name)).collect();
         let left: Vec<_> = left.iter().filter_map(|name| self.slot(name)).collect();
-        self.occupants.shift(workload, &joined, &left);
+        self.occupants.move_workload(workload, &joined, &left);
         left.into_iter().for_each(|slot| self.vacate_if_unused(slot));
     }
 
-    /// Adds the demand of a pod that occupies the node, or with a `sign` of -1 takes it off.
-    pub fn charge(&mut self, name: &str, requests: &Requests, sign: Amount) {
+    /// Counts the requests of a pod that occupies the node, or stops counting them.
+    pub fn update_usage(&mut self, name: &str, update: Update, requests: &Requests) {
         let Some(slot) = self.slot(name) else { return };
-        self.gauges[slot].charge(requests, sign);
-        for (resource, amount) in requests.iter().filter(|(resource, _)| Gauge::position(resource).is_none()) {
-            match self.load(slot, resource) + sign * amount {
-                0 => self.other_load.remove(&(slot, resource.clone())),
-                load => self.other_load.insert((slot, resource.clone()), load),
+        self.usage[slot].update(update, requests);
+        for (resource, amount) in requests.iter().filter(|(resource, _)| !Amounts::covers(resource)) {
+            match self.requested(slot, resource) + update.signed(amount) {
+                0 => self.other_requested.remove(&(slot, resource.clone())),
+                total => self.other_requested.insert((slot, resource.clone()), total),
             };
         }
     }
@@ -166,24 +190,29 @@ impl Targets {
             self.taints.update(slot, old_taints, new_taints);
             self.tainted_since[slot] = new_taints.iter().map(|taint| taint.time_added).min().unwrap_or(Time::LAST);
         }
-        for (column, amount) in self.scored.iter_mut().zip(new.map(|target| target.scored).unwrap_or_default()) {
-            column[slot] = amount.unwrap_or(f64::NAN);
+        for resource in ScoredResource::ALL {
+            self.scored[resource as usize][slot] = new.and_then(|target| target.scored(resource)).unwrap_or(f64::NAN);
         }
-        self.gauges[slot].set_room(new);
+        self.usage[slot].allocatable = new.map(Amounts::of_node).unwrap_or_default();
 
         let flags = |target: Option<&Target>| {
             target
                 .map_or([false; 4], |target| [true, target.closed, target.is_silent(), !target.allocatable.is_empty()])
         };
         if flags(old) != flags(new) {
-            let Marks { present, closed, silent, limited } = Arc::make_mut(&mut self.marks);
+            let Flags { present, closed, silent, limited } = Arc::make_mut(&mut self.flags);
             for (slots, marked) in [present, closed, silent, limited].into_iter().zip(flags(new)) {
-                let _ = if marked { slots.insert(slot) } else { slots.remove(slot) };
+                if marked {
+                    slots.insert(slot);
+                } else {
+                    slots.remove(slot);
+                }
             }
         }
     }
 
-    fn claim(&mut self, name: &Name) -> Slot {
+    /// Gives the name a slot if it has none.
+    fn slot_for(&mut self, name: &Name) -> Slot {
         if let Some(slot) = self.slot(name) {
             return slot;
         }
@@ -195,7 +224,7 @@ impl Targets {
         self.scored.iter_mut().for_each(|column| column.reset(slot));
         self.tainted_since.reset(slot);
         self.occupants.reset(slot);
-        self.gauges.reset(slot);
+        self.usage.reset(slot);
         self.names[slot] = name.clone();
         slot
     }
@@ -208,10 +237,10 @@ impl Targets {
     }
 }
 
-/// The slots that pass a test, of which only the `suspects` need take it.
-pub(super) fn sift(slots: &Slots, suspects: &Slots, mut passes: impl FnMut(Slot) -> bool) -> Slots {
+/// The slots that pass a test. Those outside `to_test` pass without it.
+pub(super) fn retain(slots: &Slots, to_test: &Slots, mut passes: impl FnMut(Slot) -> bool) -> Slots {
     let mut failed = Slots::new();
-    (slots & suspects).iter().for_each(|slot| {
+    (slots & to_test).iter().for_each(|slot| {
         if !passes(slot) {
             failed.insert(slot);
         }

@@ -34,16 +34,19 @@ impl Occupants {
         self.by_slot[slot].iter().filter_map(|number| self.workloads.get(&number))
     }
 
-    pub(super) fn shift(&mut self, workload: &WorkloadKey, joined: &[Slot], left: &[Slot]) {
-        let (number, mut count) = self.numbers.get(workload).copied().unwrap_or_else(|| (self.enrol(workload), 0));
+    pub(super) fn move_workload(&mut self, workload: &WorkloadKey, joined: &[Slot], left: &[Slot]) {
+        let (number, mut count) =
+            self.numbers.get(workload).copied().unwrap_or_else(|| (self.assign_number(workload), 0));
         for &slot in joined {
             if Arc::make_mut(&mut self.by_slot[slot]).insert(number) {
-                (self.counts[slot], count) = (self.counts[slot] + 1, count + 1);
+                self.counts[slot] += 1;
+                count += 1;
             }
         }
         for &slot in left {
             if Arc::make_mut(&mut self.by_slot[slot]).remove(number) {
-                (self.counts[slot], count) = (self.counts[slot] - 1, count - 1);
+                self.counts[slot] -= 1;
+                count -= 1;
             }
         }
         if count > 0 {
@@ -55,7 +58,7 @@ impl Occupants {
         }
     }
 
-    fn enrol(&mut self, workload: &WorkloadKey) -> Number {
+    fn assign_number(&mut self, workload: &WorkloadKey) -> Number {
         let number = self.vacant.remove_min().unwrap_or(self.workloads.len() as Number);
         self.workloads.insert(number, workload.clone());
         number

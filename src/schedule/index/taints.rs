@@ -1,4 +1,4 @@
-//! From a taint to the targets that have it. A fleet has few distinct taints, and most are judged once for all.
+//! From a taint to the targets that have it. A fleet has few distinct taints, and most can be checked once for all their targets.
 
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use crate::{
 
 /// By key, value and effect.
 #[derive(Clone, Default)]
-pub struct TaintIndex(OrdMap<(Name, Name, Effect), Arc<Bearers>>);
+pub struct TaintIndex(OrdMap<(Name, Name, Effect), Arc<Tainted>>);
 
 #[derive(Clone)]
-struct Bearers {
+struct Tainted {
     slots: Slots,
     /// The taint as if it had always been there.
     timeless: Taint,
@@ -27,17 +27,17 @@ impl TaintIndex {
     pub fn update(&mut self, slot: Slot, old: &[Taint], new: &[Taint]) {
         let identity = |taint: &Taint| (taint.key.clone(), taint.value.clone(), taint.effect);
         for identity in old.iter().map(identity) {
-            let Some(bearers) = self.0.get_mut(&identity).map(Arc::make_mut) else { continue };
-            if bearers.slots.remove(slot) && bearers.slots.is_empty() {
+            let Some(tainted) = self.0.get_mut(&identity).map(Arc::make_mut) else { continue };
+            if tainted.slots.remove(slot) && tainted.slots.is_empty() {
                 self.0.remove(&identity);
             }
         }
         for taint in new {
             let timeless = Taint { value: taint.value.clone(), ..Taint::timeless(&taint.key, taint.effect) };
-            let first = || Arc::new(Bearers { slots: Slots::new(), timeless, latest: Time::FIRST });
-            let bearers = Arc::make_mut(self.0.entry(identity(taint)).or_insert_with(first));
-            bearers.slots.insert(slot);
-            bearers.latest = bearers.latest.max(taint.time_added);
+            let first = || Arc::new(Tainted { slots: Slots::new(), timeless, latest: Time::FIRST });
+            let tainted = Arc::make_mut(self.0.entry(identity(taint)).or_insert_with(first));
+            tainted.slots.insert(slot);
+            tainted.latest = tainted.latest.max(taint.time_added);
         }
     }
 }
@@ -51,26 +51,27 @@ impl Targets {
         among: &Slots,
         now: Time,
     ) -> impl Iterator<Item = Slots> {
-        let judge = move |Bearers { slots, timeless, latest }: &Bearers| {
-            let notice = TaintDeadline::of(timeless, tolerations)?;
-            let bearers = among & slots;
-            if !notice.tolerated && *latest <= now {
-                return Some(bearers);
+        let due = move |Tainted { slots, timeless, latest }: &Tainted| {
+            let deadline = TaintDeadline::of(timeless, tolerations)?;
+            let tainted = among & slots;
+            if !deadline.tolerated && *latest <= now {
+                return Some(tainted);
             }
             // It is tolerated for a while, or planned for later, so each target's own dates decide.
-            let is_due = |taint: &Taint| TaintDeadline::of(taint, tolerations).is_some_and(|notice| notice.is_due(now));
+            let is_due =
+                |taint: &Taint| TaintDeadline::of(taint, tolerations).is_some_and(|deadline| deadline.is_due(now));
             let counts = |slot: &Slot| {
                 self.at(*slot)
                     .is_some_and(|target| target.taints.iter().any(|taint| taint.same_taint(timeless) && is_due(taint)))
             };
-            let patience = notice.deadline.since(timeless.time_added);
-            let is_old_enough = |slot: &Slot| self.tainted_since[*slot].plus(patience) <= now;
-            Some(bearers.iter().filter(is_old_enough).filter(counts).collect())
+            let tolerated_for = deadline.at.since(timeless.time_added);
+            let is_old_enough = |slot: &Slot| self.tainted_since[*slot].plus(tolerated_for) <= now;
+            Some(tainted.iter().filter(is_old_enough).filter(counts).collect())
         };
         self.taints
             .0
             .values()
-            .filter(move |bearers| bearers.timeless.severity() == severity)
-            .filter_map(move |bearers| judge(bearers))
+            .filter(move |tainted| tainted.timeless.severity() == severity)
+            .filter_map(move |tainted| due(tainted))
     }
 }

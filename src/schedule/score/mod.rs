@@ -9,17 +9,17 @@ mod taints;
 
 use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 
-use super::{Context, Query, Slot, Slots};
+pub use self::allocatable::AllocatableRange;
+use super::{Context, Slot, Slots, TargetChange};
 use crate::{
-    model::{Amount, Name, Preference, Requests, Toleration},
+    model::{Amount, Name, Preference, Requests, ScoredResource, Toleration},
     proto as pb,
 };
 
 pub(super) enum Scorer<'a> {
     Balance,
     Steady,
-    AllocatableCpu,
-    AllocatableMemory,
+    Allocatable(ScoredResource),
     AddOn { resource: &'a Name, score: &'a Name },
     ClusterTaints(&'a [Toleration]),
     NodeTaints(&'a [Toleration]),
@@ -29,17 +29,17 @@ pub(super) enum Scorer<'a> {
 }
 
 /// The targets being ranked, as a set and as the sorted list that columns follow.
-struct Field<'a> {
+struct Candidates<'a> {
     set: &'a Slots,
     slots: &'a [Slot],
 }
 
-impl Field<'_> {
+impl Candidates<'_> {
     fn column(&self, score: impl FnMut(Slot) -> i32) -> Vec<i32> {
         self.slots.iter().copied().map(score).collect()
     }
 
-    /// A column in which each target has the points of all the sets that it is in. They are subsets of the field.
+    /// A column in which each target has the points of all the sets that it is in. They are subsets of the candidates.
     fn sum(&self, sets: impl Iterator<Item = (Slots, i32)>) -> Vec<i32> {
         let mut column = vec![0; self.slots.len()];
         for (set, points) in sets {
@@ -54,20 +54,35 @@ impl Field<'_> {
 }
 
 impl Scorer<'_> {
-    fn score(&self, context: &Context<'_>, field: &Field<'_>) -> Vec<i32> {
+    /// The changes to a target that are a reason to rank again. Soft taints and other workloads' decisions are none:
+    /// they count at the next decision. Nor does anything move a placed pod.
+    pub(super) fn affected_by(&self) -> Option<TargetChange> {
+        match self {
+            Self::Allocatable(resource) => Some(TargetChange::Allocatable(*resource)),
+            Self::AddOn { .. } => Some(TargetChange::AddOnScores),
+            Self::Balance
+            | Self::Steady
+            | Self::ClusterTaints(_)
+            | Self::NodeTaints(_)
+            | Self::NodeAffinity(_)
+            | Self::LeastAllocated(_)
+            | Self::BalancedAllocation(_) => None,
+        }
+    }
+
+    fn score(&self, context: &Context<'_>, candidates: &Candidates<'_>) -> Vec<i32> {
         match *self {
-            Self::Balance => balance::score(context, field),
-            Self::Steady => field.sum([(&context.current & field.set, 100)].into_iter()),
-            Self::AllocatableCpu => allocatable::score(context, 0, field),
-            Self::AllocatableMemory => allocatable::score(context, 1, field),
+            Self::Balance => balance::score(context, candidates),
+            Self::Steady => candidates.sum([(&context.current & candidates.set, 100)].into_iter()),
+            Self::Allocatable(resource) => allocatable::score(context, resource, candidates),
             Self::AddOn { resource, score } => {
-                field.column(|slot| context.add_ons.value(context.targets.name(slot), resource, score))
+                candidates.column(|slot| context.add_ons.value(context.targets.name(slot), resource, score))
             }
-            Self::ClusterTaints(tolerations) => taints::score_clusters(context, tolerations, field),
-            Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, field),
-            Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, field),
-            Self::LeastAllocated(requests) => least_allocated::score(context, requests, field),
-            Self::BalancedAllocation(requests) => balanced_allocation::score(context, requests, field),
+            Self::ClusterTaints(tolerations) => taints::score_clusters(context, tolerations, candidates),
+            Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, candidates),
+            Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, candidates),
+            Self::LeastAllocated(requests) => least_allocated::score(context, requests, candidates),
+            Self::BalancedAllocation(requests) => balanced_allocation::score(context, requests, candidates),
         }
     }
 }
@@ -78,8 +93,8 @@ impl fmt::Display for Scorer<'_> {
         f.write_str(match self {
             Self::Balance => "Balance",
             Self::Steady => "Steady",
-            Self::AllocatableCpu => "ResourceAllocatableCPU",
-            Self::AllocatableMemory => "ResourceAllocatableMemory",
+            Self::Allocatable(ScoredResource::Cpu) => "ResourceAllocatableCPU",
+            Self::Allocatable(ScoredResource::Memory) => "ResourceAllocatableMemory",
             Self::AddOn { resource, score } => return write!(f, "AddOn/{resource}/{score}"),
             Self::ClusterTaints(_) | Self::NodeTaints(_) => "TaintToleration",
             Self::NodeAffinity(_) => "NodeAffinity",
@@ -101,31 +116,30 @@ fn float(amount: Amount) -> f64 {
 
 /// Every scorer's opinion of every target in a set.
 pub struct Ranking<'a> {
-    query: &'a Query<'a>,
+    context: &'a Context<'a>,
+    scorers: &'a [(Scorer<'a>, i32)],
     slots: Vec<Slot>,
     columns: Vec<Vec<i32>>,
     totals: Vec<i32>,
 }
 
-impl Query<'_> {
-    pub fn rank(&self, feasible: &Slots) -> Ranking<'_> {
+impl<'a> Ranking<'a> {
+    pub(super) fn new(context: &'a Context<'a>, scorers: &'a [(Scorer<'a>, i32)], feasible: &Slots) -> Self {
         let _span = tracing::debug_span!("score").entered();
         let mut slots = Vec::with_capacity(feasible.len() as usize);
         feasible.iter().for_each(|slot| slots.push(slot));
-        let field = Field { set: feasible, slots: &slots };
-        let columns: Vec<_> = self.scorers.iter().map(|(scorer, _)| scorer.score(&self.context, &field)).collect();
+        let candidates = Candidates { set: feasible, slots: &slots };
+        let columns: Vec<_> = scorers.iter().map(|(scorer, _)| scorer.score(context, &candidates)).collect();
         let mut totals = vec![0; slots.len()];
-        for (column, (_, weight)) in columns.iter().zip(&self.scorers) {
+        for (column, (_, weight)) in columns.iter().zip(scorers) {
             totals.iter_mut().zip(column).for_each(|(total, score)| *total += weight * score);
         }
-        Ranking { query: self, slots, columns, totals }
+        Self { context, scorers, slots, columns, totals }
     }
-}
 
-impl Ranking<'_> {
     /// The best `count` of the targets that are not in `taken`, best first. Ties go by name.
     pub fn best(&self, count: usize, taken: &Slots) -> Vec<Slot> {
-        let ranks = self.query.context.targets.ranks();
+        let ranks = self.context.targets.ranks();
         // Nearly every target scores below the worst of the leaders, and so costs one comparison.
         let (mut leaders, mut bar) = (BinaryHeap::new(), i32::MIN);
         for (slot, total) in self.slots.iter().zip(&self.totals) {
@@ -151,7 +165,7 @@ impl Ranking<'_> {
     /// The total and its parts, for a target that was ranked.
     pub fn scores(&self, slot: Slot) -> Option<(i32, Vec<pb::Score>)> {
         let index = self.slots.binary_search(&slot).ok()?;
-        let parts = self.query.scorers.iter().zip(&self.columns);
+        let parts = self.scorers.iter().zip(&self.columns);
         let parts = parts.map(|((scorer, weight), column)| pb::Score {
             scorer: scorer.to_string(),
             score: column[index],

@@ -40,6 +40,7 @@ pub fn restored(fleet: &Fleet) -> Fleet {
             restore.task(key.workload(), task.clone());
         }
     }
+    fleet.cluster_changes().values().for_each(|changes| restore.cluster_changes(changes.clone()));
     restore.control(fleet.control().clone());
     restore.finish(fleet.revision())
 }
@@ -63,13 +64,13 @@ pub fn verdicts(fleet: &Fleet, namespace: &str, name: &str, now: Time) -> Vec<Ve
     };
     let evaluation = Evaluation::new(fleet, &key, workload, "", now);
     let query = evaluation.query();
-    let filtered = query.sift(&evaluation.among);
+    let filtered = query.filter(&evaluation.among);
     let mut verdicts = Vec::new();
     for (slot, target) in query.context.targets.each(&evaluation.among) {
         verdicts.push(Verdict {
             target: target.name.to_string(),
             is_feasible: filtered.feasible().contains(slot),
-            broken_rules: query.objections(slot, target).iter().map(|reason| reason.rule()).collect(),
+            broken_rules: query.reasons(slot, target).iter().map(|reason| reason.rule()).collect(),
         });
     }
     verdicts

@@ -53,9 +53,6 @@ fn equals_the_reference(Case(steps): Case) -> TestCaseResult {
             refusal,
             expected_refusal
         );
-        if reference.has_charged_a_pod_to_a_draining_queue() {
-            break;
-        }
         let (decisions, expected) = (driver.decisions(), reference.decisions());
         prop_assert_eq!(decisions.len(), expected.len(), "after step {}", index);
         for (decision, expected) in decisions.iter().zip(&expected) {

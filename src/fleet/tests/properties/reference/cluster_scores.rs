@@ -68,12 +68,17 @@ impl Reference {
 
     /// From -100 for the least to 100 for the most.
     fn allocatable_score(&self, cluster: Name, prioritizer: Prioritizer, feasible: &[Name]) -> i32 {
-        // OCM computes in floats, and counts cpu in cores.
-        let unit = if prioritizer == Prioritizer::Allocatable("cpu") { 1000.0 } else { 1.0 };
-        let amount = |cluster: &Name| Some(self.reported_value(cluster, prioritizer)? as f64 / unit);
+        let amount = |cluster: &Name| self.reported_value(cluster, prioritizer);
         let Some(own) = amount(&cluster) else { return 0 };
-        let least = feasible.iter().filter_map(amount).fold(own, f64::min);
-        let most = feasible.iter().filter_map(amount).fold(own, f64::max);
-        if least == most { 100 } else { (((own - least) / (most - least) - 0.5) * 2.0 * 100.0) as i32 }
+        let least = feasible.iter().filter_map(amount).fold(own, i64::min);
+        let most = feasible.iter().filter_map(amount).fold(own, i64::max);
+        if least == most { 100 } else { on_scale(prioritizer, own, (least, most)) }
     }
+}
+
+/// OCM computes in floats, and counts cpu in cores.
+pub fn on_scale(prioritizer: Prioritizer, own: i64, (least, most): (i64, i64)) -> i32 {
+    let unit = if prioritizer == Prioritizer::Allocatable("cpu") { 1000.0 } else { 1.0 };
+    let [own, least, most] = [own, least, most].map(|amount| amount as f64 / unit);
+    (((own - least) / (most - least) - 0.5) * 2.0 * 100.0) as i32
 }

@@ -10,6 +10,7 @@ mod nodes;
 mod placements;
 mod pods;
 mod quota;
+mod reports;
 mod selectors;
 mod silence;
 mod spread;

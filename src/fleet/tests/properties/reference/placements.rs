@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Decision, Reference,
-    cluster_scores::weights,
     eviction::{Hold, Stay},
     taints::Tolerations,
 };
@@ -30,9 +29,10 @@ impl Reference {
         let tolerations = Tolerations(TargetKind::Cluster, spec.tolerations.clone());
         let is_barred = |world: &Self, cluster: Name| !tolerations.admit_to(&world.cluster(cluster).taints, self.now);
         let is_unbarred = |it: &Name| !own.contains_key(it) && is_barred(before, it) && !is_barred(self, it);
+        let matched = self.matched(namespace, spec);
         if earlier.spec != *spec
             || before.inputs(namespace, spec) != self.inputs(namespace, spec)
-            || self.matched(namespace, spec).iter().any(is_unbarred)
+            || matched.iter().any(|cluster| is_unbarred(cluster) || self.may_alter_choice(before, key, cluster))
         {
             return Some(Redecision::Afresh);
         }
@@ -47,16 +47,19 @@ impl Reference {
             evicting_taints(before, cluster) != evicting_taints(self, cluster)
                 || (depends_on_brake && is_braked(before) != is_braked(self))
         };
-        (due.contains(&key) || earlier.labels != placement.labels || own.iter().any(needs_repair))
+        // A domain that has lost its last feasible cluster no longer holds a spread back.
+        let may_spread_further = own.len() < spec.count.unwrap_or(usize::MAX)
+            && spec.spreads.iter().any(|spread| spread.do_not_schedule)
+            && matched.iter().any(|cluster| !is_barred(before, cluster) && is_barred(self, cluster));
+        (due.contains(&key) || may_spread_further || earlier.labels != placement.labels || own.iter().any(needs_repair))
             .then_some(Redecision::Repair)
     }
 
-    /// All that a placement reads of the fleet, apart from taints and other placements.
+    /// All that a placement reads of the fleet, apart from taints, scores and other placements.
     fn inputs(&self, namespace: Name, spec: &PlacementSpec) -> impl PartialEq + use<> {
         let read = |cluster: Name| {
             let domains: Vec<_> = spec.spreads.iter().map(|spread| self.domain(cluster, spread)).collect();
-            let values: Vec<_> = weights(spec).into_iter().map(|(it, _)| self.reported_value(cluster, it)).collect();
-            (cluster, domains, values, self.group_index(cluster, spec))
+            (cluster, domains, self.group_index(cluster, spec))
         };
         (self.eligible_sets(namespace, spec), self.matched(namespace, spec).into_iter().map(read).collect::<Vec<_>>())
     }

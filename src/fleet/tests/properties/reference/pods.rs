@@ -58,6 +58,10 @@ impl Reference {
         }
         self.assigned.insert(key, [(node, stay)].into());
         self.charge_running_pod(key, node);
+        // It may only now have been charged to a queue, and that one may be draining.
+        if self.is_drained(key) {
+            self.schedule_pod(key);
+        }
     }
 
     /// Gives the pod what it can get now, in place of what it has.

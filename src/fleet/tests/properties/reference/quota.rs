@@ -54,11 +54,6 @@ impl Reference {
             .contains(&Some(StopPolicy::HoldAndDrain))
     }
 
-    /// A known fault: when a running pod is first charged to a queue that is being drained, the engine leaves it there.
-    pub fn has_charged_a_pod_to_a_draining_queue(&self) -> bool {
-        self.reservations.keys().any(|pod| self.is_drained(*pod))
-    }
-
     /// Every way to take one flavor from each group that the pod asks of, in order of preference. `None` if some
     /// resource has no flavor that passes the first three tests.
     pub(super) fn possible_reservations(&self, key: Key, cluster_queue: Name) -> Option<Vec<Reservation>> {

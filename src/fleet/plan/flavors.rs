@@ -3,7 +3,7 @@
 use std::{fmt, iter};
 
 use crate::{
-    fleet::{Fleet, state::charge_for},
+    fleet::state::{Fleet, charge_for},
     model::{
         Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PodRequirements, Quantity, ResourceGroup,
         Selector, Severity, Taint,
@@ -12,10 +12,10 @@ use crate::{
 };
 
 /// A pod takes one flavor from each group. Of the combinations whose labels agree, no more than this are tried.
-const MOST_COMBINATIONS: usize = 256;
+const MAX_COMBINATIONS: usize = 256;
 
-/// One pod's request of one cluster queue.
-pub struct Claim<'a> {
+/// Finds flavors for one pod in one cluster queue.
+pub struct FlavorAssigner<'a> {
     pub fleet: &'a Fleet,
     pub queue_name: &'a Name,
     pub queue: &'a ClusterQueue,
@@ -27,11 +27,11 @@ pub struct Claim<'a> {
 /// Why there is no quota for a pod.
 pub enum Shortage<'a> {
     Uncovered(&'a Name),
-    /// The fault of each flavor in a group.
-    NoFlavor(Vec<(&'a Name, Fault<'a>)>),
+    /// The rejection of each flavor in a group.
+    NoFlavor(Vec<(&'a Name, FlavorRejection<'a>)>),
 }
 
-pub enum Fault<'a> {
+pub enum FlavorRejection<'a> {
     Tainted(&'a Taint),
     Unselected,
     Short { resource: &'a Name, by: Amount },
@@ -39,33 +39,33 @@ pub enum Fault<'a> {
 
 type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
 
-impl<'a> Claim<'a> {
-    /// The grants that quota allows, in Kueue's order of preference.
+impl<'a> FlavorAssigner<'a> {
+    /// The reservations that quota allows, in Kueue's order of preference.
     pub fn reservations(&self) -> Result<impl Iterator<Item = QuotaReservation>, Shortage<'a>> {
         self.search(|_| false)
     }
 
     /// Those that it would allow, were there enough of it.
     pub fn reservations_with_more_quota(&self) -> impl Iterator<Item = QuotaReservation> {
-        self.search(|fault| matches!(fault, Fault::Short { .. })).into_iter().flatten()
+        self.search(|rejection| matches!(rejection, FlavorRejection::Short { .. })).into_iter().flatten()
     }
 
     fn search(
         &self,
-        overlooks: fn(&Fault<'_>) -> bool,
+        ignores: fn(&FlavorRejection<'_>) -> bool,
     ) -> Result<impl Iterator<Item = QuotaReservation>, Shortage<'a>> {
         let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
         if let Some((resource, _)) = self.requirements.requests.iter().find(|(resource, _)| !is_covered(resource)) {
             return Err(Shortage::Uncovered(resource));
         }
-        let options: Vec<_> = self.groups().map(|group| self.options(group, overlooks)).collect::<Result<_, _>>()?;
+        let options: Vec<_> = self.groups().map(|group| self.options(group, ignores)).collect::<Result<_, _>>()?;
         let empty = QuotaReservation { cluster_queue: self.queue_name.to_string(), ..QuotaReservation::default() };
         let mut reservations: Box<dyn Iterator<Item = QuotaReservation>> = Box::new(iter::once(empty));
         for options in options {
             let extend = move |reservation: QuotaReservation| {
                 options.clone().into_iter().filter_map(move |choice| self.with(reservation.clone(), choice))
             };
-            reservations = Box::new(reservations.flat_map(extend).take(MOST_COMBINATIONS));
+            reservations = Box::new(reservations.flat_map(extend).take(MAX_COMBINATIONS));
         }
         Ok(reservations)
     }
@@ -80,7 +80,9 @@ impl<'a> Claim<'a> {
             QuotaReservation { cluster_queue: self.queue_name.to_string(), ..QuotaReservation::default() };
         for group in self.groups() {
             let own = group.flavors.iter().find(|quota| self.fleet.flavor(&quota.flavor).is_some_and(belongs));
-            own.or(group.flavors.first()).inspect(|quota| self.charge(&mut reservation, group, &quota.flavor));
+            if let Some(quota) = own.or(group.flavors.first()) {
+                self.charge(&mut reservation, group, &quota.flavor);
+            }
         }
         reservation
     }
@@ -96,20 +98,25 @@ impl<'a> Claim<'a> {
     fn options(
         &self,
         group: &'a ResourceGroup,
-        overlooks: fn(&Fault<'_>) -> bool,
+        ignores: fn(&FlavorRejection<'_>) -> bool,
     ) -> Result<Vec<Choice<'a>>, Shortage<'a>> {
-        let (mut options, mut faults) = (Vec::new(), Vec::new());
+        let (mut options, mut rejections) = (Vec::new(), Vec::new());
         for quota in &group.flavors {
             let Some(flavor) = self.fleet.flavor(&quota.flavor) else { continue };
-            match self.fault(group, quota, flavor).filter(|fault| !overlooks(fault)) {
-                Some(fault) => faults.push((&quota.flavor, fault)),
+            match self.rejection(group, quota, flavor).filter(|rejection| !ignores(rejection)) {
+                Some(rejection) => rejections.push((&quota.flavor, rejection)),
                 None => options.push((group, &quota.flavor, flavor)),
             }
         }
-        if options.is_empty() { Err(Shortage::NoFlavor(faults)) } else { Ok(options) }
+        if options.is_empty() { Err(Shortage::NoFlavor(rejections)) } else { Ok(options) }
     }
 
-    fn fault(&self, group: &'a ResourceGroup, quota: &FlavorQuota, flavor: &'a Flavor) -> Option<Fault<'a>> {
+    fn rejection(
+        &self,
+        group: &'a ResourceGroup,
+        quota: &FlavorQuota,
+        flavor: &'a Flavor,
+    ) -> Option<FlavorRejection<'a>> {
         let is_tolerated = |taint| {
             self.requirements.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
         };
@@ -120,16 +127,16 @@ impl<'a> Claim<'a> {
                 held.cluster_queue == *self.queue_name && held.flavors.value(resource) == Some(&quota.flavor)
             });
             let more = if holds_it { 0 } else { self.asks(resource) };
-            let by = self.fleet.ledger.used(self.queue_name, &quota.flavor, resource) + more - nominal;
-            (self.asks(resource) > 0 && by > 0).then_some(Fault::Short { resource, by })
+            let by = self.fleet.quota().used(self.queue_name, &quota.flavor, resource) + more - nominal;
+            (self.asks(resource) > 0 && by > 0).then_some(FlavorRejection::Short { resource, by })
         };
         tainted
-            .map(Fault::Tainted)
-            .or_else(|| (!selects(self.requirements, &flavor.node_labels)).then_some(Fault::Unselected))
+            .map(FlavorRejection::Tainted)
+            .or_else(|| (!selects(self.requirements, &flavor.node_labels)).then_some(FlavorRejection::Unselected))
             .or_else(|| group.resources.iter().zip(&quota.nominal).find_map(shortage))
     }
 
-    /// `None` if the flavor gives a node label another value than one that is in the grant already.
+    /// `None` if the flavor gives a node label another value than one that is in the reservation already.
     fn with(&self, mut reservation: QuotaReservation, (group, name, flavor): Choice<'a>) -> Option<QuotaReservation> {
         self.charge(&mut reservation, group, name);
         for (key, value) in flavor.node_labels.iter() {
@@ -163,16 +170,16 @@ fn selects(requirements: &PodRequirements, labels: &Labels) -> bool {
 
 impl fmt::Display for Shortage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let describe = |(flavor, fault): &(&Name, Fault<'_>)| match fault {
-            Fault::Tainted(taint) => format!("flavor {flavor} has the taint {taint}, which is not tolerated"),
-            Fault::Unselected => format!("flavor {flavor} does not meet the pod's node selector or affinity"),
-            Fault::Short { resource, by } => {
+        let describe = |(flavor, rejection): &(&Name, FlavorRejection<'_>)| match rejection {
+            FlavorRejection::Tainted(taint) => format!("flavor {flavor} has the taint {taint}, which is not tolerated"),
+            FlavorRejection::Unselected => format!("flavor {flavor} does not meet the pod's node selector or affinity"),
+            FlavorRejection::Short { resource, by } => {
                 format!("flavor {flavor} is {} {resource} short", Quantity::of(resource, *by))
             }
         };
         match self {
             Self::Uncovered(resource) => write!(f, "it has no quota for {resource}"),
-            Self::NoFlavor(faults) => f.write_str(&faults.iter().map(describe).collect::<Vec<_>>().join(", ")),
+            Self::NoFlavor(rejections) => f.write_str(&rejections.iter().map(describe).collect::<Vec<_>>().join(", ")),
         }
     }
 }

@@ -1,0 +1,125 @@
+//! Storing and deleting one object, and noting what follows from it.
+
+use std::sync::Arc;
+
+use super::scheduler::Scheduler;
+use crate::{
+    fleet::{
+        cause::{self, Verb},
+        command::{Note, Written},
+        dirty::WorkItem,
+        event::Event,
+        impact::Edit,
+        plan::{Planner, pod::PodScheduler},
+    },
+    model::{Object, ObjectKey, Pod, Refusal, Revision, TargetKind, WorkloadKey},
+    proto::Cause,
+    schedule::TargetDiff,
+};
+
+/// The object, what became of it, and its own revision.
+pub type WriteResult = (ObjectKey, Written, Revision);
+
+pub fn put(scheduler: &mut Scheduler<'_>, object: Object, note: &Note) -> WriteResult {
+    let key = object.key().clone();
+    let stored = scheduler.fleet().object(&key).cloned();
+    let before = stored.as_ref().map(|stored| &stored.object);
+    let written = match before {
+        None => Written::Created,
+        Some(before) if *before == object => Written::Unchanged,
+        Some(_) => Written::Changed,
+    };
+    let revision = match &stored {
+        Some(stored) if written == Written::Unchanged => stored.revision,
+        _ => scheduler.fleet().revision().next(),
+    };
+    if key.kind.is_workload() {
+        put_workload(scheduler, before, object, note);
+    } else if written != Written::Unchanged {
+        scheduler.apply(edit(scheduler, &key, Some(object), note));
+    }
+    (key, written, revision)
+}
+
+/// Stores a target whose taints Berth itself has changed. Removing a taint, or adding that of silence, cannot make a
+/// stored target invalid.
+pub fn rewrite_taints(scheduler: &mut Scheduler<'_>, target: Result<Object, Refusal>, note: &Note) {
+    debug_assert!(target.is_ok(), "{target:?}");
+    if let Ok(target) = target {
+        put(scheduler, target, note);
+    }
+}
+
+pub fn delete(scheduler: &mut Scheduler<'_>, key: &ObjectKey, note: &Note) -> WriteResult {
+    if scheduler.fleet().object(key).is_none() {
+        return (key.clone(), Written::Unchanged, Revision(0));
+    }
+    if key.kind.is_workload() {
+        let cause = cause::of_edit(key, Verb::Deleted, note);
+        let (fleet, impact) = scheduler.split();
+        impact.hints.before_pod_edit(fleet, &key.workload(), &cause);
+        end_decision(scheduler, &key.workload(), "the workload ended", cause);
+        scheduler.emit(Event::Deleted(key.clone()));
+    } else {
+        scheduler.apply(edit(scheduler, key, None, note));
+    }
+    (key.clone(), Written::Deleted, scheduler.fleet().revision())
+}
+
+/// The one place where the two versions of an object are compared. The result travels with the edit.
+pub fn edit(scheduler: &Scheduler<'_>, key: &ObjectKey, after: Option<Object>, note: &Note) -> Edit {
+    let before = scheduler.fleet().object(key).map(|stored| stored.object.clone());
+    let [old, new] = [&before, &after].map(|object| object.as_ref().and_then(Object::target).map(AsRef::as_ref));
+    let diff = TargetDiff::between(old, new);
+    let verb = match (&before, &after) {
+        (_, None) => Verb::Deleted,
+        (None, Some(_)) => Verb::Created,
+        (Some(_), Some(_)) => Verb::Changed,
+    };
+    let retainting = TargetKind::of(key.kind).and_then(|kind| cause::of_retainting((kind, &key.name), &diff, note));
+    let cause = Arc::new(retainting.unwrap_or_else(|| cause::of_edit(key, verb, note)));
+    Edit { key: key.clone(), revision: scheduler.fleet().revision().next(), before, after, diff, cause }
+}
+
+pub fn end_decision(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, why: &str, cause: Cause) {
+    let mut planner = Planner::new(scheduler.fleet(), scheduler.now);
+    planner.end(key, why, cause);
+    scheduler.record(planner.finish());
+}
+
+fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: Object, note: &Note) {
+    let key = object.key().workload();
+    let is_changed = before != Some(&object);
+    // Stating a workload again is how a caller retries one that is still in the backlog, or was set aside.
+    if !is_changed && scheduler.fleet().decision(&key).is_some_and(|decision| !decision.is_set_aside()) {
+        return;
+    }
+    let cause = cause::of_edit(object.key(), if before.is_some() { Verb::Changed } else { Verb::Created }, note);
+    if object.pod().is_some() {
+        let (fleet, impact) = scheduler.split();
+        impact.hints.before_pod_edit(fleet, &key, &cause);
+    }
+    if is_changed {
+        scheduler.emit(Event::Put(object.clone()));
+    }
+    if let Some(pod) = object.pod() {
+        observe_node(scheduler, &key, before.and_then(Object::pod).map(AsRef::as_ref), pod, &cause);
+    }
+    // Labels are no part of what a placement reads, so changing only them moves nothing.
+    let spec = |object: &Object| object.placement().map(|placement| placement.encoded_spec.clone());
+    let is_afresh = object.placement().is_some() && !(is_changed && before.and_then(spec) == spec(&object));
+    let item = if is_afresh { WorkItem::afresh(&cause) } else { WorkItem::repair(&cause) };
+    scheduler.impact.dirty.add(&key, item.refreshing_message());
+}
+
+/// This takes no scheduling, and it cannot be deferred: the room must be taken before another pod is given it.
+fn observe_node(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, before: Option<&Pod>, pod: &Pod, cause: &Cause) {
+    // A node's name counts only when it is first stated. After an eviction the stored pod still has it.
+    let is_news = before.is_none_or(|before| before.node_name != pod.node_name || before.is_finished());
+    let Some(node) = pod.node_name.as_ref().filter(|_| is_news && !pod.is_finished()) else { return };
+    let mut planner = Planner::new(scheduler.fleet(), scheduler.now);
+    if let Some(proposal) = PodScheduler::new(scheduler.fleet(), key, scheduler.now).and_then(|it| it.observe(node)) {
+        planner.decide(key, proposal, cause.clone());
+    }
+    scheduler.record(planner.finish());
+}

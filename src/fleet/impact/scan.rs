@@ -1,0 +1,121 @@
+//! Finding the placements that changes to clusters affect, in name order, so that the search can stop and go on.
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, HashMap},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use super::effect::{ChangedClusters, Effects, Seen};
+use crate::{
+    fleet::{dirty::WorkItem, state::Fleet},
+    model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
+    schedule::{CelEvaluator, CelHalt, Context},
+};
+
+/// With more distinct specs than this, reading every placement costs less than merging the groups' members.
+const MAX_MERGED_GROUPS: usize = 256;
+
+type Source<'a> = Box<dyn Iterator<Item = (WorkloadKey, &'a Placement)> + 'a>;
+
+/// It reads a fleet from before the pass. A pass changes only decisions, and each only after the scan has got to it.
+pub struct Scan<'a> {
+    fleet: &'a Fleet,
+    changed: &'a ChangedClusters<'a>,
+    now: Time,
+    out_of_time: Option<&'a dyn Fn() -> bool>,
+    /// Each gives placements in name order: either one source has them all, or there is one for each spec.
+    sources: Vec<(Source<'a>, Option<&'a Placement>)>,
+    is_by_spec: bool,
+    /// The next placement of each source.
+    heads: BinaryHeap<Reverse<(WorkloadKey, usize)>>,
+    seen: HashMap<&'a [u8], Vec<Seen<'a>>>,
+    effects: HashMap<(&'a [u8], Name), Effects<'a>>,
+}
+
+/// What the scan found of one placement.
+pub enum Step {
+    Affected(WorkItem),
+    Unaffected,
+    /// Time ran out in its CEL, so the scan must go on from this placement.
+    Interrupted,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(
+        fleet: &'a Fleet,
+        changed: &'a ChangedClusters<'a>,
+        first: &WorkloadKey,
+        now: Time,
+        out_of_time: Option<&'a dyn Fn() -> bool>,
+    ) -> Self {
+        let is_by_spec = fleet.specs().iter().len() <= MAX_MERGED_GROUPS;
+        let sources: Vec<Source<'a>> = if changed.changes().next().is_none() {
+            vec![]
+        } else if is_by_spec {
+            let groups = fleet.specs().iter();
+            groups
+                .map(|it| Box::new(it.members.range(first.clone()..).map(|key| (key.clone(), &*it.placement))) as _)
+                .collect()
+        } else {
+            let objects = fleet.objects_from(first.object(Kind::Placement)).map(|stored| &stored.object);
+            vec![Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))))]
+        };
+        let sources = sources.into_iter().map(|source| (source, None)).collect();
+        let (heads, seen, effects) = Default::default();
+        let mut scan = Self { fleet, changed, now, out_of_time, sources, is_by_spec, heads, seen, effects };
+        (0..scan.sources.len()).for_each(|source| scan.advance(source));
+        scan
+    }
+
+    /// The placement that [`Self::step`] tests next.
+    pub fn peek(&self) -> Option<&WorkloadKey> {
+        self.heads.peek().map(|Reverse((key, _))| key)
+    }
+
+    pub fn step(&mut self) -> Step {
+        let Some(Reverse((key, source))) = self.heads.pop() else { return Step::Unaffected };
+        let Some(placement) = self.sources[source].1 else { return Step::Unaffected };
+        let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement))) {
+            Ok(Ok(item)) => item.map_or(Step::Unaffected, Step::Affected),
+            Ok(Err(CelHalt::OutOfTime)) => Step::Interrupted,
+            // Deciding it shows whether it must be set aside.
+            Ok(Err(CelHalt::TooCostly)) | Err(_) => {
+                self.changed.changes().next().map_or(Step::Unaffected, |it| Step::Affected(WorkItem::afresh(&it.cause)))
+            }
+        };
+        let is_spec_unaffected = self.seen.get(&*placement.encoded_spec).is_some_and(Vec::is_empty);
+        if !(self.is_by_spec && is_spec_unaffected) {
+            self.advance(source);
+        }
+        step
+    }
+
+    fn advance(&mut self, index: usize) {
+        let (source, head) = &mut self.sources[index];
+        if let Some((key, placement)) = source.next() {
+            *head = Some(placement);
+            self.heads.push(Reverse((key, index)));
+        }
+    }
+
+    fn test(&mut self, key: &WorkloadKey, placement: &'a Placement) -> Result<Option<WorkItem>, CelHalt> {
+        let Self { fleet, changed, now, .. } = *self;
+        let spec = &*placement.encoded_spec;
+        let cel = CelEvaluator::limited(fleet.cel_caches(), self.out_of_time);
+        if !self.seen.contains_key(spec) {
+            let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), &cel, now);
+            let seen = changed.seen_by(&context, placement);
+            cel.finish()?;
+            self.seen.insert(spec, seen);
+        }
+        let Some(seen) = self.seen.get(spec).filter(|seen| !seen.is_empty()) else { return Ok(None) };
+        let group = (spec, key.namespace.clone());
+        if !self.effects.contains_key(&group) {
+            let effects = Effects::of(fleet, &cel, key, placement, seen, now);
+            cel.finish()?;
+            self.effects.insert(group.clone(), effects);
+        }
+        Ok(self.effects.get(&group).and_then(|effects| effects.work_for(fleet, key, placement)))
+    }
+}

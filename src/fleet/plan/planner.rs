@@ -1,0 +1,130 @@
+//! A plan: changes to any number of decisions, to be recorded together or not at all.
+
+use std::borrow::Cow;
+
+use super::proposal::{Proposal, Removal};
+use crate::{
+    fleet::{event::Event, state::Fleet},
+    model::{Name, Time, WorkloadKey},
+    proto::{
+        Cause,
+        change::removal::Reason,
+        stored::{Assignment, Control, Delta, Summary, TargetDelta},
+    },
+};
+
+/// A batch records it whole, however little time is left, so the backlog never splits it. Dropping it undoes it.
+#[derive(Default)]
+#[must_use]
+pub struct Plan {
+    pub events: Vec<Event>,
+    /// The workloads that it decides, whether or not their decisions change.
+    pub decided: Vec<WorkloadKey>,
+}
+
+/// Builds a plan step by step, each on a copy of the fleet in which the earlier steps have been taken.
+pub struct Planner<'a> {
+    trial: Cow<'a, Fleet>,
+    /// How many of the plan's events `trial` has. It catches up only when it is read, so a plan of one step copies nothing.
+    applied: usize,
+    now: Time,
+    plan: Plan,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(fleet: &'a Fleet, now: Time) -> Self {
+        Self { trial: Cow::Borrowed(fleet), applied: 0, now, plan: Plan::default() }
+    }
+
+    /// The fleet as it would be after the steps so far.
+    pub fn fleet(&mut self) -> &Fleet {
+        for event in &self.plan.events[self.applied..] {
+            self.trial.to_mut().apply(event);
+        }
+        self.applied = self.plan.events.len();
+        &self.trial
+    }
+
+    pub fn keep(&mut self, key: &WorkloadKey) {
+        self.plan.decided.push(key.clone());
+    }
+
+    pub fn decide(&mut self, key: &WorkloadKey, Proposal { summary, changes, eviction }: Proposal, cause: Cause) {
+        let last_eviction = Some(self.now.micros());
+        let fleet = self.fleet();
+        let before = fleet.decision(key).map(|decision| decision.summary.clone());
+        let version = before.as_ref().map_or(0, |before| before.version) + 1;
+        let is_paced = eviction.is_some() && fleet.settings().eviction_interval.is_some();
+        let control = is_paced.then(|| Control { last_eviction, ..fleet.control().clone() });
+        self.push(key, before, Some(Summary { version, ..summary }), changes, cause);
+        self.plan.events.extend(control.map(Event::Control));
+    }
+
+    /// Takes a decision over from a snapshot of another system. It has version 0, which no decision of Berth's has.
+    pub fn import(&mut self, key: &WorkloadKey, proposal: Proposal) {
+        self.push(key, None, Some(proposal.summary), proposal.changes, Cause::default());
+    }
+
+    /// Removes a workload's decision.
+    pub fn end(&mut self, key: &WorkloadKey, why: &str, cause: Cause) {
+        let Some(decision) = self.fleet().decision(key).cloned() else { return self.keep(key) };
+        let removal = |(name, assignment): (&Name, &Assignment)| {
+            TargetDelta::between(name, Some(*assignment), None, || Removal::new(Reason::WorkloadEnded, why))
+        };
+        self.push(
+            key,
+            Some(decision.summary.clone()),
+            None,
+            decision.targets.iter().filter_map(removal).collect(),
+            cause,
+        );
+    }
+
+    pub fn finish(self) -> Plan {
+        self.plan
+    }
+
+    fn push(
+        &mut self,
+        key: &WorkloadKey,
+        before: Option<Summary>,
+        after: Option<Summary>,
+        targets: Vec<TargetDelta>,
+        cause: Cause,
+    ) {
+        let (namespace, name) = (key.namespace.to_string(), key.name.to_string());
+        self.plan.events.push(Event::Decided(Delta { namespace, name, before, after, targets, cause: Some(cause) }));
+        self.keep(key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        fleet::{
+            dirty::WorkItem,
+            plan::pod::PodScheduler,
+            tests::world::{World, key, node, pod},
+        },
+        proto::decision::State,
+    };
+
+    #[test]
+    fn each_step_sees_the_earlier_ones_and_the_fleet_sees_none() {
+        let world = World::with([node("n", 2), pod("victim", 2000), pod("x", 1000), pod("y", 1000), pod("z", 1000)]);
+        let mut planner = Planner::new(&world.fleet, world.now);
+        planner.end(&key("victim"), "it makes room", Cause::default());
+        for key in ["x", "y", "z"].map(key) {
+            let scheduler = PodScheduler::new(planner.fleet(), &key, world.now).unwrap();
+            match scheduler.propose(&WorkItem::repair(&Cause::default()), None) {
+                Some(proposal) => planner.decide(&key, proposal, Cause::default()),
+                None => planner.keep(&key),
+            }
+        }
+        let states = ["x", "y", "z"].map(|name| planner.fleet().decision(&key(name)).unwrap().summary.state());
+        assert_eq!(states, [State::Placed, State::Placed, State::Pending]);
+        assert_eq!(planner.finish().events.len(), 3);
+        assert_eq!((world.targets("victim"), world.targets("x")), (vec!["n"], vec![]));
+    }
+}

@@ -1,0 +1,95 @@
+//! What one workload's decision should become.
+
+use crate::{
+    fleet::state::Fleet,
+    model::{Decision, Name, Taint, Time, WorkloadKey},
+    proto::{
+        change::removal::Reason,
+        decision::{Hold, State},
+        stored::{Assignment, Summary, TargetDelta},
+    },
+};
+
+pub struct Proposal {
+    /// Without its version.
+    pub summary: Summary,
+    /// The targets whose assignment differs from the stored one, in name order.
+    pub changes: Vec<TargetDelta>,
+    /// The first target that the eviction gate let go, and the taint that it goes for.
+    pub eviction: Option<(Name, Taint)>,
+}
+
+/// Why a target leaves a decision.
+#[derive(Clone)]
+pub struct Removal {
+    pub reason: Reason,
+    pub why: String,
+}
+
+impl Removal {
+    pub fn new(reason: Reason, why: impl Into<String>) -> Self {
+        Self { reason, why: why.into() }
+    }
+}
+
+impl TargetDelta {
+    /// `None` if the two sides are the same. `removal` is asked only if the target leaves.
+    pub(super) fn between(
+        name: &str,
+        before: Option<Assignment>,
+        after: Option<Assignment>,
+        removal: impl FnOnce() -> Removal,
+    ) -> Option<Self> {
+        (before != after).then(|| {
+            let Removal { reason, why } =
+                if after.is_none() { removal() } else { Removal::new(Reason::Unspecified, "") };
+            Self { name: name.into(), before, after, why, reason: reason.into() }
+        })
+    }
+}
+
+impl Proposal {
+    /// Gives it its message, or else drops it as no change to the stored decision. A new message alone is no change,
+    /// unless `refreshes_message`, so most attempts that change nothing never put their failure into words.
+    pub(super) fn if_changed(
+        mut self,
+        stored: Option<&Decision>,
+        refreshes_message: bool,
+        message: impl FnOnce() -> String,
+    ) -> Option<Self> {
+        let unchanged = stored.map(|stored| &stored.summary).filter(|stored| {
+            self.changes.is_empty()
+                && self.summary == Summary { message: String::new(), version: 0, ..Summary::clone(stored) }
+        });
+        if unchanged.is_some() && !refreshes_message {
+            return None;
+        }
+        self.summary.message = message();
+        unchanged.is_none_or(|stored| stored.message != self.summary.message).then_some(self)
+    }
+
+    /// Keeps every target. Deadlines that have come and holds are dropped, since nothing could act on them. A later
+    /// deadline stays, and is another occasion to decide the workload.
+    pub(super) fn set_aside(fleet: &Fleet, key: &WorkloadKey, reason: &str, why: &str, now: Time) -> Option<Self> {
+        let stored = fleet.decision(key).map(AsRef::as_ref);
+        let kind = fleet.workload(key)?.object.key().kind;
+        let undecided = || Summary { kind: kind.into(), state: State::Pending.into(), ..Summary::default() };
+        let summary = stored.map_or_else(undecided, |stored| stored.summary.clone());
+        let summary =
+            Summary { satisfied: false, reason: reason.into(), message: String::new(), version: 0, ..summary };
+        let change = |(name, before): (&Name, &Assignment)| {
+            let expires_at = before.expires_at.filter(|deadline| *deadline > now.micros());
+            let after = Assignment { expires_at, held: Hold::Unspecified.into(), ..*before };
+            let name = name.to_string();
+            (after != *before).then(|| TargetDelta {
+                name,
+                before: Some(*before),
+                after: Some(after),
+                ..Default::default()
+            })
+        };
+        let changes = stored.into_iter().flat_map(|stored| &stored.targets).filter_map(change).collect();
+        let message = || format!("set aside with its targets as they were: {why}");
+        Self { summary, changes, eviction: None }.if_changed(stored, false, message)
+    }
+}
