@@ -23,6 +23,7 @@ COPY --from=binary --chown=65532:65532 /out/data /var/lib/berth
 USER 65532:65532
 ENV BERTH_LISTEN=0.0.0.0:50051 BERTH_DATA_DIR=/var/lib/berth
 EXPOSE 50051
+# With another port or with TLS, set BERTH_SERVER and BERTH_CERTIFICATE_AUTHORITY for this check.
 HEALTHCHECK --interval=5s --timeout=12s --start-period=60s CMD ["/usr/local/bin/berth", "health"]
 ENTRYPOINT ["/usr/local/bin/berth"]
 CMD ["serve"]

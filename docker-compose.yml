@@ -27,6 +27,8 @@ services:
     environment:
       POSTGRES_USER: berth
       POSTGRES_PASSWORD: berth
+      # From version 18 the image has another default, and will not start with the volume here unless this is set.
+      PGDATA: /var/lib/postgresql/data
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       # Over TCP, because the server that sets up a new volume answers on the Unix socket and then stops.

@@ -12,6 +12,24 @@ need_postgres() {
   find_postgres
 }
 
+# Puts PgBouncer in PATH. Debian's package is unpacked in target/tools, because installing it would start a service.
+need_pgbouncer() {
+  local unpacked=$PWD/target/tools/pgbouncer sudo=()
+  PATH=$PATH:$unpacked/usr/sbin
+  command -v pgbouncer >/dev/null && return
+  echo "PgBouncer is not installed; unpacking Debian's package." >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  mkdir -p "$unpacked"
+  (
+    cd "$unpacked" || exit
+    apt-get download -qq pgbouncer
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get satisfy -qqy --no-install-recommends \
+      "$(dpkg-deb --field ./*.deb Depends)"
+    dpkg -x ./*.deb .
+  )
+}
+
 find_postgres() {
   local initdb
   for initdb in /usr/lib/postgresql/*/bin/initdb; do

@@ -91,7 +91,11 @@ impl CommitError {
 
 /// sqlx would add a line number in the database's own source code.
 fn plainly(error: &sqlx::Error) -> String {
-    error.as_database_error().map_or_else(|| error.to_string(), |fault| fault.message().to_owned())
+    match error {
+        sqlx::Error::Database(fault) => fault.message().to_owned(),
+        sqlx::Error::Configuration(fault) => fault.to_string(),
+        _ => error.to_string(),
+    }
 }
 
 /// Why the store could not be opened, as one sentence for the operator.
@@ -99,8 +103,9 @@ fn plainly(error: &sqlx::Error) -> String {
 pub enum OpenError {
     #[error("the database URL is not valid: {0}")]
     BadUrl(String),
-    #[error("cannot connect to Postgres at {address}: {fault}")]
-    Unreachable { address: String, fault: Error },
+    /// Says "at ADDRESS: FAULT" for each host.
+    #[error("cannot connect to Postgres {0}")]
+    Unreachable(String),
     #[error("the database has the encoding {0}; create it with UTF8")]
     Encoding(String),
     #[error("cannot use the data folder {}: {fault}", folder.display())]

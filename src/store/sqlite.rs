@@ -48,6 +48,8 @@ impl Folder {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "on")
+            // A large statement's journal would otherwise go to a temporary folder, and there may be none to write to.
+            .pragma("temp_store", "memory")
             .busy_timeout(Duration::from_secs(1))
             .disable_statement_logging();
         migrate(&options).await.map_err(|fault| OpenError::Migration(fault.to_string()))?;

@@ -346,6 +346,33 @@ on_both_stores! {
         assert_eq!(format(&writer).await, StoreFormat(1000));
     }
 
+    async fn a_commit_that_a_full_or_read_only_database_refuses_is_not_in_doubt(location: Location) {
+        let [fill, make_read_only] = match location {
+            Location::Postgres(_) => [
+                "CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+                 CREATE OR REPLACE TRIGGER no_space BEFORE INSERT ON events EXECUTE FUNCTION no_space()",
+                "SET default_transaction_read_only = on",
+            ],
+            Location::Sqlite(_) => ["PRAGMA max_page_count = 1", "PRAGMA query_only = on"],
+        };
+        let writer = Writer::open(&location).await;
+        let command = apply((0..100).map(|i| cluster(&format!("c{i}"))));
+        let refusal = async |setup| loop {
+            let base = writer.store.head().await.unwrap();
+            let (pending, _) = writer.decide(base, &command);
+            writer.run(setup).await;
+            match writer.store.compare_and_swap(&base, &pending).await {
+                Err(CommitError::NotStored(error)) => break error,
+                // On a busy machine a commit can come too late.
+                Ok(false) => {}
+                outcome => panic!("{outcome:?}"),
+            }
+        };
+        assert!(matches!(refusal(fill).await, Error::DiskFull));
+        assert!(matches!(refusal(make_read_only).await, Error::ReadOnly));
+        assert_eq!(writer.count("SELECT count(*) FROM clusters").await, 0);
+    }
+
     async fn a_newer_format_is_refused_and_a_newer_migration_is_not(location: Location) {
         let run = async |script| {
             let store = Store::open(&location).await.unwrap();
@@ -354,8 +381,11 @@ on_both_stores! {
             lease.release();
             store.close().await;
         };
-        run("INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0
-             FROM _sqlx_migrations LIMIT 1").await;
+        run(match location {
+            Location::Postgres(_) => "INSERT INTO berth_migrations VALUES (99, 'later', now(), true, '', 0)",
+            Location::Sqlite(_) => "INSERT INTO _sqlx_migrations VALUES (99, 'later', 0, true, x'', 0)",
+        })
+        .await;
         run("UPDATE head SET format = 1000").await;
         let refusal = Store::open(&location).await.err().unwrap().to_string();
         assert!(refusal.contains("has format 1000") && refusal.ends_with("upgrade Berth"), "{refusal}");
@@ -406,6 +436,31 @@ async fn a_lock_holder_that_freezes_in_mid_answer_is_thrown_out_by_the_one_that_
             assert!(matches!(error, Error::Busy) && waits < 30, "{error}");
         }
         assert!(waits > 0);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn connections_that_the_server_closed_while_they_were_idle_fail_no_read() {
+    use sqlx::Connection;
+
+    testing::on_postgres(async |location| {
+        let Location::Postgres(url) = &location else { unreachable!() };
+        let store = Store::open(&location).await.unwrap();
+        let position = store.head().await.unwrap().position;
+        let leases = futures_util::future::try_join_all((0..4).map(|_| store.pool.lease())).await.unwrap();
+        for mut lease in leases {
+            lease.run("SET idle_session_timeout = '1500ms'").await.unwrap();
+            lease.release();
+        }
+
+        let mut observer = sqlx::PgConnection::connect(url).await.unwrap();
+        let any_left = "SELECT EXISTS (SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND application_name = 'berth')";
+        while sqlx::query_scalar::<_, bool>(any_left).fetch_one(&mut observer).await.unwrap() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        futures_util::future::try_join_all((0..4).map(|_| store.cursor_status(position))).await.unwrap();
     })
     .await;
 }

@@ -11,9 +11,11 @@ mod layers;
 mod lifecycle;
 mod limits;
 mod manifests;
+mod postgres;
 mod queues;
 mod replicas;
 mod scenarios;
+mod sqlite;
 #[path = "../support/mod.rs"]
 mod support;
 mod telemetry;

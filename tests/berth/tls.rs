@@ -18,13 +18,13 @@ use crate::{
 };
 
 /// A certificate authority, with its own certificate and a server's in files.
-struct Authority {
+pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     folder: TempDir,
 }
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut own = subject("authority");
         own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let issuer = CertifiedIssuer::self_signed(own, KeyPair::generate().unwrap()).unwrap();
@@ -36,11 +36,11 @@ impl Authority {
         authority
     }
 
-    fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         self.folder.path().join(name).to_str().unwrap().into()
     }
 
-    fn sign(&self, subject: &CertificateParams) -> (String, String) {
+    pub fn sign(&self, subject: &CertificateParams) -> (String, String) {
         let key = KeyPair::generate().unwrap();
         (subject.signed_by(&key, &self.issuer).unwrap().pem(), key.serialize_pem())
     }
@@ -60,7 +60,7 @@ impl Authority {
     }
 }
 
-fn subject(common_name: &str) -> CertificateParams {
+pub fn subject(common_name: &str) -> CertificateParams {
     let mut subject = CertificateParams::default();
     subject.distinguished_name.push(DnType::CommonName, common_name);
     subject
@@ -164,6 +164,17 @@ async fn tls_that_cannot_work_stops_the_start_with_one_sentence() {
             cli(&[&["serve", "--listen", "127.0.0.1:0"], &store.args()[..], flags].concat(), "").await.refusal();
         assert!(refusal.contains(expected) && refusal.lines().count() == 1, "{flags:?}: {refusal}");
     }
+}
+
+/// The image's `HEALTHCHECK` runs `berth health` with no arguments.
+#[tokio::test]
+async fn the_environment_alone_points_a_health_check_at_a_tls_port() {
+    let authority = Authority::new();
+    let berth = authority.serve(&[]).await;
+    let mut health = crate::support::command();
+    health.arg("health").env("BERTH_SERVER", format!("https://{}", berth.address()));
+    health.env("BERTH_CERTIFICATE_AUTHORITY", authority.path("ca.pem"));
+    assert!(crate::support::finish(health, "").await.success().contains("is serving"));
 }
 
 #[tokio::test]

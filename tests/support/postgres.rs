@@ -101,7 +101,8 @@ impl OwnPostgres {
         command.stdin(Stdio::null()).stdout(Stdio::null());
         self.process = Some(Process::spawn_with_fatal_signal(&mut command, Signal::QUIT));
 
-        let url = self.url();
+        // Not over TLS, which a test may have broken on purpose.
+        let url = format!("{}?sslmode=disable", self.url());
         eventually(async || PgConnection::connect(&url).await.map(drop).map_err(|error| error.to_string()), Ok(()))
             .await;
     }

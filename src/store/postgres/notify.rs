@@ -1,7 +1,7 @@
 //! `NOTIFY`, by which a replica tells the others to read the log.
 //!
-//! It makes a small commit a quarter dearer, so a replica that is alone does without. To know, each announces itself
-//! every second. A mistake costs only time, since replicas also poll.
+//! A notification adds a quarter to the cost of a small commit, so a replica that is alone sends none. Each replica
+//! announces itself every second, and is alone if it hears no other. A mistake only adds delay, since replicas also poll.
 
 use std::{
     sync::{
@@ -18,6 +18,7 @@ use sqlx::{
 };
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::{connect::Connector, session};
 use crate::store::{error::Error, timeout::with_timeout};
 
 const CHANNEL: &str = "berth";
@@ -42,10 +43,10 @@ impl Notifier {
         (!self.alone.load(Ordering::Relaxed)).then(|| format!("pg_notify('{CHANNEL}', '{}')", self.sender))
     }
 
-    pub fn listen(self: Arc<Self>, options: PgConnectOptions) -> impl Stream<Item = ()> {
+    pub fn listen(self: Arc<Self>, connector: Arc<Connector>) -> impl Stream<Item = ()> {
         async_stream::stream! {
             loop {
-                if let Ok(listener) = with_timeout(connect(&options)).await {
+                if let Ok(listener) = connector.connect(connect).await {
                     let now = Instant::now();
                     let mut session = Session { notifier: &self, listener, next_announcement: now, last_heard: now };
                     while session.next_notification().await.is_ok() {
@@ -59,10 +60,13 @@ impl Notifier {
     }
 }
 
-async fn connect(options: &PgConnectOptions) -> Result<PgListener, sqlx::Error> {
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
+async fn connect(options: PgConnectOptions) -> Result<PgListener, Error> {
+    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await?;
     listener.eager_reconnect(false);
+    // This session needs `lock_timeout` too. `NOTIFY` takes a lock that a commit keeps while it waits for a standby, and a
+    // backend that waits for a lock does not notice that its client has gone, so each retry would leak one.
+    sqlx::raw_sql(session::SET_UP).execute(&mut listener).await?;
     Ok(listener)
 }
 
