@@ -1,4 +1,11 @@
 //! Deciding one batch, which is the part of a write that takes processor time.
+//!
+//! A batch has four phases: deadlines, silence, commands and the backlog. Each has a time slice of its own, so that none
+//! can starve another. What a phase has no time for stays due, or goes to the backlog.
+//!
+//! The slices set the latency of everything that arrives meanwhile. Committing a decision takes about twice as long as
+//! making it, and a new write can find one batch committing and the next already decided. A slice of 10 ms therefore
+//! keeps a write waiting for up to about 50 ms.
 
 use std::{
     cell::Cell,
@@ -10,30 +17,47 @@ use std::{
 use tracing::Span;
 
 use super::{
-    Error, liveness,
-    queue::{Chore, Heartbeat, Work},
+    error::Error,
+    leases::TargetKey,
+    queue::{Heartbeat, Maintenance, Work},
+    uptime,
 };
 use crate::{
     fleet::{Batch, Event, Failure, Fleet, Liveness, Outcome},
-    model::{Name, ObjectKey, Revision, TargetKind, Time},
+    model::{ObjectKey, Revision, Time},
     proto as pb,
-    store::{Head, LastHeartbeat, PendingCommit},
+    store::{Head, PendingCommit},
 };
 
-/// How long each of deadlines, silence, commands and the backlog may take before decisions are put off. Each has its
-/// own allowance, so that none can starve another.
-const PHASE: Duration = Duration::from_millis(40);
-/// No command is begun later than this into its phase: it is better off in the next batch than in the backlog.
-const LAST_START: Duration = Duration::from_millis(20);
+const SLICE: Duration = Duration::from_millis(10);
+/// No command is begun after [`SLICE`], since it is better off in the next batch than in the backlog. The last one to
+/// begin has the rest of this.
+const COMMANDS_SLICE: Duration = Duration::from_millis(15);
+/// The slice of an older backlog, in a batch that a caller or an eviction is waiting for.
+const SHORT_SLICE: Duration = Duration::from_millis(4);
+
+/// All that a batch is decided from.
+pub struct Input {
+    /// Its `now` is the batch's time.
+    pub head: Head,
+    /// The fleet at `head`.
+    pub fleet: Fleet,
+    /// The replica's [`fresh_since`](super::published::Published::fresh_since).
+    pub fresh_since: Time,
+    pub work: Work,
+    /// With this, the batch sets and lifts the taints of silence. It must have been read under the lock.
+    pub liveness: Option<Liveness>,
+}
 
 pub struct Decided {
-    /// The head that it was decided on, and the one that it leads to.
+    /// The head that it was decided on.
     pub base: Head,
+    /// The head that it leads to.
     pub head: Head,
     pub fleet: Fleet,
     pub events: Vec<Event>,
     /// `None` if there is nothing to store.
-    pub draft: Option<PendingCommit>,
+    pub commit: Option<PendingCommit>,
     pub answers: Answers,
 }
 
@@ -46,58 +70,62 @@ pub struct Answers {
     unknown: Vec<Vec<pb::ObjectRef>>,
 }
 
-/// `None` if it panicked, which its callers learn from their dropped replies.
-pub fn here<T>(deciding: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(deciding))
-        .inspect_err(|_| tracing::error!("a batch panicked, and stored nothing"))
-        .ok()
+/// Also gives back the writes that there was no time to begin. `None` if it panicked, which its callers learn from their
+/// dropped replies.
+pub fn decide(input: Input) -> Option<(Decided, Work)> {
+    let decided = catch_unwind(AssertUnwindSafe(|| run_phases(input)));
+    if decided.is_err() {
+        tracing::error!("a batch panicked, and stored nothing");
+    }
+    decided.ok()
 }
 
 /// The same, off tokio's workers.
-pub async fn elsewhere<T: Send + 'static>(deciding: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    tokio::task::spawn_blocking(|| here(deciding)).await.ok()?
+pub async fn decide_on_blocking_thread(input: Input) -> Option<(Decided, Work)> {
+    tokio::task::spawn_blocking(|| decide(input)).await.ok()?
 }
 
-/// `before` is the fleet at `head`. With `stored`, the heartbeats read under the lock, silence is judged. Also gives
-/// back the writes that there was no time for.
-pub fn decide(
-    before: &Fleet,
-    fresh_since: Time,
-    head: Head,
-    mut work: Work,
-    stored: Option<Vec<LastHeartbeat>>,
-) -> (Decided, Work) {
-    let (heard, unknown) = sort_heartbeats(before, &work.heartbeats);
-    let (presence, resumed) = liveness::presence(head, fresh_since);
+fn run_phases(Input { head: base, fleet: before, fresh_since, mut work, liveness }: Input) -> (Decided, Work) {
+    let slice_ends = Cell::new(Instant::now());
+    let begin_slice = |length: Duration| slice_ends.set(Instant::now() + length);
+    let out_of_time = || Instant::now() > slice_ends.get();
+    let mut batch = Batch::new(before.clone(), base.now, &out_of_time);
 
-    let phase_began = Cell::new(Instant::now());
-    let out_of_time = || phase_began.get().elapsed() > PHASE;
-    let mut batch = Batch::new(before.clone(), head.now, &out_of_time);
+    // Deadlines come before commands, so that a command sees the fleet as it should be at the batch's time.
+    begin_slice(SLICE);
     batch.fire_deadlines();
-    if let Some(stored) = stored {
-        phase_began.set(Instant::now());
-        batch.judge(&Liveness { resumed, heard: with_latest(stored, &heard, head.now) });
+    if let Some(liveness) = &liveness {
+        begin_slice(SLICE);
+        batch.judge(liveness);
     }
 
-    phase_began.set(Instant::now());
     work.writes.retain(|write| !write.reply.is_closed());
+    begin_slice(COMMANDS_SLICE);
+    let last_start = Instant::now() + SLICE;
     let mut outcomes = Vec::with_capacity(work.writes.len());
-    while (outcomes.is_empty() || phase_began.get().elapsed() < LAST_START)
+    while (outcomes.is_empty() || Instant::now() < last_start)
         && let Some(write) = work.writes.get(outcomes.len())
     {
         outcomes.push(write.span.in_scope(|| batch.run(&write.command).map_err(into_error)));
     }
     let not_begun = Work { writes: work.writes.split_off(outcomes.len()), ..Work::default() };
 
-    phase_began.set(Instant::now());
+    // This phase also runs the scan that the batch's status reports share, which is deferred if it is cut short.
+    let had_deadline = before.next_deadline().is_some_and(|deadline| deadline <= base.now);
+    let is_awaited = work.has_callers() || had_deadline;
+    begin_slice(if is_awaited && before.has_backlog() { SHORT_SLICE } else { SLICE });
     batch.drain_backlog();
     let (fleet, events) = batch.finish();
 
-    let must_attend = work.wants(Chore::Attend) && liveness::is_worth_storing(head.uptime, presence);
-    let draft = (!events.is_empty() || !heard.is_empty() || must_attend)
-        .then(|| PendingCommit::new(head, presence, (before, &fleet), &events, &heard));
-    let (base, head) = (head, draft.as_ref().map_or(head, |draft| draft.head));
-    (Decided { base, head, fleet, events, draft, answers: Answers { work, outcomes, unknown } }, not_begun)
+    let (heard, unknown) = sort_heartbeats(&before, &work.heartbeats);
+    let uptime = uptime::extend(base.uptime, fresh_since, base.now);
+    let must_commit = !events.is_empty()
+        || !heard.is_empty()
+        || work.wants(Maintenance::Probe)
+        || (work.wants(Maintenance::RecordUptime) && uptime::is_due(base.uptime, uptime.until));
+    let commit = must_commit.then(|| PendingCommit::new(base, uptime, (&before, &fleet), &events, &heard));
+    let head = commit.as_ref().map_or(base, |commit| commit.head);
+    (Decided { base, head, fleet, events, commit, answers: Answers { work, outcomes, unknown } }, not_begun)
 }
 
 fn into_error(failure: Failure) -> Error {
@@ -111,8 +139,9 @@ fn into_error(failure: Failure) -> Error {
 }
 
 /// The targets that exist, and for each caller those that do not.
-fn sort_heartbeats(fleet: &Fleet, heartbeats: &[Heartbeat]) -> (BTreeSet<(TargetKind, Name)>, Vec<Vec<pb::ObjectRef>>) {
-    let (mut heard, mut answers) = (BTreeSet::new(), Vec::new());
+fn sort_heartbeats(fleet: &Fleet, heartbeats: &[Heartbeat]) -> (BTreeSet<TargetKey>, Vec<Vec<pb::ObjectRef>>) {
+    let mut heard = BTreeSet::new();
+    let mut answers = Vec::new();
     for Heartbeat { targets, .. } in heartbeats {
         let (known, unknown): (Vec<_>, Vec<_>) =
             targets.iter().cloned().partition(|(kind, name)| fleet.has_target(*kind, name));
@@ -121,14 +150,6 @@ fn sort_heartbeats(fleet: &Fleet, heartbeats: &[Heartbeat]) -> (BTreeSet<(Target
             .push(unknown.into_iter().map(|(kind, name)| ObjectKey::global(kind.kind(), name).to_message()).collect());
     }
     (heard, answers)
-}
-
-fn with_latest(mut stored: Vec<LastHeartbeat>, latest: &BTreeSet<(TargetKind, Name)>, now: Time) -> Vec<LastHeartbeat> {
-    stored.retain(|(kind, name, _)| !latest.contains(&(*kind, name.clone())));
-    stored.extend(latest.iter().map(|(kind, name)| (*kind, name.clone(), now)));
-    // The table gives its rows in no set order, and events must not depend on one.
-    stored.sort_unstable();
-    stored
 }
 
 impl Answers {
@@ -142,18 +163,16 @@ impl Answers {
         self.work
     }
 
-    /// A batch that fails takes its refusals with it, since they may rest on a neighbour's write.
-    pub fn send(self, committed: &Result<Revision, Error>) {
-        let Work { writes, heartbeats, chores } = self.work;
+    pub fn send(self, revision: Revision) {
+        let Work { writes, heartbeats, maintenance } = self.work;
         for (write, outcome) in writes.into_iter().zip(self.outcomes) {
-            let _ = write.reply.send(committed.clone().and(outcome));
+            let _ = write.reply.send(outcome);
         }
         for (Heartbeat { reply, .. }, unknown) in heartbeats.into_iter().zip(self.unknown) {
-            let _ =
-                reply.send(committed.clone().map(|revision| pb::HeartbeatResponse { unknown, revision: revision.0 }));
+            let _ = reply.send(Ok(pb::HeartbeatResponse { unknown, revision: revision.0 }));
         }
-        for (_, reply) in chores {
-            let _ = reply.send(committed.clone().map(drop));
+        for (_, reply) in maintenance {
+            let _ = reply.send(Ok(()));
         }
     }
 }

@@ -7,7 +7,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    queue::{Chore, Queue},
+    error::Error,
+    queue::{Maintenance, Queue},
     replica::Replica,
 };
 use crate::{fleet::Fleet, model::Time};
@@ -16,7 +17,10 @@ use crate::{fleet::Fleet, model::Time};
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How early a deadline's batch is asked for, so that only its commit is left when the time comes.
 const LEAD: Duration = Duration::from_millis(5);
-const RETRY: Duration = Duration::from_millis(20);
+/// A batch that spends its whole slice on costly CEL stores nothing, and yet has made progress.
+const AFTER_EMPTY_BATCH: Duration = Duration::from_millis(2);
+const AFTER_FAILURE: Duration = Duration::from_millis(20);
+const AFTER_WRITE_FAULT: Duration = Duration::from_millis(200);
 
 pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
     let mut updates = replica.updates();
@@ -36,11 +40,17 @@ pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
             let _ = tokio::time::timeout(wait - LEAD, updates.changed()).await;
         } else if !wait.is_zero() {
             let deadline = replica.store.now().plus(wait);
-            if queue.chore(Chore::Anticipate).await.is_err() || !has_moved() {
+            if queue.request(Maintenance::DecideEarly).await.is_err() || !has_moved() {
                 sleep_until(&replica, deadline).await;
             }
-        } else if queue.chore(Chore::Tick).await.is_err() || !has_moved() {
-            tokio::time::sleep(RETRY).await;
+        } else {
+            let pause = match queue.request(Maintenance::Tick).await {
+                Ok(()) if has_moved() => continue,
+                Ok(()) => AFTER_EMPTY_BATCH,
+                Err(Error::CannotWrite(_)) => AFTER_WRITE_FAULT,
+                Err(_) => AFTER_FAILURE,
+            };
+            tokio::time::sleep(pause).await;
         }
     }
 }

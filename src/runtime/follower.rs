@@ -9,23 +9,23 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
 use super::{
-    Error,
+    error::{Error, WriteFault},
     replica::{CatchUp, Replica},
 };
 use crate::store;
 
-/// Covers a lost hint, and bounds how long an outage or its end goes unnoticed.
+/// Covers a lost notification, and bounds how long an outage or its end goes unnoticed.
 const POLL: Duration = Duration::from_millis(200);
 /// Loading is costly, so one that fails is not tried at every poll.
 const PAUSE_AFTER_CORRUPTION: Duration = Duration::from_secs(5);
 
 pub async fn run(replica: Arc<Replica>, mut requests: mpsc::UnboundedReceiver<CatchUp>) {
-    let mut hints = replica.store.notifications().ready_chunks(1024);
+    let mut notifications = replica.store.notifications().ready_chunks(1024);
     loop {
         let mut waiting = Vec::new();
         tokio::select! {
             _ = requests.recv_many(&mut waiting, usize::MAX) => {}
-            _ = hints.next() => {}
+            _ = notifications.next() => {}
             () = tokio::time::sleep(POLL) => {}
         }
 
@@ -34,11 +34,7 @@ pub async fn run(replica: Arc<Replica>, mut requests: mpsc::UnboundedReceiver<Ca
             replica.store.reconnect();
             followed = follow(&replica).await;
         }
-        match (&followed, replica.set_stale(followed.is_err())) {
-            (Ok(()), true) => tracing::info!("following the store again"),
-            (Err(error), true) => tracing::warn!(%error, "cannot follow the store; reads are stale and writes fail"),
-            (_, false) => {}
-        }
+        report(&replica, &followed);
         for request in waiting {
             let _ = request.send(followed.as_ref().copied().map_err(|_| Error::Unavailable));
         }
@@ -52,11 +48,36 @@ pub async fn run(replica: Arc<Replica>, mut requests: mpsc::UnboundedReceiver<Ca
     }
 }
 
+fn report(replica: &Replica, followed: &Result<(), store::Error>) {
+    let was_stale = replica.published().stale;
+    let Err(error) = followed else {
+        if was_stale {
+            tracing::info!("following the store again");
+        }
+        return replica.mark_fresh();
+    };
+    if !was_stale {
+        tracing::warn!(%error, "cannot follow the store; reads are stale and writes fail");
+    }
+    if let store::Error::ReadOnly = error {
+        replica.set_write_fault(WriteFault::ReadOnly);
+    } else {
+        // Callers are given that fault as the reason for staleness, which it no longer is.
+        replica.clear_write_fault(|fault| fault == WriteFault::ReadOnly);
+    }
+    replica.mark_stale();
+}
+
 /// Publishes a state no older than the store's head at the time of the call.
 async fn follow(replica: &Replica) -> Result<(), store::Error> {
     // Taken first, so that a head that is behind it can only mean a restore.
     let mut base = replica.published();
-    let mut head = replica.store.head().await?.position;
+    let latest = replica.store.head().await?;
+    if base.stale || base.write_fault.is_some() {
+        replica.uptime_log().note_outage(latest.now);
+    }
+    replica.uptime_log().observe(latest.uptime, latest.now);
+    let mut head = latest.position;
     replica.head_revision.store(head.revision.0, Ordering::Relaxed);
 
     while base.position != head {
@@ -66,7 +87,8 @@ async fn follow(replica: &Replica) -> Result<(), store::Error> {
             if latest.position.revision >= head.revision && head.revision > base.position.revision {
                 break;
             }
-            (base, head) = (latest, replica.store.head().await?.position);
+            base = latest;
+            head = replica.store.head().await?.position;
             continue;
         }
         let commits = match replica.store.commits(base.position, head).await {
@@ -93,7 +115,7 @@ async fn follow(replica: &Replica) -> Result<(), store::Error> {
 
 async fn reload(replica: &Replica) -> Result<(), store::Error> {
     tracing::warn!("the log was restored, or pruned past this replica; loading the fleet again");
-    replica.set_stale(true);
+    replica.mark_stale();
     let (head, fleet) = replica.store.load().await?;
     replica.replace(head, fleet);
     Ok(())

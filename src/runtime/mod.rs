@@ -1,33 +1,51 @@
 //! One replica at work: the tasks that write, follow, expire and prune, and the calls that reach them.
 //!
 //! Replicas are equal. Each runs every task, and the lock on the store's head puts their writes in one order.
+//!
+//! | Task | Job |
+//! |---|---|
+//! | `writer` | Takes work from the `queue`, decides it as a `batch`, commits it and publishes the result |
+//! | `follower` | Replays other replicas' commits, and says when the replica is stale |
+//! | `expiry` | Asks for a batch when a deadline comes, or there is a backlog |
+//! | `heartbeats` | Stores heartbeats without the writer, where a target's lease allows that |
+//! | `silence` | Asks for a batch when a target's grace period ends |
+//! | `probe` | Commits when nobody else does, to record `uptime` and to learn whether the replica can write |
+//! | `retention` | Prunes the log |
 
 mod batch;
 mod cursor;
 mod error;
 mod expiry;
 mod follower;
+mod heartbeats;
 mod history;
-mod liveness;
+mod hub;
+mod leases;
 mod observe;
+mod past;
+mod probe;
+mod published;
 mod queue;
 mod replica;
 mod retention;
+mod silence;
 #[cfg(test)]
 mod tests;
+mod uptime;
 mod watch;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::stream::BoxStream;
+use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
     error::{Error, WriteFault},
-    replica::Published,
+    published::Published,
 };
-use self::{queue::Queue, replica::Replica};
+use self::{heartbeats::Heartbeats, queue::Queue, replica::Replica, watch::Watches};
 pub use crate::store::{Location, OpenError as StartError};
 use crate::{
     api::Scope,
@@ -52,6 +70,8 @@ pub struct Runtime(Arc<Running>);
 struct Running {
     replica: Arc<Replica>,
     queue: Arc<Queue>,
+    heartbeats: Heartbeats,
+    watches: Arc<Watches>,
     /// It is never cancelled, and ends when the queue is closed and empty.
     writer: TaskTracker,
     /// All the others, which `stop` ends.
@@ -72,25 +92,31 @@ impl Runtime {
         let store = Store::open(&options.location).await?;
         let (head, fleet) = store.load().await?;
         tracing::info!(revision = head.position.revision.0, "loaded the fleet");
-        let (replica, requests) = Replica::new(store, head, fleet);
+        let (follower, requests) = mpsc::unbounded_channel();
+        let replica = Arc::new(Replica::new(store, head, fleet, follower));
+        let queue = Arc::<Queue>::default();
+        let (heartbeats, renewing) = Heartbeats::new(replica.clone(), queue.clone());
         let running = Arc::new(Running {
-            replica: Arc::new(replica),
-            queue: Arc::default(),
+            replica: replica.clone(),
+            queue: queue.clone(),
+            heartbeats,
+            watches: Arc::new(Watches::new(replica.clone())),
             writer: TaskTracker::new(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         });
 
-        let Running { replica, queue, .. } = &*running;
         running.writer.spawn(writer::run(replica.clone(), queue.clone()));
         running.spawn(follower::run(replica.clone(), requests));
         running.spawn(expiry::run(replica.clone(), queue.clone()));
-        running.spawn(liveness::judge(replica.clone(), queue.clone()));
-        running.spawn(liveness::attend(replica.clone(), queue.clone()));
-        running.spawn(retention::run(replica.clone(), options.retention_age, options.retention_bytes));
+        running.spawn(renewing);
+        running.spawn(silence::run(replica.clone(), queue.clone()));
+        running.spawn(probe::record_uptime(replica.clone(), queue));
+        running.spawn(running.watches.clone().expire_cache());
+        running.spawn(retention::run(replica, options.retention_age, options.retention_bytes));
 
         let weak = Arc::downgrade(&running);
-        telemetry::observe(move || weak.upgrade().map(|running| observe::gauges(&running.replica, &running.queue)));
+        telemetry::observe(move || weak.upgrade().map(|it| observe::gauges(&it.replica, &it.queue, &it.watches)));
         Ok(Runtime(running))
     }
 
@@ -116,7 +142,7 @@ impl Runtime {
     /// Returns once the command is durable and every decision that it touches is made. If the caller goes away, the
     /// command is stored whole or not at all.
     pub async fn write(&self, command: Command) -> Result<Outcome, Error> {
-        let began = self.0.replica.fresh()?.fresh_since;
+        let began = self.0.replica.writable()?.fresh_since;
         let mut outcome = self.0.queue.write(command).await?;
         if !outcome.deferred.is_empty() {
             let settled = self.0.replica.settled(&outcome, began);
@@ -126,12 +152,9 @@ impl Runtime {
         Ok(outcome)
     }
 
-    /// Returns once the heartbeats are durable, and any of the targets that were silent have lost their taint.
+    /// Returns once no target that it names has the taint of silence, or can be given it for a whole grace period.
     pub async fn heartbeat(&self, targets: Vec<(TargetKind, Name)>) -> Result<pb::HeartbeatResponse, Error> {
-        liveness::check_heartbeat(&targets)?;
-        liveness::gather().await;
-        self.0.replica.fresh()?;
-        self.0.queue.heartbeat(targets).await
+        self.0.heartbeats.record(targets).await
     }
 
     pub async fn watch(
@@ -139,7 +162,7 @@ impl Runtime {
         request: pb::WatchDecisionsRequest,
         scope: Scope,
     ) -> Result<BoxStream<'static, Result<pb::WatchDecisionsResponse, Error>>, Error> {
-        watch::open(self.0.replica.clone(), request, &scope).await
+        self.0.watches.open(&request, &scope).await
     }
 
     pub async fn history(
@@ -147,7 +170,7 @@ impl Runtime {
         request: &pb::ListHistoryRequest,
         scope: &Scope,
     ) -> Result<pb::ListHistoryResponse, Error> {
-        history::list(&self.0.replica, request, scope).await
+        history::list(&self.0.replica, request, scope, history::MAX_SEARCH).await
     }
 
     pub async fn decision_at(
@@ -160,7 +183,7 @@ impl Runtime {
 
     /// Finishes the writes that are queued, refuses new ones, and closes the store.
     pub async fn shutdown(&self) {
-        let Running { replica, queue, writer, tasks, stop } = &*self.0;
+        let Running { replica, queue, writer, tasks, stop, .. } = &*self.0;
         queue.close();
         writer.close();
         writer.wait().await; // It needs the follower until then.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tracing::{Span, debug_span};
 
-use super::{queue::Queue, replica::Replica, watch::MAX_WATCHES};
+use super::{queue::Queue, replica::Replica, watch::Watches};
 use crate::{
     fleet::Event,
     model::{TargetKind, Time},
@@ -71,7 +71,7 @@ fn changes(events: &[Event]) -> impl Iterator<Item = (&stored::Delta, &pb::Cause
     })
 }
 
-pub fn gauges(replica: &Replica, queue: &Queue) -> Gauges {
+pub fn gauges(replica: &Replica, queue: &Queue, watches: &Watches) -> Gauges {
     let published = replica.published();
     let census = published.fleet.census();
     Gauges {
@@ -80,7 +80,7 @@ pub fn gauges(replica: &Replica, queue: &Queue) -> Gauges {
         backlog: census.backlog as u64,
         waiting_pods: census.waiting_pods as u64,
         queued_writes: queue.writes() as u64,
-        watchers: (MAX_WATCHES - replica.watch_permits.available_permits()) as u64,
+        watchers: watches.count() as u64,
         replica_lag: replica.lag(),
         cluster_brake: published.fleet.is_braked(TargetKind::Cluster),
         node_brake: published.fleet.is_braked(TargetKind::Node),

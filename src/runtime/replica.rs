@@ -5,11 +5,14 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{
-    Error, WriteFault,
-    watch::{Hub, MAX_WATCHES},
+    error::{Error, WriteFault},
+    hub::Hub,
+    leases::Leases,
+    published::Published,
+    uptime::UptimeLog,
 };
 use crate::{
     fleet::{Event, Fleet, Outcome},
@@ -17,28 +20,15 @@ use crate::{
     store::{Commit, CursorStatus, Head, LoggedChange, Position, Store},
 };
 
-/// The fleet at the end of a commit.
-#[derive(Clone)]
-pub struct Published {
-    pub fleet: Fleet,
-    /// The replica cannot follow its store, so this may be behind.
-    pub stale: bool,
-    /// Why the replica cannot write. It clears by itself, whether or not anybody calls.
-    pub write_fault: Option<WriteFault>,
-    pub(super) position: Position,
-    pub(super) time: Time,
-    /// When the replica started or last ceased to be stale.
-    pub(super) fresh_since: Time,
-}
-
-/// Asks the follower for a round that begins after the asking.
+/// Asks the follower to read the log. It is answered by a read that begins after the asking.
 pub type CatchUp = oneshot::Sender<Result<(), Error>>;
 
 pub struct Replica {
     pub store: Store,
     /// The newest revision that the store is known to have.
     pub head_revision: AtomicU64,
-    pub watch_permits: Arc<Semaphore>,
+    leases: Mutex<Leases>,
+    uptime_log: Mutex<UptimeLog>,
     published: watch::Sender<Arc<Published>>,
     /// Its lock is held to publish, so that whoever holds it sees the state and the watchers' feeds in step.
     hub: Mutex<Hub>,
@@ -46,25 +36,17 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub fn new(store: Store, head: Head, fleet: Fleet) -> (Replica, mpsc::UnboundedReceiver<CatchUp>) {
-        let (follower, requests) = mpsc::unbounded_channel();
-        let published = Published {
-            fleet,
-            stale: false,
-            write_fault: None,
-            position: head.position,
-            time: head.time,
-            fresh_since: store.now(),
-        };
-        let replica = Replica {
+    pub fn new(store: Store, head: Head, fleet: Fleet, follower: mpsc::UnboundedSender<CatchUp>) -> Replica {
+        let now = store.now();
+        Replica {
             store,
             head_revision: AtomicU64::new(head.position.revision.0),
-            watch_permits: Arc::new(Semaphore::new(MAX_WATCHES)),
-            published: watch::Sender::new(Arc::new(published)),
+            leases: Mutex::default(),
+            uptime_log: Mutex::new(UptimeLog::new(head.uptime, now)),
+            published: watch::Sender::new(Arc::new(Published::new(&head, fleet, now))),
             hub: Mutex::default(),
             follower,
-        };
-        (replica, requests)
+        }
     }
 
     pub fn published(&self) -> Arc<Published> {
@@ -79,9 +61,33 @@ impl Replica {
         self.hub.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets a call that needs the store fail at once while the store is away.
+    pub fn leases(&self) -> MutexGuard<'_, Leases> {
+        self.leases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn uptime_log(&self) -> MutexGuard<'_, UptimeLog> {
+        self.uptime_log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lets a call that needs the store fail at once while the replica is stale.
     pub fn fresh(&self) -> Result<Arc<Published>, Error> {
-        Some(self.published()).filter(|published| !published.stale).ok_or(Error::Unavailable)
+        let published = self.published();
+        match published.write_fault {
+            _ if !published.stale => Ok(published),
+            // No connection is made to a read-only server, so this fault is also why the replica is stale.
+            Some(fault @ WriteFault::ReadOnly) => Err(Error::CannotWrite(fault)),
+            _ => Err(Error::Unavailable),
+        }
+    }
+
+    /// Lets a write fail at once if it would only hang. Under the other faults it is tried: it fails quickly, and a
+    /// small one may fit on a disk that had no room for a large one.
+    pub fn writable(&self) -> Result<Arc<Published>, Error> {
+        let published = self.fresh()?;
+        match published.write_fault {
+            Some(fault @ (WriteFault::LockHeld | WriteFault::StandbyMissing)) => Err(Error::CannotWrite(fault)),
+            None | Some(WriteFault::DiskFull | WriteFault::ReadOnly | WriteFault::Other) => Ok(published),
+        }
     }
 
     pub async fn catch_up(&self) -> Result<Arc<Published>, Error> {
@@ -100,18 +106,30 @@ impl Replica {
         if published.position.revision < revision { Err(Error::AheadOfStore) } else { Ok(published) }
     }
 
-    /// The first state seen in which the work that a command deferred is done. `None` if the replica has been stale
-    /// after `fresh_since`, since it may then wait for ever, or in another history.
+    /// The first state seen in which the work that a command deferred is done.
+    ///
+    /// `None` if that may never come: the replica has been stale after `fresh_since`, and so may be in another history,
+    /// or the backlog cannot be stored. A held lock is waited out, since its holder may be working on the backlog.
     pub async fn settled(&self, outcome: &Outcome, fresh_since: Time) -> Option<Arc<Published>> {
-        let unbroken = |published: &Published| !published.stale && published.fresh_since == fresh_since;
         let mut updates = self.updates();
-        let published =
-            updates.wait_for(|published| !unbroken(published) || outcome.is_settled_in(&published.fleet)).await.ok()?;
-        unbroken(&published).then(|| published.clone())
+        loop {
+            let published = updates.borrow_and_update().clone();
+            if !published.is_fresh_since(fresh_since) {
+                return None;
+            }
+            if outcome.is_settled_in(&published.fleet) {
+                return Some(published);
+            }
+            if published.write_fault.is_some_and(|fault| fault != WriteFault::LockHeld) {
+                return None;
+            }
+            drop(published);
+            updates.changed().await.ok()?;
+        }
     }
 
     /// Passes if the log can be read on from a position that a caller gave, and this replica has reached it.
-    pub async fn check(&self, position: Position) -> Result<(), Error> {
+    pub async fn check_cursor(&self, position: Position) -> Result<(), Error> {
         if self.fresh().is_ok_and(|published| published.position == position) {
             return Ok(());
         }
@@ -140,21 +158,56 @@ impl Replica {
         let mut hub = self.hub();
         let new = Published { fleet, position: head.position, time: head.time, ..*self.published() };
         self.published.send_replace(Arc::new(new));
-        hub.cut_off_all();
+        hub.unsubscribe_all();
     }
 
-    /// Says whether that is news.
-    pub fn set_stale(&self, stale: bool) -> bool {
+    pub fn mark_stale(&self) {
+        if !self.published().stale {
+            self.toggle_stale();
+        }
+    }
+
+    pub fn mark_fresh(&self) {
+        if self.published().stale {
+            self.toggle_stale();
+        }
+    }
+
+    /// Only the follower calls this, so the state cannot have flipped since it looked.
+    fn toggle_stale(&self) {
         let hub = self.hub();
-        self.published.send_if_modified(|published| {
-            let is_news = published.stale != stale;
-            if is_news {
-                *published =
-                    Arc::new(Published { stale, fresh_since: self.store.now(), ..Published::clone(published) });
-                hub.wake_all();
-            }
-            is_news
-        })
+        let old = self.published();
+        let new = Published { stale: !old.stale, fresh_since: self.store.now(), ..Published::clone(&old) };
+        self.published.send_replace(Arc::new(new));
+        hub.wake_all();
+    }
+
+    pub fn set_write_fault(&self, fault: WriteFault) {
+        let _hub = self.hub();
+        if self.published().write_fault != Some(fault) {
+            tracing::error!(%fault, "this replica cannot write");
+            self.published.send_modify(|published| Arc::make_mut(published).write_fault = Some(fault));
+        }
+    }
+
+    /// Sets the write fault that an error shows, if it shows one.
+    pub fn note_write_error(&self, error: &Error) {
+        if let Error::CannotWrite(fault) = error {
+            self.set_write_fault(*fault);
+        }
+    }
+
+    /// Clears the write fault, if it is one that has just been shown to be over.
+    pub fn clear_write_fault(&self, is_over: impl Fn(WriteFault) -> bool) {
+        // Every commit comes here, and nearly always finds no fault.
+        if self.published.borrow().write_fault.is_none() {
+            return;
+        }
+        let _hub = self.hub();
+        if let Some(fault) = self.published().write_fault.filter(|fault| is_over(*fault)) {
+            tracing::info!(fault = fault.name(), "the write fault is over");
+            self.published.send_modify(|published| Arc::make_mut(published).write_fault = None);
+        }
     }
 
     /// In revisions.

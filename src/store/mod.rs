@@ -14,6 +14,7 @@ mod pending;
 mod pool;
 mod postgres;
 mod rows;
+mod space;
 mod sqlite;
 mod tables;
 #[cfg(test)]
@@ -72,6 +73,11 @@ impl Store {
     /// The database's clock, estimated from the latest readings of the head.
     pub fn now(&self) -> Time {
         self.clock.at(Instant::now())
+    }
+
+    /// If so, this process is the only replica, and the database takes one write at a time.
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.pool.database(), Database::Sqlite(_))
     }
 
     /// The head as last committed. Takes no lock.

@@ -79,7 +79,7 @@ impl Transaction<'_> {
         self.head
     }
 
-    /// Under the lock, no heartbeat that was acknowledged can be missed.
+    /// It misses no heartbeat that was committed before the head's `now`.
     pub async fn heartbeats(&mut self) -> Result<Vec<LastHeartbeat>, Error> {
         heartbeats::read(&mut self.lease).await
     }

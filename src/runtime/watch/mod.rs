@@ -4,8 +4,10 @@
 //! its replica reloads, it reads from the log up to where a new feed begins. So it holds bounded memory, and either
 //! sends every change or ends with the reason why it cannot.
 
-mod hub;
-mod lens;
+mod cache;
+mod feed;
+mod filter;
+mod replay;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,70 +16,107 @@ use futures_util::{
     Stream,
     stream::{BoxStream, StreamExt},
 };
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{Instant, timeout_at},
+};
 
-pub use self::hub::Hub;
-#[cfg(test)]
-pub use self::hub::MAX_BACKLOG;
 use self::{
-    hub::{Change, Feed},
-    lens::Lens,
+    cache::{Cache, MAX_CACHED_WEIGHT},
+    feed::Feed,
+    filter::WatchFilter,
+    replay::Replayer,
 };
-use super::{
-    Error, Published, cursor,
-    history::{self, Past},
-    replica::Replica,
-};
+use super::{cursor, error::Error, published::Published, replica::Replica};
 use crate::{
-    api::{DecisionFilter, Scope},
+    api::Scope,
     model::Revision,
     proto::{self as pb, watch_decisions_response::Type},
-    store::{Direction, Position},
+    store::Position,
 };
 
 pub const MAX_WATCHES: usize = 10_000;
 /// Bookmarks keep a quiet watch's cursor ahead of pruning.
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(200);
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(5);
 
 type Event = Result<pb::WatchDecisionsResponse, Error>;
 
-pub async fn open(
+/// What the watches of one replica share.
+pub struct Watches {
     replica: Arc<Replica>,
-    request: pb::WatchDecisionsRequest,
-    scope: &Scope,
-) -> Result<BoxStream<'static, Event>, Error> {
-    let pb::WatchDecisionsRequest { namespace, name, selector, target, cursor, changes_only, min_revision } = request;
-    let lens = Lens { filter: DecisionFilter::new(&namespace, &name, &selector, &target, scope)?, changes_only };
-    let permit = replica.watch_permits.clone().try_acquire_owned().map_err(|_| Error::TooManyWatches)?;
-    let resume = (!cursor.is_empty()).then(|| cursor::decode(&cursor));
-    let resume = resume.transpose().map_err(|refusal| refusal.within("cursor"))?;
-    if let Some(position) = resume {
-        replica.check(position).await?;
-    }
-    replica.at_least(Revision(min_revision)).await?;
+    permits: Arc<Semaphore>,
+    replayer: Arc<Replayer>,
+}
 
-    // Opened here, so that the snapshot is of the moment of the call, however late the stream is first read.
-    let (start, feed) = Feed::open(replica.clone(), lens.filter.only().cloned());
-    let watch = Watch { position: resume.unwrap_or(start.position), replica, lens, told_stale: false };
-    let events = watch.run(resume.is_none(), start, feed);
-    Ok(events.inspect(move |_| _ = &permit).boxed())
+impl Watches {
+    pub fn new(replica: Arc<Replica>) -> Watches {
+        Watches::with_cache_weight(replica, MAX_CACHED_WEIGHT)
+    }
+
+    pub fn with_cache_weight(replica: Arc<Replica>, max_weight: usize) -> Watches {
+        let replayer = Arc::new(Replayer::new(replica.clone(), Cache::new(max_weight)));
+        Watches { replica, permits: Arc::new(Semaphore::new(MAX_WATCHES)), replayer }
+    }
+
+    pub fn count(&self) -> usize {
+        MAX_WATCHES - self.permits.available_permits()
+    }
+
+    pub async fn expire_cache(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(EXPIRY_INTERVAL).await;
+            self.replayer.cache.expire().await;
+        }
+    }
+
+    pub async fn open(
+        &self,
+        request: &pb::WatchDecisionsRequest,
+        scope: &Scope,
+    ) -> Result<BoxStream<'static, Event>, Error> {
+        let filter = WatchFilter::new(request, scope)?;
+        let permit = self.permits.clone().try_acquire_owned().map_err(|_| Error::TooManyWatches)?;
+        let resume = (!request.cursor.is_empty()).then(|| cursor::decode(&request.cursor));
+        let resume = resume.transpose().map_err(|refusal| refusal.within("cursor"))?;
+        if let Some(position) = resume {
+            self.replica.check_cursor(position).await?;
+        }
+        self.replica.at_least(Revision(request.min_revision)).await?;
+
+        // Opened here, so that the snapshot is of the moment of the call, however late the stream is first read.
+        let (start, feed) = Feed::open(&self.replica, filter.decisions.only());
+        let watch = Watch {
+            replica: self.replica.clone(),
+            replayer: self.replayer.clone(),
+            filter,
+            position: resume.unwrap_or(start.position),
+            needs_snapshot: resume.is_none(),
+            told_stale: false,
+            _permit: permit,
+        };
+        Ok(watch.run(start, feed).boxed())
+    }
 }
 
 struct Watch {
     replica: Arc<Replica>,
-    lens: Lens,
+    replayer: Arc<Replayer>,
+    filter: WatchFilter,
     /// Every change up to here has been dealt with.
     position: Position,
+    needs_snapshot: bool,
     told_stale: bool,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Watch {
-    fn run(mut self, with_snapshot: bool, mut start: Arc<Published>, mut feed: Feed) -> impl Stream<Item = Event> {
+    fn run(mut self, mut start: Arc<Published>, mut feed: Feed) -> impl Stream<Item = Event> {
         try_stream! {
-            if with_snapshot {
-                for (key, decision) in self.lens.filter.select(&start.fleet, None) {
-                    yield lens::snapshot(&start, key, decision);
+            if self.needs_snapshot {
+                for (key, decision) in self.filter.decisions.select(&start.fleet, None) {
+                    yield filter::snapshot(&start, key, decision);
                 }
                 yield self.status(Type::Synced, &start);
             }
@@ -85,7 +124,7 @@ impl Watch {
                 let feed_begins = start.position;
                 for await event in self.read_log(start) {
                     match event {
-                        Err(Error::Unavailable) => tokio::time::sleep(RETRY).await,
+                        Err(Error::Unavailable | Error::CannotWrite(_)) => tokio::time::sleep(RETRY).await,
                         event => yield event?,
                     }
                 }
@@ -96,56 +135,58 @@ impl Watch {
                 } else if let Some(stale) = Some(self.replica.published()).filter(|it| it.stale && !self.told_stale) {
                     yield self.status(Type::Bookmark, &stale);
                 }
-                (start, feed) = Feed::open(self.replica.clone(), self.lens.filter.only().cloned());
+                (start, feed) = Feed::open(&self.replica, self.filter.decisions.only());
             }
         }
     }
 
-    /// The changes up to a published state. The log holds only differences, so whole decisions are had by undoing them
-    /// all from that state, and then redoing them one by one.
+    /// The changes up to a published state.
     fn read_log(&mut self, end: Arc<Published>) -> impl Stream<Item = Event> {
         try_stream! {
-            let (store, filter, last) = (&self.replica.store, &self.lens.filter, end.position);
-            if self.position != last {
-                self.replica.check(self.position).await?;
-                let mut range = history::since(self.position.revision, &end, filter);
-                if range.is_empty() {
-                    // The replica was behind this watch, or in another history. The check has put that right.
-                    return;
-                }
-                let mut past = Past::rewind(store, end, self.position.revision, filter).await?;
-                while !range.is_empty() {
-                    for logged in store.changes(&mut range, Direction::Forward).await? {
-                        self.position = logged.position;
-                        if filter.covers(&logged.delta.key())
-                            && let Some(event) = self.lens.show(&Change { after: past.redo(&logged.delta), logged })
-                        {
+            let last = end.position;
+            if self.position == last {
+                return;
+            }
+            self.replica.check_cursor(self.position).await?;
+            if self.position.revision >= last.revision {
+                // The replica was behind this watch, or in another history. The check has put that right.
+                return;
+            }
+            for await batch in self.replayer.clone().replay(self.position.revision, end, self.filter.clone()) {
+                let batch = batch?;
+                for change in batch.changes.iter() {
+                    let position = change.logged.position;
+                    if self.position.revision < position.revision && position.revision <= last.revision {
+                        self.position = position;
+                        if let Some(event) = self.filter.show(change) {
                             yield event;
                         }
                     }
                 }
-                self.position = last;
             }
+            self.position = last;
         }
     }
 
-    /// The changes as they are published, until the feed is cut off.
+    /// The changes as they are published, until the feed ends.
     fn follow(&mut self, mut feed: Feed) -> impl Stream<Item = pb::WatchDecisionsResponse> {
         async_stream::stream! {
-            let (mut sent, mut bookmark_due) = (None, Instant::now() + BOOKMARK_INTERVAL);
+            let mut sent = None;
+            let mut bookmark_due = Instant::now() + BOOKMARK_INTERVAL;
             loop {
-                let is_news = self.replica.published().stale != self.told_stale;
-                if (is_news || Instant::now() >= bookmark_due) && let Some(state) = feed.drained() {
-                    (self.position, bookmark_due) = (state.position, Instant::now() + BOOKMARK_INTERVAL);
-                    if sent.replace(state.position) != Some(state.position) || is_news {
+                let staleness_changed = self.replica.published().stale != self.told_stale;
+                if (staleness_changed || Instant::now() >= bookmark_due) && let Some(state) = feed.drained() {
+                    self.position = state.position;
+                    bookmark_due = Instant::now() + BOOKMARK_INTERVAL;
+                    if sent.replace(state.position) != Some(state.position) || staleness_changed {
                         yield self.status(Type::Bookmark, &state);
                     }
                 }
-                let Ok(parcel) = timeout_at(bookmark_due, feed.next()).await else { continue };
-                let Some(parcel) = parcel else { return };
-                for change in parcel.changes.iter() {
+                let Ok(batch) = timeout_at(bookmark_due, feed.next()).await else { continue };
+                let Some(batch) = batch else { return };
+                for change in batch.changes.iter() {
                     self.position = change.logged.position;
-                    if let Some(event) = self.lens.show(change) {
+                    if let Some(event) = self.filter.show(change) {
                         sent = Some(self.position);
                         yield event;
                     }
@@ -156,6 +197,6 @@ impl Watch {
 
     fn status(&mut self, kind: Type, state: &Published) -> pb::WatchDecisionsResponse {
         self.told_stale = state.stale;
-        lens::status(kind, self.position, state)
+        filter::status(kind, self.position, state)
     }
 }

@@ -1,64 +1,36 @@
-//! The one task that writes: it takes what is queued, and stores it in one transaction.
+//! The one task that writes: it takes what is queued, and stores it a batch at a time.
 //!
-//! A batch is decided under the head's lock, which always works, or ahead of it, which is faster but is wasted if
-//! another replica writes first.
+//! There are two ways to write a batch. `locked` takes the head's lock and then decides, which always works.
+//! `optimistic` decides first and commits with a compare-and-swap on the head, which is faster, but is wasted if another
+//! replica writes in between. Both keep one contract, and `commit` holds the code for it:
+//!
+//! - A batch is stored whole or not at all, and only on the head that it was decided on.
+//! - Nothing is shown to a reader or told to a caller, not even a refusal, until the store has confirmed that.
+//! - The new state is published before the callers are answered, so a caller can read its own write.
+//! - Work that was taken from the queue is either answered or put back, and is put back only if it was not stored.
 
-mod ahead;
+mod commit;
 mod locked;
+mod optimistic;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{
-    batch::Decided,
-    observe,
-    queue::{Chore, Queue, Work},
-    replica::Replica,
-};
-use crate::{
-    fleet::Fleet,
-    store::{self, Commit, CursorStatus, Position},
-    telemetry,
-};
+use super::{queue::Queue, replica::Replica};
 
-const MAX_BATCH_WRITES: usize = 1024;
-/// How long a replica that was overtaken keeps to the lock.
-const WARY: Duration = Duration::from_secs(1);
+/// How long a replica keeps to the lock after a compare-and-swap has failed.
+const BACKOFF: Duration = Duration::from_secs(1);
 
 pub async fn run(replica: Arc<Replica>, queue: Arc<Queue>) {
-    let mut wary_until = Instant::now();
+    let mut locked_until = Instant::now();
     while queue.wait().await {
         if let Some(head) = locked::write(&replica, &queue).await
-            && Instant::now() >= wary_until
-            && let Err(ahead::Setback) = ahead::write(&replica, &queue, head).await
+            && Instant::now() >= locked_until
+            && let optimistic::Exit::NotStored = optimistic::write(&replica, &queue, head).await
         {
-            wary_until = Instant::now() + WARY;
+            locked_until = Instant::now() + BACKOFF;
         }
     }
-}
-
-/// A silent target loses its taint in the very batch that hears it.
-fn must_judge(fleet: &Fleet, work: &Work) -> bool {
-    let mut heard = work.heartbeats.iter().flat_map(|heartbeat| &heartbeat.targets);
-    work.wants(Chore::Judge) || heard.any(|(kind, name)| fleet.is_silent(*kind, name))
-}
-
-/// Shows readers and watchers a batch that has been stored, and then answers its callers.
-fn publish(replica: &Replica, batch: Decided, commit_began: Instant) {
-    let Decided { base, head, fleet, events, answers, draft: _ } = batch;
-    if !events.is_empty() {
-        telemetry::metrics().batch(answers.spans().len(), commit_began.elapsed());
-        observe::evictions(&events, replica.store.now());
-        replica.advance(base.position, fleet, vec![Commit { position: head.position, time: head.now, events }]);
-    }
-    answers.send(&Ok(head.position.revision));
-}
-
-/// Whether a commit that was not confirmed is in the log. After the fence it is there, or never will be.
-async fn fate(replica: &Replica, position: Position) -> Result<CursorStatus, store::Error> {
-    replica.store.reconnect();
-    locked::lock(replica, Instant::now() + locked::MAX_LOCK_WAIT).await?.fence().await?;
-    replica.store.cursor_status(position).await
 }

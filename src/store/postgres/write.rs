@@ -38,6 +38,10 @@ pub async fn write(
             (Table::Head, Some(_)) => {
                 format!("UPDATE head SET ({}, {}) = ({source}) {IF_UNCHANGED}", layout.key, layout.rest)
             }
+            // A heartbeat may have been renewed without the lock since this commit's time.
+            (Table::Heartbeats, _) if verb == Verb::Upsert => {
+                format!("{} WHERE heartbeats.heard < excluded.heard", layout.upsert(&format!("{source} {gate}")))
+            }
             _ => statement(&layout, verb, &format!("{source} {gate}")),
         };
         steps.push(format!("step{} AS ({step})", steps.len()));
