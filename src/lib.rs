@@ -45,6 +45,8 @@ mod runtime;
 #[cfg(feature = "server")]
 mod schedule;
 #[cfg(feature = "server")]
+mod service;
+#[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]
 mod telemetry;

@@ -1,54 +1,40 @@
 //! A Berth replica, as `berth serve` runs it and as a program can embed it.
 
 mod config;
+mod connection;
+mod error;
+pub(crate) mod open_files;
 mod security;
 
-use std::{io, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
-use futures_util::{Stream, StreamExt};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio_util::sync::CancellationToken;
-use tonic::transport::{self, server::TcpIncoming};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::watch,
+    time::Instant,
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use config::Config;
-
+use self::connection::Connections;
+pub use self::{config::Config, error::Error};
 use crate::{
     access::Access,
-    grpc,
+    grpc::{self, Stack},
     runtime::{Location, Options, Runtime},
+    service::{self, Service},
 };
 
 /// How long calls in flight get to finish at shutdown. Docker kills after ten seconds.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
-/// A caller that is silent is pinged, and dropped if it does not answer, so that a dead one holds no watch.
-const PING_AFTER: Duration = Duration::from_secs(30);
-const PING_TIMEOUT: Duration = Duration::from_secs(20);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Without a pause, an error that lasts, such as a lack of memory, would keep a core busy.
+const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
+const CONNECTION_LIMIT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 const LISTEN_BACKLOG: u32 = 1024;
-
-/// Why a server cannot start. Each is one whole sentence.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
-    #[error(
-        "anyone who reaches {0} would be an admin: give --access-file or --tls-client-ca, or allow it with --insecure"
-    )]
-    Exposed(SocketAddr),
-    #[error("cannot read {}: {}", .0.display(), .1)]
-    Read(PathBuf, io::Error),
-    #[error("cannot use the access file {}: {}", .0.display(), .1)]
-    AccessFile(PathBuf, String),
-    #[error("cannot set up TLS: {0}")]
-    Tls(String),
-    #[error("{0}")]
-    Store(Box<dyn std::error::Error + Send + Sync>),
-}
 
 /// A replica that has loaded its state and holds its port.
 pub struct Server {
-    transport: transport::Server,
+    tls: Option<TlsAcceptor>,
     listener: TcpListener,
     address: SocketAddr,
     access: Access,
@@ -59,11 +45,7 @@ impl Server {
     /// Migrates and loads the store. Calls are answered once [`Server::run_until`] runs.
     pub async fn start(config: Config) -> Result<Self, Error> {
         let access = security::access(&config).await?;
-        let transport = security::transport(&config)
-            .await?
-            .max_concurrent_streams(grpc::MAX_STREAMS_PER_CONNECTION)
-            .http2_keepalive_interval(Some(PING_AFTER))
-            .http2_keepalive_timeout(Some(PING_TIMEOUT));
+        let tls = security::tls(&config).await?;
 
         // Bind first, to fail early. Listen last, so that meanwhile callers are refused at once and try another replica.
         let cannot_listen = |error| Error::Listen(config.listen, error);
@@ -76,7 +58,7 @@ impl Server {
         };
         let runtime = Runtime::start(options).await.map_err(|error| Error::Store(error.into()))?;
         match socket.listen(LISTEN_BACKLOG) {
-            Ok(listener) => Ok(Self { transport, listener, address, access, runtime }),
+            Ok(listener) => Ok(Self { tls, listener, address, access, runtime }),
             Err(error) => {
                 runtime.shutdown().await;
                 Err(cannot_listen(error))
@@ -92,19 +74,20 @@ impl Server {
     /// Serves until `stop`. Then it takes no more calls, ends its streams, and lets the calls in flight finish.
     pub async fn run_until(self, stop: impl Future<Output = ()>) {
         let stopping = CancellationToken::new();
-        let service = grpc::service(self.runtime.clone(), self.access, stopping.clone());
-        let serving = self.transport.serve_with_incoming_shutdown(service, accept(self.listener), stopping.cancelled());
-        let overdue = async {
-            stop.await;
-            tracing::info!("shutting down");
-            stopping.cancel();
-            tokio::time::sleep(DRAIN_TIME).await;
-        };
+        let healthy = watch::Sender::new(true);
+        let stack = grpc::stack(Arc::new(Service::new(self.runtime.clone())), self.access, stopping.clone());
+        let connections = Arc::new(Connections::new(self.tls, healthy.subscribe(), stopping.clone()));
+        let tasks = TaskTracker::new();
         tokio::select! {
-            served = serving => if let Err(error) = served {
-                tracing::error!(%error, "cannot serve");
-            },
-            () = overdue => tracing::warn!("stopped waiting for connections that are still open"),
+            () = stop => tracing::info!("shutting down"),
+            never = accept(self.listener, connections, stack, &tasks) => match never {},
+            () = follow_health(&self.runtime, &healthy) => {}
+        }
+
+        stopping.cancel();
+        tasks.close();
+        if tokio::time::timeout(DRAIN_TIME, tasks.wait()).await.is_err() {
+            tracing::warn!("stopped waiting for connections that are still open");
         }
         self.runtime.shutdown().await;
     }
@@ -117,13 +100,42 @@ fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     Ok(socket)
 }
 
-/// Out of file descriptors, accepting fails at once and tonic tries again at once: the pause keeps that off a core.
-fn accept(listener: TcpListener) -> impl Stream<Item = io::Result<TcpStream>> {
-    TcpIncoming::from(listener).with_nodelay(Some(true)).then(|accepted| async {
-        if let Err(error) = &accepted {
-            tracing::warn!(%error, "cannot accept a connection");
-            tokio::time::sleep(ACCEPT_PAUSE).await;
+/// Serves each connection in a task of its own. One past the limit is closed at once, so that its caller can try
+/// another replica instead of waiting in the backlog.
+async fn accept(
+    listener: TcpListener,
+    connections: Arc<Connections>,
+    stack: impl Stack<Infallible>,
+    tasks: &TaskTracker,
+) -> Infallible {
+    let limit = open_files::max_connections();
+    let mut next_warning = Instant::now();
+    loop {
+        match listener.accept().await {
+            Ok((stream, address)) if tasks.len() < limit => {
+                tasks.spawn(connections.clone().serve(stream, address, stack.clone()));
+            }
+            Ok(_) if Instant::now() < next_warning => {}
+            Ok(_) => {
+                next_warning = Instant::now() + CONNECTION_LIMIT_WARNING_INTERVAL;
+                tracing::warn!(limit, "closing new connections; raise the limit on open files to take more");
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(PAUSE_AFTER_ACCEPT_ERROR).await;
+            }
         }
-        accepted
-    })
+    }
+}
+
+/// Passes on only the changes of health, so that a commit does not wake every connection.
+async fn follow_health(runtime: &Runtime, healthy: &watch::Sender<bool>) {
+    let mut updates = runtime.updates();
+    loop {
+        let current = *healthy.borrow();
+        if updates.wait_for(|published| service::is_healthy(published) != current).await.is_err() {
+            return;
+        }
+        healthy.send_replace(!current);
+    }
 }

@@ -79,6 +79,18 @@ spec:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: kubernetes.io/h2c}
     - {name: metrics, port: 9464, targetPort: metrics}
 ---
+# Every replica, ready or not. While Postgres is down no replica is ready, and only this Service gives stale answers.
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-any
+  labels: {app.kubernetes.io/name: berth}
+spec:
+  selector: {app.kubernetes.io/name: berth}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: grpc, port: 50051, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its store. It takes no writes, and its answers may be old."
 
+      - alert: BerthCannotWrite
+        expr: berth_replica_write_fault == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its store ({{ $labels.cause }}), so it fails nothing over."
+
       - alert: BerthReplicaLagging
         expr: berth_replica_lag > 1000
         for: 5m

@@ -39,6 +39,32 @@ tests:
           - exp_labels: {severity: warning, job: berth, instance: b}
             exp_annotations: {summary: b is 5000 revisions behind.}
 
+  - name: a replica that cannot write is named with the cause, unless it recovers at once
+    interval: 1m
+    input_series:
+      - {series: 'berth_replica_write_fault{job="berth", instance="a", cause="lock_held"}', values: 1 0x10}
+      - {series: 'berth_replica_write_fault{job="berth", instance="a", cause="disk_full"}', values: 0 0 1x3 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BerthCannotWrite}
+      - {eval_time: 7m, alertname: BerthCannotWrite}
+      - eval_time: 3m
+        alertname: BerthCannotWrite
+        exp_alerts:
+          - exp_labels: {severity: critical, job: berth, instance: a, cause: disk_full}
+            exp_annotations: {summary: "a cannot write to its store (disk_full), so it fails nothing over."}
+
+  - name: calls that miss their deadlines are failures
+    interval: 1m
+    input_series:
+      - series: rpc_server_call_duration_seconds_count{job="berth", rpc_response_status_code="DEADLINE_EXCEEDED"}
+        values: 0+10x15
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: BerthCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, job: berth}
+            exp_annotations: {summary: 100% of calls fail through no fault of the caller's.}
+
   - name: Berth's failures count, and callers' mistakes do not
     interval: 1m
     input_series:

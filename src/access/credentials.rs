@@ -53,7 +53,7 @@ impl Hash for TokenHash {
     }
 }
 
-/// Holds no secret, and has no `Debug` all the same.
+/// It holds only hashes and names. It has no `Debug`, so that even those stay out of logs.
 pub struct Credentials {
     pub(super) token: Option<TokenHash>,
     /// The certificate's URI and DNS names as it lists them, then its common name.

@@ -1,34 +1,35 @@
 //! Who is calling, and what they may do.
 
 mod credentials;
+mod policy;
 mod principal;
 mod reload;
 mod roles;
-mod roster;
 
 use std::{future, sync::Arc};
 
 use tokio::sync::watch;
 
 pub use credentials::{Credentials, new_token};
+use policy::AccessPolicy;
 pub use principal::Principal;
 pub use reload::AccessFile;
-pub use roles::{Audience, Role};
-use roster::Roster;
+use roles::Role;
+pub use roles::Rpc;
 
 use crate::model::Refusal;
 
-/// How a server tells its callers apart.
+/// How a server authenticates its callers.
 pub enum Access {
-    /// It does not: every caller is this nameless admin.
+    /// No authentication: every caller is this admin, which has no name.
     Open(Arc<Principal>),
     /// Every verified client certificate is an admin's.
-    Certified,
+    ClientCertificates,
     /// By the access file, as last read.
-    Listed(watch::Receiver<Roster>),
+    Policy(watch::Receiver<AccessPolicy>),
 }
 
-/// Why a caller is turned away.
+/// Why a caller is denied.
 #[derive(Debug)]
 pub enum Denial {
     Unauthenticated(&'static str),
@@ -40,24 +41,22 @@ impl Access {
         Self::Open(Arc::new(Principal::admin(String::new())))
     }
 
-    /// Identifies a caller, who must have one of `roles`.
-    pub fn admit(&self, credentials: &Credentials, roles: &[Role]) -> Result<Arc<Principal>, Denial> {
-        let principal = self.identify(credentials).map_err(Denial::Unauthenticated)?;
-        if !roles.contains(&principal.role) {
-            return Err(Denial::Forbidden(principal.may_not("make this call")));
-        }
+    /// Authenticates a caller, and checks that its role may call `rpc`.
+    pub fn authorize(&self, credentials: &Credentials, rpc: Rpc) -> Result<Arc<Principal>, Denial> {
+        let principal = self.authenticate(credentials).map_err(Denial::Unauthenticated)?;
+        principal.check_rpc(rpc).map_err(Denial::Forbidden)?;
         Ok(principal)
     }
 
-    /// Waits until `credentials` no longer give all that they gave to `admitted`.
-    pub async fn withdrawn(&self, credentials: &Credentials, roles: &[Role], admitted: &Principal) -> Denial {
-        if let Self::Listed(rosters) = self {
-            let mut rosters = rosters.clone();
-            // The file may have changed since the caller was admitted.
-            rosters.mark_changed();
-            while rosters.changed().await.is_ok() {
-                match self.admit(credentials, roles) {
-                    Ok(current) if current.sees_all_that(admitted) => {}
+    /// Waits until the policy takes away some of what `credentials` gave to `original`, so that a stream can be ended.
+    pub async fn revoked(&self, credentials: &Credentials, rpc: Rpc, original: &Principal) -> Denial {
+        if let Self::Policy(policies) = self {
+            let mut policies = policies.clone();
+            // The file may have changed since the caller was authorized.
+            policies.mark_changed();
+            while policies.changed().await.is_ok() {
+                match self.authorize(credentials, rpc) {
+                    Ok(current) if current.sees_all_that(original) => {}
                     Ok(current) => return Denial::Forbidden(current.may_not("see all that this stream began with")),
                     Err(denial) => return denial,
                 }
@@ -66,15 +65,15 @@ impl Access {
         future::pending().await
     }
 
-    fn identify(&self, credentials: &Credentials) -> Result<Arc<Principal>, &'static str> {
+    fn authenticate(&self, credentials: &Credentials) -> Result<Arc<Principal>, &'static str> {
         match self {
             Self::Open(anyone) => Ok(anyone.clone()),
-            Self::Certified => {
+            Self::ClientCertificates => {
                 let name = credentials.certificate_names.first();
                 let name = name.ok_or("this call needs a client certificate that has a name")?;
                 Ok(Arc::new(Principal::admin(name.clone())))
             }
-            Self::Listed(rosters) => rosters.borrow().identify(credentials),
+            Self::Policy(policies) => policies.borrow().authenticate(credentials),
         }
     }
 }

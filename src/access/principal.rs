@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Role;
+use super::{Role, Rpc};
 use crate::{
     api::Scope,
     fleet::Command,
@@ -25,6 +25,10 @@ impl Principal {
         Self { name, scope: Scope::All, role: Role::Admin, clusters: BTreeSet::new(), nodes: BTreeSet::new() }
     }
 
+    pub fn check_rpc(&self, rpc: Rpc) -> Result<(), Refusal> {
+        if rpc.roles().contains(&self.role) { Ok(()) } else { Err(self.may_not("make this call")) }
+    }
+
     /// An agent sends status alone, and makes no dry run: a forecast would show it other people's decisions.
     pub fn check_apply(&self, request: &ApplyRequest) -> Result<(), Refusal> {
         match self.role {
@@ -35,26 +39,26 @@ impl Principal {
     }
 
     pub fn check_write(&self, command: &Command) -> Result<(), Refusal> {
-        let barred = match self.role {
+        let forbidden = match self.role {
             Role::Admin => None,
             Role::Scheduler => {
                 command.keys().into_iter().find(|key| !key.kind.is_workload() && key.kind != Kind::PlacementDecision)
             }
-            Role::Agent => command.keys().into_iter().find(|key| !self.reports(key)),
+            Role::Agent => command.keys().into_iter().find(|key| !self.may_report(key)),
             Role::Viewer => return Err(self.may_not("write")),
         };
-        barred.map_or(Ok(()), |key| Err(self.may_not(&format!("change {key}"))))
+        forbidden.map_or(Ok(()), |key| Err(self.may_not(&format!("change {key}"))))
     }
 
     pub fn check_heartbeat(&self, kind: TargetKind, name: &str) -> Result<(), Refusal> {
-        if self.role == Role::Admin || self.speaks_for(kind, name) {
+        if self.role == Role::Admin || self.is_agent_of(kind, name) {
             return Ok(());
         }
         Err(self.may_not(&format!("send heartbeats for {kind} {name:?}")))
     }
 
     /// A change can be set off from another namespace, as when a pod there frees room. Only the kind of cause is shown.
-    pub fn conceal(&self, cause: &mut Option<Cause>) {
+    pub fn redact(&self, cause: &mut Option<Cause>) {
         let is_foreign = |object: &ObjectRef| !self.scope.allows(&object.namespace);
         if let Some(cause) = cause.as_mut().filter(|cause| cause.object.as_ref().is_some_and(is_foreign)) {
             let message = "something changed in another namespace".into();
@@ -74,15 +78,15 @@ impl Principal {
         Refusal::forbidden(format!("the {} {:?} may not {act}", self.role, self.name))
     }
 
-    fn reports(&self, key: &ObjectKey) -> bool {
+    fn may_report(&self, key: &ObjectKey) -> bool {
         match TargetKind::of(key.kind) {
-            Some(kind) => self.speaks_for(kind, &key.name),
+            Some(kind) => self.is_agent_of(kind, &key.name),
             // An add-on score lives in the namespace that is named after its cluster.
-            None => key.kind == Kind::AddOnPlacementScore && self.speaks_for(TargetKind::Cluster, &key.namespace),
+            None => key.kind == Kind::AddOnPlacementScore && self.is_agent_of(TargetKind::Cluster, &key.namespace),
         }
     }
 
-    fn speaks_for(&self, kind: TargetKind, name: &str) -> bool {
+    fn is_agent_of(&self, kind: TargetKind, name: &str) -> bool {
         match kind {
             TargetKind::Cluster => self.clusters.contains(name),
             TargetKind::Node => self.nodes.contains(name),

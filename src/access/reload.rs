@@ -7,52 +7,52 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{Access, Roster};
+use super::{Access, AccessPolicy};
 
 /// Polling reads through whatever replaced the file: an edit, a rename, or Kubernetes' swap of a symbolic link.
 const POLL: Duration = Duration::from_millis(500);
 
 /// The file's text, or why it cannot be read.
-type Reading = Result<String, String>;
+type Contents = Result<String, String>;
 
 pub struct AccessFile {
     path: PathBuf,
     certificates_are_verified: bool,
-    judged: Reading,
-    rosters: watch::Sender<Roster>,
+    last_parsed: Contents,
+    policies: watch::Sender<AccessPolicy>,
 }
 
 impl AccessFile {
     pub async fn open(path: &Path, certificates_are_verified: bool) -> Result<Self, String> {
-        let judged = read(path).await;
-        let rosters = watch::Sender::new(parse(&judged, certificates_are_verified)?);
-        Ok(Self { path: path.to_owned(), certificates_are_verified, judged, rosters })
+        let last_parsed = read(path).await;
+        let policies = watch::Sender::new(parse(&last_parsed, certificates_are_verified)?);
+        Ok(Self { path: path.to_owned(), certificates_are_verified, last_parsed, policies })
     }
 
     pub fn access(&self) -> Access {
-        Access::Listed(self.rosters.subscribe())
+        Access::Policy(self.policies.subscribe())
     }
 
     /// Runs until the last [`Access`] is dropped.
     pub async fn follow(mut self) {
-        let mut previous = self.judged.clone();
-        while !self.rosters.is_closed() {
+        let mut previous = self.last_parsed.clone();
+        while !self.policies.is_closed() {
             tokio::time::sleep(POLL).await;
-            let reading = read(&self.path).await;
+            let contents = read(&self.path).await;
             // Half a file can parse, and grant more than the whole. So a change counts once it has been seen twice.
-            if reading == previous && reading != self.judged {
-                self.adopt(&reading);
-                self.judged.clone_from(&reading);
+            if contents == previous && contents != self.last_parsed {
+                self.reload(&contents);
+                self.last_parsed.clone_from(&contents);
             }
-            previous = reading;
+            previous = contents;
         }
     }
 
-    fn adopt(&self, reading: &Reading) {
+    fn reload(&self, contents: &Contents) {
         let path = self.path.display();
-        match parse(reading, self.certificates_are_verified) {
-            Ok(roster) => {
-                self.rosters.send_replace(roster);
+        match parse(contents, self.certificates_are_verified) {
+            Ok(policy) => {
+                self.policies.send_replace(policy);
                 tracing::info!(%path, "reloaded the access file");
             }
             Err(error) => tracing::error!(%path, error, "cannot use the access file; the previous rules stand"),
@@ -60,10 +60,10 @@ impl AccessFile {
     }
 }
 
-async fn read(path: &Path) -> Reading {
+async fn read(path: &Path) -> Contents {
     tokio::fs::read_to_string(path).await.map_err(|error| error.to_string())
 }
 
-fn parse(reading: &Reading, certificates_are_verified: bool) -> Result<Roster, String> {
-    Roster::parse(reading.as_ref()?, certificates_are_verified).map_err(|refusal| refusal.to_string())
+fn parse(contents: &Contents, certificates_are_verified: bool) -> Result<AccessPolicy, String> {
+    AccessPolicy::parse(contents.as_ref()?, certificates_are_verified).map_err(|refusal| refusal.to_string())
 }

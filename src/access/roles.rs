@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{
+    Deserialize,
+    de::value::{Error, StrDeserializer},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,36 +30,55 @@ impl fmt::Display for Role {
     }
 }
 
-/// Who may call an RPC. [`Principal`](super::Principal) then judges what the request names.
-#[derive(Clone, Copy)]
-pub enum Audience {
-    /// Needs no credentials.
-    Public,
-    Roles(&'static [Role]),
+/// The calls of the `berth.v1` API, by the names that `proto/` gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Rpc {
+    Admit,
+    Filter,
+    Score,
+    Place,
+    Release,
+    GetDecision,
+    ListDecisions,
+    WatchDecisions,
+    Explain,
+    Preview,
+    ListHistory,
+    Apply,
+    Get,
+    List,
+    Delete,
+    AddTaint,
+    RemoveTaint,
+    Heartbeat,
 }
 
-impl Audience {
-    /// `None` for a method with no rule, which is then not served at all.
-    pub fn of(service: &str, method: &str) -> Option<Self> {
-        use Role::{Admin, Agent, Scheduler, Viewer};
-        const SCHEDULER: &str = "berth.v1.SchedulerService";
-        const FLEET: &str = "berth.v1.FleetService";
+impl Rpc {
+    /// `None` for a method that is not listed here. It has no roles, so it is not served at all.
+    pub fn named(method: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<Error>::new(method)).ok()
+    }
 
-        let roles: &[Role] = match (service, method) {
-            ("grpc.health.v1.Health", _) => return Some(Self::Public),
-            // It tells only what `proto/` does, and grpcurl cannot check health without it.
-            ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => {
-                return Some(Self::Public);
-            }
-            (SCHEDULER, "Admit" | "Filter" | "Score" | "Explain" | "Preview")
-            | (SCHEDULER, "GetDecision" | "ListDecisions" | "WatchDecisions" | "ListHistory")
-            | (FLEET, "Get" | "List") => &[Viewer, Scheduler, Admin],
-            (SCHEDULER, "Place" | "Release") | (FLEET, "Delete") => &[Scheduler, Admin],
-            (FLEET, "Apply") => &[Scheduler, Agent, Admin],
-            (FLEET, "Heartbeat") => &[Agent, Admin],
-            (FLEET, "AddTaint" | "RemoveTaint") => &[Admin],
-            _ => return None,
-        };
-        Some(Self::Roles(roles))
+    /// Who may call it. [`Principal`](super::Principal) then checks the objects that the request names.
+    pub(super) fn roles(self) -> &'static [Role] {
+        use Role::{Admin, Agent, Scheduler, Viewer};
+
+        match self {
+            Self::Admit
+            | Self::Filter
+            | Self::Score
+            | Self::Explain
+            | Self::Preview
+            | Self::GetDecision
+            | Self::ListDecisions
+            | Self::WatchDecisions
+            | Self::ListHistory
+            | Self::Get
+            | Self::List => &[Viewer, Scheduler, Admin],
+            Self::Place | Self::Release | Self::Delete => &[Scheduler, Admin],
+            Self::Apply => &[Scheduler, Agent, Admin],
+            Self::Heartbeat => &[Agent, Admin],
+            Self::AddTaint | Self::RemoveTaint => &[Admin],
+        }
     }
 }

@@ -5,14 +5,18 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use http::HeaderMap;
 use http_body::Frame;
-use tonic::{Code, Status};
+use tonic::{Code, Status, metadata::MetadataValue};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::limits::{BUDGET_BYTES, MAX_UPLOAD_TIME, MIB};
+use super::limits::{ACCEPTED_ENCODINGS, MAX_UPLOAD_TIME};
 use crate::{
-    access::Denial,
     model::{Class, Refusal},
     runtime,
+    service::{
+        self,
+        limits::{BUDGET_BYTES, MIB, QUEUED_QUESTION_BYTES},
+    },
+    text,
 };
 
 const DOMAIN: &str = "berth";
@@ -23,16 +27,16 @@ const MAX_PATH_BYTES: usize = 224;
 
 #[derive(Debug)]
 pub enum Error {
-    Runtime(runtime::Error),
-    Unauthenticated(&'static str),
-    Overloaded,
+    Service(service::Error),
+    DeadlineExceeded,
     SlowUpload,
     UnknownMethod,
-    /// A panic, which has been logged.
-    Internal,
+    UnknownEncoding,
 }
 
 impl Error {
+    pub const INTERNAL: Self = Self::Service(service::Error::Internal);
+
     /// The last frame of a stream that ends with this error.
     pub fn into_trailers(self) -> Result<Frame<Bytes>, Status> {
         let mut trailers = HeaderMap::new();
@@ -41,81 +45,92 @@ impl Error {
     }
 }
 
-impl From<runtime::Error> for Error {
-    fn from(error: runtime::Error) -> Self {
-        Self::Runtime(error)
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        runtime::Error::Refused(refusal).into()
-    }
-}
-
-impl From<Denial> for Error {
-    fn from(denial: Denial) -> Self {
-        match denial {
-            Denial::Unauthenticated(why) => Self::Unauthenticated(why),
-            Denial::Forbidden(refusal) => refusal.into(),
-        }
+impl<E: Into<service::Error>> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::Service(error.into())
     }
 }
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        use Code::{DeadlineExceeded, FailedPrecondition, OutOfRange, ResourceExhausted, Unavailable};
-        use runtime::Error as Cause;
-
-        let (code, reason, message) = match error {
-            Error::Runtime(Cause::Refused(refusal)) => return refused(refusal),
-            Error::Runtime(Cause::Unavailable) => {
-                (Unavailable, "STORE_UNAVAILABLE", "the store cannot be reached; nothing was changed".into())
-            }
-            Error::Runtime(Cause::CannotWrite(fault)) => {
-                (Unavailable, "STORE_UNAVAILABLE", format!("{fault}; nothing was changed"))
-            }
-            Error::Runtime(Cause::OutcomeUnknown) => {
-                let message = "the store did not confirm the write, which may have landed; repeating it is safe";
-                (Unavailable, "OUTCOME_UNKNOWN", message.into())
-            }
-            Error::Runtime(Cause::ShuttingDown) => (Unavailable, "SHUTTING_DOWN", "this replica is stopping".into()),
-            Error::Runtime(Cause::QueueFull) => {
-                (ResourceExhausted, "QUEUE_FULL", "the queue of writes is at its limit; nothing was changed".into())
-            }
-            Error::Runtime(Cause::TooManyWatches) => {
-                (ResourceExhausted, "TOO_MANY_WATCHES", "this replica is at its limit of open watches".into())
-            }
-            Error::Runtime(Cause::Pruned) => {
-                (OutOfRange, "PRUNED", "the log no longer reaches back to that cursor, page or time".into())
-            }
-            Error::Runtime(Cause::ForeignCursor) => {
-                let message =
-                    "the cursor is from another database, or from after the backup that this one was restored from";
-                (FailedPrecondition, "FOREIGN_CURSOR", message.into())
-            }
-            Error::Runtime(Cause::AheadOfStore) => {
-                (FailedPrecondition, "AHEAD_OF_STORE", "min_revision is beyond the store's last revision".into())
-            }
-            Error::Runtime(Cause::Internal) | Error::Internal => {
-                (Code::Internal, "INTERNAL", "a fault in Berth; the server's log has the details".into())
-            }
-            Error::Unauthenticated(why) => {
-                (Code::Unauthenticated, "UNAUTHENTICATED", format!("Unauthenticated: {why}"))
-            }
-            Error::Overloaded => {
-                let limit = BUDGET_BYTES / MIB;
-                let message = format!("no room beside the calls in flight (limit {limit} MiB); nothing was changed");
-                (ResourceExhausted, "OVERLOADED", message)
+        match error {
+            Error::Service(error) => error.into(),
+            Error::DeadlineExceeded => {
+                let message = "the call's deadline passed; a write may still land, and repeating it is safe";
+                status(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message)
             }
             Error::SlowUpload => {
                 let message = format!("a request must arrive within {} seconds", MAX_UPLOAD_TIME.as_secs());
-                (DeadlineExceeded, "SLOW_UPLOAD", message)
+                status(Code::DeadlineExceeded, "SLOW_UPLOAD", message)
             }
-            Error::UnknownMethod => (Code::Unimplemented, "UNKNOWN_METHOD", "Berth has no such method".into()),
-        };
-        Status::with_error_details(code, message, ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new()))
+            Error::UnknownMethod => status(Code::Unimplemented, "UNKNOWN_METHOD", "Berth has no such method"),
+            Error::UnknownEncoding => {
+                let mut status = status(Code::Unimplemented, "UNKNOWN_ENCODING", "the only compression is gzip");
+                status.metadata_mut().insert("grpc-accept-encoding", MetadataValue::from_static(ACCEPTED_ENCODINGS));
+                status
+            }
+        }
     }
+}
+
+impl From<service::Error> for Status {
+    fn from(error: service::Error) -> Self {
+        use service::Error::{Internal, Overloaded, Runtime, TooManyQuestions, Unauthenticated};
+
+        match error {
+            Runtime(error) => runtime_status(error),
+            Internal => runtime_status(runtime::Error::Internal),
+            Unauthenticated(why) => status(Code::Unauthenticated, "UNAUTHENTICATED", format!("Unauthenticated: {why}")),
+            Overloaded => {
+                let limit = BUDGET_BYTES / MIB;
+                let message = format!("no room beside the calls in flight (limit {limit} MiB); nothing was changed");
+                status(Code::ResourceExhausted, "OVERLOADED", message)
+            }
+            TooManyQuestions => {
+                let limit = QUEUED_QUESTION_BYTES / MIB;
+                let message = format!("this caller has too many questions in flight (limit {limit} MiB)");
+                status(Code::ResourceExhausted, "OVERLOADED", message)
+            }
+        }
+    }
+}
+
+fn runtime_status(error: runtime::Error) -> Status {
+    use Code::{FailedPrecondition, Internal, OutOfRange, ResourceExhausted, Unavailable};
+    use runtime::Error as Cause;
+
+    match error {
+        Cause::Refused(refusal) => refused(refusal),
+        Cause::Unavailable => {
+            status(Unavailable, "STORE_UNAVAILABLE", "the store cannot be reached; nothing was changed")
+        }
+        Cause::CannotWrite(fault) => status(Unavailable, "STORE_UNAVAILABLE", format!("{fault}; nothing was changed")),
+        Cause::OutcomeUnknown => {
+            let message = "the store did not confirm the write, which may have landed; repeating it is safe";
+            status(Unavailable, "OUTCOME_UNKNOWN", message)
+        }
+        Cause::ShuttingDown => status(Unavailable, "SHUTTING_DOWN", "this replica is stopping"),
+        Cause::QueueFull => {
+            status(ResourceExhausted, "QUEUE_FULL", "the queue of writes is at its limit; nothing was changed")
+        }
+        Cause::TooManyWatches => {
+            status(ResourceExhausted, "TOO_MANY_WATCHES", "this replica is at its limit of open watches")
+        }
+        Cause::Pruned => status(OutOfRange, "PRUNED", "the log no longer reaches back to that cursor, page or time"),
+        Cause::ForeignCursor => {
+            let message =
+                "the cursor is from another database, or from after the backup that this one was restored from";
+            status(FailedPrecondition, "FOREIGN_CURSOR", message)
+        }
+        Cause::AheadOfStore => {
+            status(FailedPrecondition, "AHEAD_OF_STORE", "min_revision is beyond the store's last revision")
+        }
+        Cause::Internal => status(Internal, "INTERNAL", "a fault in Berth; the server's log has the details"),
+    }
+}
+
+fn status(code: Code, reason: &str, message: impl Into<String>) -> Status {
+    Status::with_error_details(code, message, ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new()))
 }
 
 fn refused(mut refusal: Refusal) -> Status {
@@ -127,9 +142,9 @@ fn refused(mut refusal: Refusal) -> Status {
         Class::NotFound => (Code::NotFound, "NOT_FOUND"),
         Class::Conflict => (Code::Aborted, "CONFLICT"),
     };
-    refusal.message = printable(&refusal.message, MAX_MESSAGE_BYTES);
-    refusal.field = printable(&refusal.field, MAX_PATH_BYTES);
-    refusal.origin = printable(&refusal.origin, MAX_PATH_BYTES);
+    refusal.message = text::abridged(&refusal.message, MAX_MESSAGE_BYTES);
+    refusal.field = text::abridged(&refusal.field, MAX_PATH_BYTES);
+    refusal.origin = text::abridged(&refusal.origin, MAX_PATH_BYTES);
 
     let origin = (!refusal.origin.is_empty()).then(|| ("origin".to_owned(), refusal.origin.clone()));
     let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::from_iter(origin));
@@ -137,30 +152,6 @@ fn refused(mut refusal: Refusal) -> Status {
         details.add_bad_request_violation(&refusal.field, &refusal.message);
     }
     Status::with_error_details(code, refusal.to_string(), details)
-}
-
-/// Escapes control characters, and cuts the middle out of what is too long: a quoted value is what makes it so, and
-/// the words around it say what is wrong.
-fn printable(text: &str, max_bytes: usize) -> String {
-    let mut escaped = String::new();
-    for character in shortened(text, max_bytes).chars() {
-        if character.is_control() {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    shortened(&escaped, max_bytes)
-}
-
-fn shortened(text: &str, max_bytes: usize) -> String {
-    const GAP: &str = "...";
-    if text.len() <= max_bytes {
-        return text.to_owned();
-    }
-    let kept = (max_bytes - GAP.len()) / 2;
-    let (head, tail) = (text.floor_char_boundary(kept), text.ceil_char_boundary(text.len() - kept));
-    format!("{}{GAP}{}", &text[..head], &text[tail..])
 }
 
 #[cfg(test)]

@@ -1,122 +1,61 @@
-//! The two shapes that a call takes: a question to a snapshot, and a write.
+//! What the handlers of both services share: taking a request apart, and wrapping an answer.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use prost::Message;
+use prost_reflect::MessageDescriptor;
 use tonic::{Request, Response, Status};
-use tracing::Span;
 
-use super::{
-    error::Error,
-    lanes::{Lane, Lanes},
-    outbox::Outbox,
-};
+use super::{error::Error, response_budget::ResponseBudget};
 use crate::{
-    access::Principal,
-    api::{Caller, View, write::Write},
-    model::Refusal,
-    runtime::{Published, Runtime},
-    telemetry,
+    proto,
+    service::{Call, Service},
 };
 
 pub type Answer<A> = Result<Response<A>, Status>;
 
-pub fn answer<A>(result: Result<A, impl Into<Error>>) -> Answer<A> {
-    result.map(Response::new).map_err(|error| error.into().into())
-}
-
-/// What the layers found out about a request.
-pub struct Call {
-    pub principal: Arc<Principal>,
-    /// The least that its size calls for.
-    lane: Lane,
-}
-
-impl Call {
-    pub fn open<Q>(request: Request<Q>) -> Result<(Self, Q), Error> {
-        let (_, mut extensions, message) = request.into_parts();
-        let (principal, lane) = extensions.remove().zip(extensions.remove()).ok_or(Error::Internal)?;
-        Ok((Self { principal, lane }, message))
-    }
-
-    pub fn at_least(self, lane: Lane) -> Self {
-        Self { lane: self.lane.max(lane), ..self }
-    }
+/// A request's message as it was sent, which the request reader leaves in its extensions.
+#[derive(Clone)]
+pub struct EncodedRequest {
+    pub descriptor: &'static MessageDescriptor,
+    pub bytes: Bytes,
 }
 
 pub struct Handlers {
-    pub runtime: Runtime,
-    pub outbox: Outbox,
-    lanes: Lanes,
+    pub service: Arc<Service>,
+    response_budget: ResponseBudget,
 }
 
 impl Handlers {
-    pub fn new(runtime: Runtime, lanes: Lanes) -> Self {
-        Self { runtime, outbox: Outbox::default(), lanes }
+    pub fn new(service: Arc<Service>) -> Self {
+        Self { service, response_budget: ResponseBudget::default() }
     }
 
-    /// Answers from this replica's snapshot.
-    pub async fn ask<A: Message + 'static>(
-        &self,
-        call: Call,
-        min_revision: u64,
-        question: impl Fn(&View) -> Result<A, Refusal> + Send + Sync + 'static,
-    ) -> Answer<A> {
-        let asking = Arc::new((question, call.principal));
-        let ask = |published: Arc<Published>| {
-            let asking = asking.clone();
-            let now = self.runtime.now();
-            self.lanes.run(call.lane, move || {
-                let (question, principal) = &*asking;
-                question(&View { fleet: &published.fleet, now, stale: published.stale, scope: &principal.scope })
-            })
-        };
+    /// Wraps the answer to a read, unless it is large and too many large answers lie unread.
+    pub fn answer_read<A: Message>(&self, answer: A) -> Answer<A> {
+        Ok(self.response_budget.charge(answer)?)
+    }
 
-        let published = self.runtime.read(min_revision).await.map_err(Error::from)?;
-        let seen = published.fleet.revision();
-        let mut result = ask(published).await?;
-        // Promise 9: what is missing here may have just been written through another replica.
-        if result.as_ref().is_err_and(|refusal| refusal.rests_on_absence) {
-            let latest = self.runtime.catch_up().await.map_err(Error::from)?;
-            if latest.fleet.revision() != seen {
-                result = ask(latest).await?;
-            }
+    /// Wraps the answer to a write, which it is too late to refuse. A dry run is a read.
+    pub fn answer_write<A: Message>(&self, answer: A, dry_run: bool) -> Answer<A> {
+        if dry_run { self.answer_read(answer) } else { Ok(Response::new(answer)) }
+    }
+}
+
+/// The message, and what the layers found out about its caller.
+pub fn open<Q>(request: Request<Q>) -> Result<(Call, Q), Error> {
+    let (_, mut extensions, message) = request.into_parts();
+    Ok((extensions.remove().ok_or(Error::INTERNAL)?, message))
+}
+
+/// Warnings for the fields that decoding dropped, such as a constraint from a newer client.
+pub fn unknown_fields<Q: Message>(request: &Request<Q>) -> Vec<String> {
+    match request.extensions().get() {
+        // A message that lost nothing encodes to the length that it came in, which spares most requests a second read.
+        Some(EncodedRequest { descriptor, bytes }) if request.get_ref().encoded_len() != bytes.len() => {
+            proto::unknown_fields(descriptor, bytes)
         }
-        Ok(self.outbox.post(result.map_err(Error::from)?)?)
-    }
-
-    /// Validates a request into a write that its caller may make.
-    pub async fn prepare<A: Send + 'static>(
-        &self,
-        call: &Call,
-        parse: impl FnOnce(&Caller) -> Result<Write<A>, Refusal> + Send + 'static,
-    ) -> Result<Write<A>, Error> {
-        let principal = call.principal.clone();
-        let traceparent = telemetry::traceparent(&Span::current());
-        let prepared = self.lanes.run(call.lane, move || {
-            let write = parse(&Caller { actor: principal.name.clone(), traceparent, scope: principal.scope.clone() })?;
-            principal.check_write(&write.command)?;
-            Ok::<_, Refusal>(write)
-        });
-        Ok(prepared.await??)
-    }
-
-    pub async fn commit<A>(&self, write: Write<A>) -> Answer<A> {
-        answer(self.runtime.write(write.command).await.map(|outcome| write.reply.answer(outcome)))
-    }
-
-    /// Makes a write whose dry run is a forecast.
-    pub async fn write<A: Message + 'static>(
-        &self,
-        call: Call,
-        parse: impl FnOnce(&Caller) -> Result<Write<A>, Refusal> + Send + 'static,
-    ) -> Answer<A> {
-        let write = self.prepare(&call, parse).await?;
-        if write.dry_run {
-            // Its answer cannot say that it is stale, and an operator acts on it.
-            self.runtime.catch_up().await.map_err(Error::from)?;
-            return self.ask(call.at_least(Lane::Long), 0, move |view| write.simulate(view)).await;
-        }
-        self.commit(write).await
+        Some(_) | None => Vec::new(),
     }
 }

@@ -4,23 +4,25 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use prost_reflect::{MessageDescriptor, MethodDescriptor};
 
-use super::{Request, error::Error};
-use crate::{access::Audience, proto::pool};
+use super::{error::Error, health, stack::Request};
+use crate::{access::Rpc, proto::pool};
 
 pub struct Method {
     /// As in `berth.v1.SchedulerService/Place`.
     pub name: String,
-    pub audience: Audience,
+    /// `None` for health and reflection, which need no credentials. Reflection tells only what `proto/` does, and
+    /// grpcurl cannot check health without it.
+    pub rpc: Option<Rpc>,
     /// Whether it answers with a stream.
     pub streams: bool,
-    /// The request's type, for Berth's own RPCs.
-    pub input: Option<MessageDescriptor>,
+    /// The request's type.
+    pub input: MessageDescriptor,
 }
 
 static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(|| {
     let mut all = pool().clone();
     for standard in [
-        tonic_health::pb::FILE_DESCRIPTOR_SET,
+        health::descriptors(),
         tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
         tonic_reflection::pb::v1alpha::FILE_DESCRIPTOR_SET,
     ] {
@@ -37,11 +39,12 @@ impl Method {
 
     fn new(method: &MethodDescriptor) -> Option<Self> {
         let service = method.parent_service();
+        let is_standard = service.package_name().starts_with("grpc.");
         Some(Self {
             name: format!("{}/{}", service.full_name(), method.name()),
-            audience: Audience::of(service.full_name(), method.name())?,
+            rpc: if is_standard { None } else { Some(Rpc::named(method.name())?) },
             streams: method.is_server_streaming(),
-            input: (service.package_name() == "berth.v1").then(|| method.input()),
+            input: method.input(),
         })
     }
 }

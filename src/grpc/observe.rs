@@ -1,11 +1,11 @@
-//! The outermost layer: a span and a measurement for each call, and `INTERNAL` for a panic.
+//! The outermost layer: a span and a measurement for each call, its deadline, and `INTERNAL` for a panic.
 
 use std::{
     convert::Infallible,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::Pin,
     task::{Context, Poll, ready},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -16,7 +16,12 @@ use tonic::{Code, Status, body::Body};
 use tower::ServiceExt;
 use tracing::{Instrument, Span, field::Empty};
 
-use super::{Request, Response, Stack, error::Error, method::Method};
+use super::{
+    deadline,
+    error::Error,
+    method::Method,
+    stack::{Request, Response, Stack},
+};
 use crate::telemetry;
 
 /// OpenTelemetry's name for a method that is not known, which keeps callers from inventing labels.
@@ -26,28 +31,32 @@ pub async fn call(request: Request, next: impl Stack) -> Result<Response, Infall
     let method = Method::of(&request).ok();
     let name = method.map_or(OTHER_METHOD, |method| &method.name);
     // Probes and reflection would bury the traces that matter.
-    let standard = method.is_some_and(|method| method.input.is_none());
+    let standard = method.is_some_and(|method| method.rpc.is_none());
     let span = if standard { Span::none() } else { span(name, request.headers()) };
-    let mut record = Record { method: name, span, began: Instant::now(), code: Code::Cancelled };
+    let timeout = deadline::timeout(request.headers());
+    let mut record = Record { method: name, span, began: Instant::now(), timeout, code: None };
 
     // A handler shares nothing that it could leave half changed: it reads a snapshot and queues commands.
-    let outcome = AssertUnwindSafe(next.oneshot(request)).catch_unwind().instrument(record.span.clone()).await;
-    let response = outcome.unwrap_or_else(|_| Err(Error::Internal.into())).unwrap_or_else(Status::into_http);
+    let answering = deadline::enforce(timeout, next.oneshot(request));
+    let outcome = AssertUnwindSafe(answering).catch_unwind().instrument(record.span.clone()).await;
+    let response = outcome.unwrap_or_else(|_| Err(Error::INTERNAL.into())).unwrap_or_else(Status::into_http);
 
-    record.code = match code(response.headers()) {
+    match status_code(response.headers()) {
         Some(code) => {
             let why = response.extensions().get().map(Status::message);
             record.span.in_scope(|| match code {
                 Code::Internal => tracing::error!(method = name, "a call failed"),
                 _ => tracing::debug!(method = name, code = telemetry::code_name(code), why, "refused a call"),
             });
-            code
+            record.code = Some(code);
         }
         None if method.is_some_and(|method| method.streams) => {
+            // A deadline is how many callers end a stream, so reaching it is no failure.
+            record.timeout = None;
             return Ok(response.map(|body| Body::new(Recorded { body, record })));
         }
-        None => Code::Ok,
-    };
+        None => record.code = Some(Code::Ok),
+    }
     Ok(response)
 }
 
@@ -60,12 +69,13 @@ fn span(method: &'static str, headers: &HeaderMap) -> Span {
         rpc.system.name = "grpc",
         rpc.method = method,
         rpc.response.status_code = Empty,
+        "error.type" = Empty,
     );
     telemetry::continue_trace(&span, headers);
     span
 }
 
-fn code(headers: &HeaderMap) -> Option<Code> {
+fn status_code(headers: &HeaderMap) -> Option<Code> {
     headers.get(Status::GRPC_STATUS).map(|code| Code::from_bytes(code.as_bytes()))
 }
 
@@ -74,19 +84,21 @@ struct Record {
     method: &'static str,
     span: Span,
     began: Instant,
-    code: Code,
+    timeout: Option<Duration>,
+    /// `None` until the call is answered.
+    code: Option<Code>,
 }
 
 impl Drop for Record {
     fn drop(&mut self) {
-        use Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unimplemented, Unknown};
-
-        self.span.record("rpc.response.status_code", telemetry::code_name(self.code));
-        // By OpenTelemetry's conventions, only these are the server's failures.
-        if matches!(self.code, Unknown | DeadlineExceeded | Unimplemented | Internal | Unavailable | DataLoss) {
+        let took = self.began.elapsed();
+        let code = self.code.unwrap_or_else(|| deadline::code_of_abandoned_call(self.timeout, took));
+        self.span.record("rpc.response.status_code", telemetry::code_name(code));
+        if let Some(error_type) = telemetry::error_type(code) {
             self.span.record("otel.status_code", "error");
+            self.span.record("error.type", error_type);
         }
-        telemetry::metrics().rpc(self.method, self.code, self.began.elapsed());
+        telemetry::metrics().rpc(self.method, code, took);
     }
 }
 
@@ -105,10 +117,10 @@ impl http_body::Body for Recorded {
         let polled = catch_unwind(AssertUnwindSafe(|| Pin::new(&mut *body).poll_frame(cx)));
         let frame = ready!(polled.unwrap_or_else(|_| {
             *body = Body::empty();
-            Poll::Ready(Some(Error::Internal.into_trailers()))
+            Poll::Ready(Some(Error::INTERNAL.into_trailers()))
         }));
-        if let Some(code) = frame.as_ref().and_then(|frame| code(frame.as_ref().ok()?.trailers_ref()?)) {
-            record.code = code;
+        if let Some(code) = frame.as_ref().and_then(|frame| status_code(frame.as_ref().ok()?.trailers_ref()?)) {
+            record.code = Some(code);
         }
         Poll::Ready(frame)
     }
@@ -131,7 +143,7 @@ mod tests {
     async fn a_panic_in_a_handler_is_an_internal_error() {
         let handler = service_fn(|_| async { panic!("a fault") });
         let Ok(response) = call(request("/berth.v1.SchedulerService/Admit"), handler).await;
-        assert_eq!(code(response.headers()), Some(Code::Internal));
+        assert_eq!(status_code(response.headers()), Some(Code::Internal));
     }
 
     #[tokio::test]
@@ -143,6 +155,6 @@ mod tests {
         });
         let Ok(mut response) = call(request("/berth.v1.SchedulerService/WatchDecisions"), handler).await;
         let last = poll_fn(|cx| Pin::new(response.body_mut()).poll_frame(cx)).await.unwrap().unwrap();
-        assert_eq!(last.trailers_ref().and_then(code), Some(Code::Internal));
+        assert_eq!(last.trailers_ref().and_then(status_code), Some(Code::Internal));
     }
 }

@@ -1,13 +1,19 @@
 //! Turns the flags for TLS and access into what enforces them.
 
-use std::{error::Error as _, path::Path, time::Duration};
+use std::{fmt::Display, path::Path, sync::Arc};
 
-use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        RootCertStore, ServerConfig,
+        crypto::ring,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+        server::WebPkiClientVerifier,
+    },
+};
 
-use super::{Config, Error};
+use super::{config::Config, error::Error};
 use crate::access::{Access, AccessFile};
-
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 pub async fn access(config: &Config) -> Result<Access, Error> {
     let exposed = !config.listen.ip().to_canonical().is_loopback();
@@ -24,25 +30,50 @@ pub async fn access(config: &Config) -> Result<Access, Error> {
             tokio::spawn(file.follow());
             Ok(access)
         }
-        None if certified => Ok(Access::Certified),
+        None if certified => Ok(Access::ClientCertificates),
         None if exposed && !config.insecure => Err(Error::Exposed(config.listen)),
         None => Ok(Access::open()),
     }
 }
 
-pub async fn transport(config: &Config) -> Result<Server, Error> {
-    let identity = match (&config.tls_cert, &config.tls_key, &config.tls_client_ca) {
-        (None, None, None) => return Ok(Server::builder()),
-        (Some(certificate), Some(key), _) => Identity::from_pem(read(certificate).await?, read(key).await?),
+/// `None` if the port is to speak plain text.
+pub async fn tls(config: &Config) -> Result<Option<TlsAcceptor>, Error> {
+    let (chain, key) = match (&config.tls_cert, &config.tls_key, &config.tls_client_ca) {
+        (None, None, None) => return Ok(None),
+        (Some(chain), Some(key), _) => (certificates(chain).await?, private_key(key).await?),
         _ => return Err(Error::Tls("it needs both --tls-cert and --tls-key".into())),
     };
-    let mut tls = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIME);
-    if let Some(authority) = &config.tls_client_ca {
+    #[allow(deprecated, reason = "tonic and sqlx use ring, and a second provider would bring a second C library")]
+    let provider = Arc::new(ring::default_provider());
+    let verifier = if let Some(authorities) = &config.tls_client_ca {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates(authorities).await?);
         // A certificate that is shown must verify. Whether one is needed is decided call by call: probes show none.
-        tls = tls.client_ca_root(Certificate::from_pem(read(authority).await?)).client_auth_optional(true);
-    }
-    // tonic's own words are only "transport error".
-    Server::builder().tls_config(tls).map_err(|error| Error::Tls(error.source().unwrap_or(&error).to_string()))
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        verifier.allow_unauthenticated().build().map_err(tls_error)?
+    } else {
+        WebPkiClientVerifier::no_client_auth()
+    };
+    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = builder.map_err(tls_error)?.with_client_cert_verifier(verifier);
+    let mut tls = builder.with_single_cert(chain, key).map_err(tls_error)?;
+    tls.alpn_protocols = vec![b"h2".into()];
+    Ok(Some(Arc::new(tls).into()))
+}
+
+async fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let certificates: Result<_, _> = CertificateDer::pem_slice_iter(&read(path).await?).collect();
+    certificates.map_err(|_| tls_error(format_args!("{} is not valid PEM", path.display())))
+}
+
+/// The parser's own error is left out, since it can quote a line of the key.
+async fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
+    let key = PrivateKeyDer::from_pem_slice(&read(path).await?);
+    key.map_err(|_| tls_error(format_args!("{} holds no private key in PEM", path.display())))
+}
+
+fn tls_error(cause: impl Display) -> Error {
+    Error::Tls(cause.to_string())
 }
 
 async fn read(path: &Path) -> Result<Vec<u8>, Error> {

@@ -19,7 +19,8 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use super::Error;
+use super::error::Error;
+use crate::text;
 
 const DEFAULT_FILTER: &str = "warn,berth=info";
 
@@ -56,10 +57,10 @@ where
             Self::Text => {
                 write!(line, "{time} {level:>5} {target}:")?;
                 if let Some(Value::String(message)) = fields.shift_remove("message") {
-                    write!(line, " {}", Printable(&message))?;
+                    write!(line, " {}", text::escaped(&message))?;
                 }
                 for (name, value) in &fields {
-                    write!(line, " {name}={}", Printable(&value.to_string()))?;
+                    write!(line, " {name}={}", text::escaped(&value.to_string()))?;
                 }
             }
             Self::Json => {
@@ -70,7 +71,7 @@ where
                     "time" | "level" | "target" => (format!("field.{name}"), value),
                     _ => (name, value),
                 });
-                write!(line, "{}", Value::Object(head.chain(rest).collect()))?;
+                line.write_str(&text::escaped_json(&Value::Object(head.chain(rest).collect()).to_string()))?;
             }
         }
         writeln!(line)
@@ -119,15 +120,6 @@ impl Visit for Fields {
     }
 }
 
-/// Text with its control characters escaped, so that it can neither forge a line nor drive a terminal.
-struct Printable<'a>(&'a str);
-
-impl fmt::Display for Printable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| if c.is_control() { c.escape_default().fmt(f) } else { c.fmt(f) })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::{fs, sync::Arc};
@@ -165,7 +157,9 @@ mod tests {
 
     #[test]
     fn a_json_line_keeps_types_and_names_its_trace() {
-        let line: Value = serde_json::from_str(&logged(Format::Json)).unwrap();
+        let line = logged(Format::Json);
+        assert_eq!(line.matches(text::steers_terminal).collect::<String>(), "\n");
+        let line: Value = serde_json::from_str(&line).unwrap();
         assert_eq!(line["level"], "WARN");
         assert_eq!(line["target"], module_path!());
         assert_eq!(line["field.target"], "a\n\u{9b}b");

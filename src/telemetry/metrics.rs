@@ -62,7 +62,12 @@ impl Metrics {
                 KeyValue::new("rpc.response.status_code", code_name(code)),
                 KeyValue::new("rpc.system.name", "grpc"),
             ];
-            instruments.calls.record(took.as_secs_f64(), &labels);
+            if let Some(error_type) = error_type(code) {
+                let labels = [&labels[..], &[KeyValue::new("error.type", error_type)]].concat();
+                instruments.calls.record(took.as_secs_f64(), &labels);
+            } else {
+                instruments.calls.record(took.as_secs_f64(), &labels);
+            }
         }
     }
 
@@ -110,7 +115,13 @@ pub fn observe(read: impl Fn() -> Option<Gauges> + Send + Sync + 'static) {
     let gauge = |name: &'static str, description: &'static str, value: fn(Gauges) -> u64| {
         let read = Arc::clone(&read);
         let gauge = meter.u64_observable_gauge(name).with_description(description);
-        gauge.with_callback(move |out| read().into_iter().for_each(|now| out.observe(value(now), &[]))).build();
+        gauge
+            .with_callback(move |out| {
+                if let Some(now) = read() {
+                    out.observe(value(now), &[]);
+                }
+            })
+            .build();
     };
     gauge("berth.decisions.unsatisfied", "Workloads that lack some of what they asked for.", |now| now.unsatisfied);
     gauge("berth.decisions.deferred", "Workloads that wait for a later batch to decide them.", |now| now.backlog);
@@ -131,6 +142,29 @@ pub fn observe(read: impl Fn() -> Option<Gauges> + Send + Sync + 'static) {
             }
         })
         .build();
+}
+
+/// Reports a series for each of `causes`: 1 for the one that `read` gives, and 0 for the others.
+pub fn observe_write_fault(causes: Vec<&'static str>, read: impl Fn() -> Option<&'static str> + Send + Sync + 'static) {
+    let Some(Instruments { meter, .. }) = metrics().0.get() else { return };
+    meter
+        .u64_observable_gauge("berth.replica.write_fault")
+        .with_description("1 while this replica cannot write to the store, for this cause.")
+        .with_callback(move |out| {
+            let current = read();
+            for &cause in &causes {
+                out.observe((current == Some(cause)).into(), &[KeyValue::new("cause", cause)]);
+            }
+        })
+        .build();
+}
+
+/// `error.type`, for the codes that OpenTelemetry's conventions count as the server's failures.
+pub fn error_type(code: Code) -> Option<&'static str> {
+    use Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unimplemented, Unknown};
+
+    matches!(code, Unknown | DeadlineExceeded | Unimplemented | Internal | Unavailable | DataLoss)
+        .then(|| code_name(code))
 }
 
 /// A status code as gRPC's specification and OpenTelemetry's conventions spell it.

@@ -2,13 +2,15 @@
 //!
 //! Until something asks for them, spans are never created and recording a metric is one atomic load.
 
+mod error;
 mod logs;
 mod metrics;
 mod otlp;
 mod scrape;
+mod settings;
 mod traces;
 
-use std::{io, net::SocketAddr, thread, time::Duration};
+use std::{net::SocketAddr, thread, time::Duration};
 
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry_sdk::{metrics::SdkMeterProvider, trace::SdkTracerProvider};
@@ -17,7 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Subscriber;
 use tracing_subscriber::{Layer, layer::SubscriberExt, util::SubscriberInitExt};
 
-pub use metrics::{Gauges, code_name, metrics, observe};
+pub use error::Error;
+pub use metrics::{Gauges, code_name, error_type, metrics, observe, observe_write_fault};
+use settings::Settings;
 pub use traces::{continue_trace, link, traceparent};
 
 /// The instrumentation scope, and the default `service.name`.
@@ -32,39 +36,27 @@ pub struct Options {
     pub metrics_listen: Option<SocketAddr>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{variable} is {value:?}, but Berth supports only {supported}")]
-    Unsupported { variable: String, value: String, supported: &'static str },
-    #[error("RUST_LOG is not a valid filter: {0}")]
-    LogFilter(tracing_subscriber::filter::ParseError),
-    #[error("cannot export over OTLP: {0}")]
-    Otlp(opentelemetry_otlp::ExporterBuildError),
-    #[error("cannot export to Prometheus: {0}")]
-    Prometheus(opentelemetry_sdk::error::OTelSdkError),
-    #[error("cannot serve metrics on {address}: {cause}")]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot set up logging: {0}")]
-    Subscriber(tracing_subscriber::util::TryInitError),
-}
-
 /// Keeps the exporters running.
 pub struct Telemetry {
     tracers: Option<SdkTracerProvider>,
     meters: Option<SdkMeterProvider>,
-    _scrapes: Option<AbortOnDropHandle<io::Result<()>>>,
+    _scrapes: Option<AbortOnDropHandle<()>>,
 }
 
 /// Sets telemetry up for the whole process. Call it once, before the server starts.
 pub async fn init(options: Options) -> Result<Telemetry, Error> {
+    let settings = Settings::read(settings::environment)?;
     let resource = otlp::resource();
-    let tracers = otlp::span_exporter()?.map(|exporter| {
+    let tracers = settings.traces.as_ref().map(otlp::span_exporter).transpose()?.map(|exporter| {
         SdkTracerProvider::builder().with_resource(resource.clone()).with_batch_exporter(exporter).build()
     });
     subscriber(options.json_logs, tracers.as_ref())?.try_init().map_err(Error::Subscriber)?;
+    for warning in &settings.warnings {
+        tracing::warn!("{warning}");
+    }
 
-    let pushed = otlp::metric_exporter()?;
-    let (scraped, scrapes) = match options.metrics_listen {
+    let pushed = settings.metrics.as_ref().map(otlp::metric_exporter).transpose()?;
+    let (scraped, scrapes) = match options.metrics_listen.or(settings.prometheus) {
         Some(address) => Some(scrape::serve(address).await?),
         None => None,
     }

@@ -1,124 +1,143 @@
-//! Which signals go out over OTLP, and as whom.
-//!
-//! The SDK reads the other `OTEL_*` variables (headers, timeouts, sampler, batching) itself.
+//! The OTLP exporters, over gRPC or HTTP, and the resource that they export as.
 
-use std::env;
+use std::{fmt::Display, fs, sync::Arc};
 
+use bytes::Bytes;
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
 use opentelemetry::KeyValue;
-use opentelemetry_otlp::{MetricExporter, SpanExporter, WithTonicConfig};
-use opentelemetry_sdk::{
-    Resource,
-    resource::{EnvResourceDetector, TelemetryResourceDetector},
+use opentelemetry_http::{HttpClient, HttpError, hyper::HyperClient};
+use opentelemetry_otlp::{MetricExporter, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig};
+use opentelemetry_sdk::{Resource, resource::TelemetryResourceDetector};
+use percent_encoding::percent_decode_str;
+use tokio::runtime::Handle;
+use tokio_rustls::rustls::{
+    ClientConfig, RootCertStore,
+    crypto::ring,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tonic::transport::ClientTlsConfig;
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
-use super::{Error, NAME};
+use super::{
+    NAME,
+    error::Error,
+    settings::{Destination, Protocol, TlsFiles, Variable, environment},
+};
 
 pub fn resource() -> Resource {
+    let attributes = environment("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
+    // The SDK's own detector skips the percent-decoding that the specification asks for.
+    let decoded = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
+    let attributes = attributes.split(',').filter_map(|pair| pair.split_once('='));
     Resource::builder_empty()
         .with_service_name(NAME)
         .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
         // Without it, the series of two replicas would overwrite each other.
         .with_attribute(KeyValue::new("service.instance.id", hex::encode(rand::random::<[u8; 16]>())))
         .with_detector(Box::new(TelemetryResourceDetector))
-        .with_detector(Box::new(EnvResourceDetector::new()))
-        .with_attributes(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
+        .with_attributes(attributes.map(|(key, value)| KeyValue::new(decoded(key), decoded(value))))
+        .with_attributes(environment("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
         .build()
 }
 
-pub fn span_exporter() -> Result<Option<SpanExporter>, Error> {
-    let Some(transport) = transport("TRACES", variable)? else { return Ok(None) };
-    transport.configure(SpanExporter::builder().with_tonic()).build().map(Some).map_err(Error::Otlp)
-}
-
-pub fn metric_exporter() -> Result<Option<MetricExporter>, Error> {
-    let Some(transport) = transport("METRICS", variable)? else { return Ok(None) };
-    transport.configure(MetricExporter::builder().with_tonic()).build().map(Some).map_err(Error::Otlp)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Transport {
-    Plain,
-    Tls,
-}
-
-impl Transport {
-    fn configure<B: WithTonicConfig>(self, builder: B) -> B {
-        match self {
-            Self::Plain => builder,
-            // Left to itself, the exporter trusts no certificate.
-            Self::Tls => builder.with_tls_config(ClientTlsConfig::new().with_native_roots()),
-        }
-    }
-}
-
-/// How a signal is to be exported, if at all. OpenTelemetry's default is to try localhost; Berth's is to stay quiet.
-fn transport(signal: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Transport>, Error> {
-    let named = |name: String| variable(&name).map(|value| (name, value));
-    let setting = |suffix: &str| {
-        named(format!("OTEL_EXPORTER_OTLP_{signal}_{suffix}")).or_else(|| named(format!("OTEL_EXPORTER_OTLP_{suffix}")))
+pub fn span_exporter(destination: &Destination) -> Result<SpanExporter, Error> {
+    let built = match destination.protocol {
+        Protocol::Grpc => over_grpc(SpanExporter::builder().with_tonic(), destination)?.build(),
+        Protocol::Http => over_http(SpanExporter::builder().with_http(), destination)?.build(),
     };
-
-    if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return Ok(None);
-    }
-    let endpoint = setting("ENDPOINT").map(|(_, endpoint)| endpoint);
-    match named(format!("OTEL_{signal}_EXPORTER")) {
-        Some((_, value)) if value.eq_ignore_ascii_case("none") => return Ok(None),
-        Some((variable, value)) if !value.eq_ignore_ascii_case("otlp") => {
-            return Err(Error::Unsupported { variable, value, supported: "otlp and none" });
-        }
-        None if endpoint.is_none() => return Ok(None),
-        Some(_) | None => {}
-    }
-    if let Some((variable, value)) = setting("PROTOCOL").filter(|(_, value)| !value.eq_ignore_ascii_case("grpc")) {
-        return Err(Error::Unsupported { variable, value, supported: "grpc" });
-    }
-    let plain = endpoint.is_none_or(|endpoint| endpoint.starts_with("http://"));
-    Ok(Some(if plain { Transport::Plain } else { Transport::Tls }))
+    built.map_err(Error::Otlp)
 }
 
-/// An empty variable counts as unset, as the specification asks.
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+pub fn metric_exporter(destination: &Destination) -> Result<MetricExporter, Error> {
+    let built = match destination.protocol {
+        Protocol::Grpc => over_grpc(MetricExporter::builder().with_tonic(), destination)?.build(),
+        Protocol::Http => over_http(MetricExporter::builder().with_http(), destination)?.build(),
+    };
+    built.map_err(Error::Otlp)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::{Transport::*, *};
-
-    const ENDPOINT: (&str, &str) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector:4317");
-
-    fn traces(variables: &[(&str, &str)]) -> Result<Option<Transport>, String> {
-        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-        transport("TRACES", variable).map_err(|error| error.to_string())
+fn over_grpc<B: WithTonicConfig>(builder: B, destination: &Destination) -> Result<B, Error> {
+    let Some(files) = &destination.tls else { return Ok(builder) };
+    let mut tls = match &files.authority {
+        Some(authority) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(authority)?)),
+        None => ClientTlsConfig::new().with_native_roots(),
+    };
+    if let Some((certificate, key)) = client_identity(files)? {
+        tls = tls.identity(Identity::from_pem(read(certificate)?, read(key)?));
     }
+    Ok(builder.with_tls_config(tls))
+}
 
-    #[test]
-    fn a_signal_is_exported_only_when_asked_for() {
-        for (rule, variables, expected) in [
-            ("nothing is set", vec![], None),
-            ("an endpoint is enough", vec![ENDPOINT], Some(Plain)),
-            ("so is naming the exporter", vec![("OTEL_TRACES_EXPORTER", "OTLP")], Some(Plain)),
-            ("another signal's endpoint is not", vec![("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://m")], None),
-            ("its own endpoint wins", vec![ENDPOINT, ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "https://t")], Some(Tls)),
-            ("none turns it off", vec![ENDPOINT, ("OTEL_TRACES_EXPORTER", "none")], None),
-            ("so does disabling the SDK", vec![ENDPOINT, ("OTEL_SDK_DISABLED", "true")], None),
-            ("an unused protocol is no error", vec![("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")], None),
-        ] {
-            assert_eq!(traces(&variables), Ok(expected), "{rule}");
+fn over_http<B: WithHttpConfig + WithExportConfig>(builder: B, destination: &Destination) -> Result<B, Error> {
+    let tls = rustls_config(destination.tls.as_ref())?;
+    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+    let client =
+        TokioClient { client: HyperClient::new(connector, destination.timeout, None), tokio: Handle::current() };
+    Ok(builder.with_protocol(opentelemetry_otlp::Protocol::HttpBinary).with_http_client(client))
+}
+
+/// With no files, the endpoint is plain HTTP, and the result trusts nothing.
+fn rustls_config(files: Option<&TlsFiles>) -> Result<ClientConfig, Error> {
+    #[allow(deprecated, reason = "tonic and sqlx use ring, and a second provider would bring a second C library")]
+    let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions().map_err(tls_error)?;
+    let mut roots = RootCertStore::empty();
+    let Some(files) = files else { return Ok(builder.with_root_certificates(roots).with_no_client_auth()) };
+    let builder = if let Some(authority) = &files.authority {
+        roots.add_parsable_certificates(certificates(authority)?);
+        builder.with_root_certificates(roots)
+    } else {
+        builder.with_native_roots().map_err(tls_error)?
+    };
+    let Some((certificate, key)) = client_identity(files)? else { return Ok(builder.with_no_client_auth()) };
+    let key = PrivateKeyDer::from_pem_slice(&read(key)?).map_err(|_| not_pem(key))?;
+    builder.with_client_auth_cert(certificates(certificate)?, key).map_err(tls_error)
+}
+
+fn client_identity(files: &TlsFiles) -> Result<Option<(&Variable, &Variable)>, Error> {
+    match (&files.client_certificate, &files.client_key) {
+        (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
+        (None, None) => Ok(None),
+        (Some(alone), None) | (None, Some(alone)) => {
+            Err(tls_error(format_args!("{} is set, but a client needs both a certificate and a key", alone.name)))
         }
     }
+}
 
-    #[test]
-    fn what_cannot_be_honoured_is_refused_by_name() {
-        assert_eq!(
-            traces(&[("OTEL_TRACES_EXPORTER", "zipkin")]).unwrap_err(),
-            r#"OTEL_TRACES_EXPORTER is "zipkin", but Berth supports only otlp and none"#
-        );
-        assert_eq!(
-            traces(&[ENDPOINT, ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")]).unwrap_err(),
-            r#"OTEL_EXPORTER_OTLP_PROTOCOL is "http/protobuf", but Berth supports only grpc"#
-        );
+fn certificates(file: &Variable) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(file)?).collect();
+    certificates.ok().filter(|certificates| !certificates.is_empty()).ok_or_else(|| not_pem(file))
+}
+
+/// The error leaves the value out, since a key may have been put there in place of its path.
+fn read(file: &Variable) -> Result<Vec<u8>, Error> {
+    fs::read(&file.value).map_err(|error| tls_error(format_args!("cannot read the file in {}: {error}", file.name)))
+}
+
+fn not_pem(file: &Variable) -> Error {
+    tls_error(format_args!("the file in {} is not the PEM that it should be", file.name))
+}
+
+fn tls_error(cause: impl Display) -> Error {
+    Error::OtlpTls(cause.to_string())
+}
+
+/// The SDK exports from threads of its own, outside the tokio runtime that hyper needs.
+#[derive(Debug)]
+struct TokioClient {
+    client: HyperClient<HttpsConnector<HttpConnector>>,
+    tokio: Handle,
+}
+
+#[tonic::async_trait]
+impl HttpClient for TokioClient {
+    async fn send_bytes(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
+        let client = self.client.clone();
+        let sent = self.tokio.spawn(async move { client.send_bytes(request).await }).await?;
+        if let Err(error) = &sent {
+            // The exporter's own report says only "network error".
+            tracing::warn!(?error, "cannot reach the OTLP collector");
+        }
+        sent
     }
 }

@@ -1,18 +1,24 @@
 //! The Prometheus endpoint.
 
-use std::{io, net::SocketAddr};
+use std::{net::SocketAddr, time::Duration};
 
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
+use hyper::server::conn::http1;
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use opentelemetry_prometheus::PrometheusExporter;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Error;
+use super::error::Error;
+
+/// The port takes anyone, so these keep it from using up the file descriptors that the store needs.
+const MAX_CONNECTIONS: usize = 16;
+const CONNECTION_TIME: Duration = Duration::from_secs(10);
 
 /// Serves at `/metrics` whatever the returned reader reads, until the returned task is dropped.
-pub async fn serve(address: SocketAddr) -> Result<(PrometheusExporter, AbortOnDropHandle<io::Result<()>>), Error> {
+pub async fn serve(address: SocketAddr) -> Result<(PrometheusExporter, AbortOnDropHandle<()>), Error> {
     let registry = Registry::new();
     let reader = opentelemetry_prometheus::exporter()
         .with_registry(registry.clone())
@@ -26,7 +32,22 @@ pub async fn serve(address: SocketAddr) -> Result<(PrometheusExporter, AbortOnDr
     tracing::info!("serving metrics at http://{address}/metrics");
 
     let routes = Router::new().route("/metrics", get(page)).with_state(registry);
-    Ok((reader, AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()))))
+    Ok((reader, AbortOnDropHandle::new(tokio::spawn(accept(listener, routes)))))
+}
+
+/// One request on each connection.
+async fn accept(mut listener: TcpListener, routes: Router) {
+    let mut connections = JoinSet::new();
+    loop {
+        if connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        // axum's form of `accept` pauses after an error and tries again.
+        let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
+        let service = TowerToHyperService::new(routes.clone());
+        let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        connections.spawn(timeout(CONNECTION_TIME, connection));
+    }
 }
 
 async fn page(State(registry): State<Registry>) -> impl IntoResponse {

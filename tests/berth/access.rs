@@ -57,7 +57,7 @@ pub fn admin() -> Value {
     caller("admin", "admin", json!({}))
 }
 
-fn client(berth: &Berth, name: &str) -> Client {
+pub fn client(berth: &Berth, name: &str) -> Client {
     Client::builder([berth.url()]).token(token(name)).timeout(PATIENCE).build().unwrap()
 }
 

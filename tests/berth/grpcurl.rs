@@ -54,6 +54,15 @@ async fn reflection_lists_the_services_and_describes_them_with_comments() {
 }
 
 #[tokio::test]
+async fn health_lists_every_service_with_its_status() {
+    let Some(grpcurl) = Grpcurl::start().await else { return };
+    let listed = grpcurl.call("grpc.health.v1.Health/List", json!({})).await.success();
+    let services = ["", "berth.v1.SchedulerService", "berth.v1.FleetService", "berth.Brake"];
+    let statuses = Value::from_iter(services.map(|service| (service, json!({"status": "SERVING"}))));
+    assert_eq!(serde_json::from_str::<Value>(&listed).unwrap(), json!({"statuses": statuses}));
+}
+
+#[tokio::test]
 async fn health_and_reflection_need_no_token_and_the_rest_takes_one_in_a_header() {
     let Some(program) = program("grpcurl") else { return };
     let file = AccessFile::new(&[admin()]);

@@ -20,6 +20,7 @@ mod sqlite;
 mod support;
 mod telemetry;
 mod tls;
+mod transport;
 mod upgrade;
 mod upstream;
 mod watch;

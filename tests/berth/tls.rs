@@ -54,7 +54,7 @@ impl Authority {
         ClientTlsConfig::new().ca_certificate(Certificate::from_pem(self.issuer.pem()))
     }
 
-    async fn serve(&self, more: &[&str]) -> Berth {
+    pub async fn serve(&self, more: &[&str]) -> Berth {
         let tls = ["--tls-cert", &self.path("cert.pem"), "--tls-key", &self.path("key.pem")];
         Berth::with(&Store::sqlite(), &[&tls, more].concat(), &[]).await
     }

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Error, output};
-use crate::server::{Config, Server};
+use crate::server::{Config, Server, open_files};
 use crate::telemetry;
 
 const EXAMPLES: &str = "Examples:
@@ -36,6 +36,7 @@ impl Serve {
         let options =
             telemetry::Options { json_logs: self.log_format == LogFormat::Json, metrics_listen: self.metrics_listen };
         let telemetry = telemetry::init(options).await.map_err(Error::failed)?;
+        open_files::raise_limit();
         let server = tokio::select! {
             server = Server::start(self.config) => server.map_err(Error::failed)?,
             () = &mut stop => return Ok(()),

@@ -1,5 +1,10 @@
 //! An OTLP receiver that keeps what it is sent.
 
+use std::io::Read;
+
+use axum::{Router, extract::State, routing::post};
+use bytes::Bytes;
+use flate2::read::GzDecoder;
 use opentelemetry_proto::tonic::{
     collector::{
         metrics::v1::{
@@ -15,10 +20,13 @@ use opentelemetry_proto::tonic::{
     metrics::v1::ResourceMetrics,
     trace::v1::Span,
 };
+use prost::Message;
 use tokio::{net::TcpListener, sync::watch};
 use tonic::{
     Request, Response, Status,
-    transport::{Server, server::TcpIncoming},
+    codec::CompressionEncoding::Gzip,
+    service::Routes,
+    transport::{Server, ServerTlsConfig, server::TcpIncoming},
 };
 
 use crate::support::patiently;
@@ -32,15 +40,34 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// It runs until the test's runtime ends.
+    /// Takes OTLP over gRPC. It runs until the test's runtime ends.
     pub async fn start() -> Self {
+        Self::start_with("grpc", None).await
+    }
+
+    /// Takes only `protocol`, as `OTEL_EXPORTER_OTLP_PROTOCOL` names it. Over HTTP it takes only gzip.
+    pub async fn start_with(protocol: &str, tls: Option<ServerTlsConfig>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
         let collector = Self { url, spans: watch::Sender::default(), metrics: watch::Sender::default() };
-        let server = Server::builder()
-            .add_service(TraceServiceServer::new(collector.clone()))
-            .add_service(MetricsServiceServer::new(collector.clone()));
-        tokio::spawn(server.serve_with_incoming(TcpIncoming::from(listener)));
+        let routes = if protocol == "grpc" {
+            Routes::new(TraceServiceServer::new(collector.clone()).accept_compressed(Gzip))
+                .add_service(MetricsServiceServer::new(collector.clone()).accept_compressed(Gzip))
+        } else {
+            let traces = async |State(collector): State<Self>, body: Bytes| {
+                TraceService::export(&collector, unzipped(&body)).await.unwrap();
+            };
+            let metrics = async |State(collector): State<Self>, body: Bytes| {
+                MetricsService::export(&collector, unzipped(&body)).await.unwrap();
+            };
+            let router = Router::new().route("/v1/traces", post(traces)).route("/v1/metrics", post(metrics));
+            Routes::from(router.with_state::<()>(collector.clone()))
+        };
+        let mut server = Server::builder().accept_http1(true);
+        if let Some(tls) = tls {
+            server = server.tls_config(tls).unwrap();
+        }
+        tokio::spawn(server.add_routes(routes).serve_with_incoming(TcpIncoming::from(listener)));
         collector
     }
 
@@ -60,6 +87,12 @@ impl Collector {
     pub fn metrics(&self) -> ResourceMetrics {
         self.metrics.borrow().clone()
     }
+}
+
+fn unzipped<M: Message + Default>(body: &[u8]) -> Request<M> {
+    let mut plain = Vec::new();
+    GzDecoder::new(body).read_to_end(&mut plain).unwrap();
+    Request::new(M::decode(plain.as_slice()).unwrap())
 }
 
 /// The attribute's value, if it is text.

@@ -19,20 +19,20 @@ const MANUAL: &str = include_str!("../../../docs/operations.md");
 const ALERTS: &str = include_str!("../../../deploy/prometheus/alerts.yml");
 
 /// A server with its Prometheus endpoint open.
-struct Scraped {
-    berth: Berth,
-    port: Port,
+pub struct Scraped {
+    pub berth: Berth,
+    pub port: Port,
 }
 
 impl Scraped {
-    async fn start(store: &Store, variables: &[(&str, &str)]) -> Self {
+    pub async fn start(store: &Store, variables: &[(&str, &str)]) -> Self {
         let port = Port::reserve();
         let berth = Berth::with(store, &["--metrics-listen", &port.address().to_string()], variables).await;
         Self { berth, port }
     }
 
     /// Values by series, such as `berth_brake{kind="node"}`.
-    async fn scrape(&self) -> BTreeMap<String, f64> {
+    pub async fn scrape(&self) -> BTreeMap<String, f64> {
         let mut connection = TcpStream::connect(self.port.address()).await.unwrap();
         connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
         let mut answer = String::new();
@@ -42,7 +42,7 @@ impl Scraped {
         samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
     }
 
-    async fn reaches(&self, series: &str, value: f64) {
+    pub async fn reaches(&self, series: &str, value: f64) {
         eventually(async || (series, self.scrape().await.remove(series)), (series, Some(value))).await;
     }
 
@@ -67,6 +67,11 @@ impl Scraped {
 fn calls(method: &str, code: &str) -> String {
     let labels = format!(r#"rpc_method="{method}",rpc_response_status_code="{code}",rpc_system_name="grpc""#);
     format!("rpc_server_call_duration_seconds_count{{{labels}}}")
+}
+
+/// As [`calls`], for a code that counts as the server's failure.
+pub fn failed_calls(method: &str, code: &str) -> String {
+    calls(method, code).replace('{', &format!(r#"{{error_type="{code}","#))
 }
 
 /// The first two columns of the manual's table of metrics: OpenTelemetry's name and Prometheus's.
@@ -169,6 +174,6 @@ async fn a_caller_cannot_mint_a_label() {
         raw.unary(Request::new(GetDecisionRequest::default()), path.parse().unwrap(), codec).await.unwrap_err();
     }
 
-    server.reaches(&calls("_OTHER", "UNIMPLEMENTED"), 2.0).await;
+    server.reaches(&failed_calls("_OTHER", "UNIMPLEMENTED"), 2.0).await;
     assert_eq!(server.scrape().await.keys().find(|series| series.contains("minted")), None);
 }

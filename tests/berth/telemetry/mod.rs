@@ -1,7 +1,8 @@
 //! What the real binary tells a collector, Prometheus and its log.
 
 mod collector;
-mod metrics;
+mod exporters;
+pub mod metrics;
 mod traces;
 
 use tokio::{net::TcpListener, time::Instant};
@@ -47,8 +48,7 @@ async fn a_setting_that_cannot_be_honoured_stops_the_server_with_one_sentence() 
     let endpoint = format!("http://{}", unused.address());
 
     for (variable, value, complaint) in [
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf", "supports only grpc"),
-        ("OTEL_METRICS_EXPORTER", "console", "supports only otlp and none"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "supports only grpc and http/protobuf"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://no spaces", "OTEL_EXPORTER_OTLP_ENDPOINT"),
         ("RUST_LOG", "berth=loud", "RUST_LOG"),
         ("BERTH_METRICS_LISTEN", taken.as_str(), "cannot serve metrics"),

@@ -19,7 +19,7 @@ use crate::{
 const MAX_NAME_BYTES: usize = 253;
 
 #[derive(Default)]
-pub struct Roster {
+pub struct AccessPolicy {
     tokens: HashMap<TokenHash, Arc<Principal>>,
     certificates: HashMap<String, Arc<Principal>>,
 }
@@ -37,7 +37,7 @@ struct Entry {
     role: Role,
     token_hash: Option<String>,
     certificate: Option<String>,
-    #[serde(default, deserialize_with = "stated")]
+    #[serde(default, deserialize_with = "required_if_present")]
     namespaces: Option<Vec<String>>,
     #[serde(default)]
     clusters: Vec<String>,
@@ -46,24 +46,24 @@ struct Entry {
 }
 
 /// `namespaces:` with nothing after it must not read as "no limit".
-fn stated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+fn required_if_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     Vec::deserialize(deserializer).map(Some)
 }
 
-impl Roster {
+impl AccessPolicy {
     /// Errors reach the log, so none quotes a line of the file: a token may have been pasted in place of its hash.
     pub(super) fn parse(text: &str, certificates_are_verified: bool) -> Result<Self, Refusal> {
         let document: Document = serde_saphyr::from_str(text)
             .map_err(|error| Refusal::invalid(without_tokens(&error.without_snippet().to_string())))?;
-        let mut roster = Self::default();
+        let mut policy = Self::default();
         for (index, entry) in document.callers.iter().enumerate() {
-            roster.add(entry, certificates_are_verified).within(format_args!("callers[{index}]"))?;
+            policy.add(entry, certificates_are_verified).within(format_args!("callers[{index}]"))?;
         }
-        Ok(roster)
+        Ok(policy)
     }
 
     /// A token that is not known is refused even beside a good certificate, so that revoking it has an effect.
-    pub(super) fn identify(&self, credentials: &Credentials) -> Result<Arc<Principal>, &'static str> {
+    pub(super) fn authenticate(&self, credentials: &Credentials) -> Result<Arc<Principal>, &'static str> {
         let found = match (&credentials.token, credentials.certificate_names.as_slice()) {
             (Some(token), _) => self.tokens.get(token).ok_or("the bearer token is not known"),
             (None, []) => Err("this call needs a bearer token or a client certificate"),
@@ -140,7 +140,7 @@ mod tests {
 
     fn refusal(callers: &str) -> String {
         let text = format!("callers: [{callers}]").replace("HASH", &format!("tokenHash: '{}'", new_token().1));
-        Roster::parse(&text, false).err().map(|refusal| refusal.to_string()).unwrap_or_default()
+        AccessPolicy::parse(&text, false).err().map(|refusal| refusal.to_string()).unwrap_or_default()
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Bounds what the calls in flight weigh together, so that overload is refused instead of stored.
+//! Bounds the memory of the calls in flight, so that overload is shed instead of queued.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,25 +9,25 @@ use super::{
 };
 
 #[derive(Clone, Default)]
-pub struct Budget {
+pub struct ByteBudget {
     used: Arc<AtomicUsize>,
 }
 
 /// One call's part of the budget, given back on drop.
-pub struct Share {
-    budget: Budget,
+pub struct Reservation {
+    budget: ByteBudget,
     bytes: usize,
 }
 
-impl Budget {
-    pub fn take(&self, bytes: usize) -> Result<Share, Error> {
-        let mut share = Share { budget: self.clone(), bytes: 0 };
-        share.grow(bytes)?;
-        Ok(share)
+impl ByteBudget {
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation, Error> {
+        let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
+        reservation.grow(bytes)?;
+        Ok(reservation)
     }
 }
 
-impl Share {
+impl Reservation {
     pub fn grow(&mut self, more: usize) -> Result<(), Error> {
         let bytes = self.bytes.saturating_add(more);
         let ceiling = if bytes > LIGHT_CALL_BYTES { BUDGET_BYTES - RESERVED_BYTES } else { BUDGET_BYTES };
@@ -38,7 +38,7 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.bytes, Relaxed);
     }
@@ -52,8 +52,8 @@ mod tests {
 
     #[test]
     fn heavy_calls_leave_room_for_light_ones_and_all_is_given_back() {
-        let budget = Budget::default();
-        let fill = |bytes| iter::from_fn(|| budget.take(bytes).ok()).collect::<Vec<_>>();
+        let budget = ByteBudget::default();
+        let fill = |bytes| iter::from_fn(|| budget.reserve(bytes).ok()).collect::<Vec<_>>();
 
         let heavy = fill(2 * LIGHT_CALL_BYTES);
         let light = fill(LIGHT_CALL_BYTES);
