@@ -40,8 +40,8 @@ impl Error {
         Error::Corrupt(fault.to_string())
     }
 
-    /// Whether a new connection might succeed at once: the last one may have been closed while it was idle, or lead to a
-    /// server that is no longer the primary.
+    /// Whether a new connection might succeed at once: the last one may have been closed while it was idle, or lead to
+    /// a server that is no longer the primary.
     pub fn is_worth_retrying(&self) -> bool {
         matches!(self, Error::Database(_) | Error::ReadOnly)
     }

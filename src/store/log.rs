@@ -48,7 +48,8 @@ pub struct LogRange {
     pub after: Revision,
     /// Inclusive.
     pub through: Revision,
-    /// A position at `through` or later. If it is no longer in the log, the range is from a history that a restore undid.
+    /// A position at `through` or later. If it is no longer in the log, the range is from a history that a restore
+    /// undid.
     pub within: Position,
     pub workload: Option<WorkloadKey>,
 }

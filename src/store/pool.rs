@@ -21,8 +21,8 @@ use super::{connection::Connection, error::Error, postgres, sqlite, timeout::wit
 /// How many connections serve history and resuming watches. The runtime's own tasks never wait behind those.
 const SHARED_CONNECTIONS: usize = 4;
 
-/// A connection that has been idle for this long is tested before use: `idle_session_timeout` may have closed it, or a NAT
-/// forgotten it. The test gets the same time to answer.
+/// A connection that has been idle for this long is tested before use: `idle_session_timeout` may have closed it, or a
+/// NAT forgotten it. The test gets the same time to answer.
 const TEST_AFTER: Duration = Duration::from_secs(1);
 
 pub enum Database {

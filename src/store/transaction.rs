@@ -41,8 +41,9 @@ impl Store {
         Ok(Transaction { lease, database: self.pool.database(), head, broken: None })
     }
 
-    /// Stores a commit that was decided at `base` without the lock, if the head [is unchanged](Head::is_unchanged_since).
-    /// Says whether it did. On Postgres, a commit that fits in one statement takes one round trip.
+    /// Stores a commit that was decided at `base` without the lock, if the head [is
+    /// unchanged](Head::is_unchanged_since). Says whether it did. On Postgres, a commit that fits in one statement
+    /// takes one round trip.
     pub async fn compare_and_swap(&self, base: &Head, pending: &PendingCommit) -> Result<bool, CommitError> {
         if let (Database::Postgres(_), [chunk]) = (self.pool.database(), pending.rows.chunks.as_slice()) {
             let mut lease = self.pool.lease().await.map_err(CommitError::NotStored)?;

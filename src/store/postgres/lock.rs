@@ -4,6 +4,8 @@ use sqlx::{AssertSqlSafe, FromRow, PgConnection};
 
 use crate::store::{error::Error, head::HeadRow, timeout::with_timeout};
 
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
+
 /// Begins, locks and reads the clock in one round trip.
 pub async fn lock(connection: &mut PgConnection) -> Result<HeadRow, Error> {
     match with_timeout(sqlx::raw_sql("BEGIN; EXECUTE lock_head").fetch_one(&mut *connection)).await {
@@ -47,7 +49,9 @@ async fn check_holder(connection: &mut PgConnection) -> Result<(), Error> {
     ));
     let verdict = match with_timeout(sqlx::raw_sql(inspect).fetch_all(connection)).await {
         Ok(rows) => rows.first().map(<(String,)>::from_row).transpose()?.unwrap_or_default().0,
-        Err(Error::Database(sqlx::Error::Database(fault))) if fault.code().as_deref() == Some(NOT_ALLOWED) => {
+        Err(Error::Database(sqlx::Error::Database(fault)))
+            if fault.code().as_deref() == Some(INSUFFICIENT_PRIVILEGE) =>
+        {
             tracing::warn!(pid, ?login, "a frozen session holds the lock; to end it, Berth needs pg_signal_backend");
             return Ok(());
         }
@@ -67,6 +71,3 @@ async fn check_holder(connection: &mut PgConnection) -> Result<(), Error> {
     }
     Ok(())
 }
-
-/// Postgres's `insufficient_privilege`.
-const NOT_ALLOWED: &str = "42501";

@@ -1,7 +1,7 @@
 //! Creating and upgrading the tables.
 //!
-//! Berth records its migrations in a table of its own, because every sqlx program in a database uses the default one, and
-//! fails on a row that it does not know. Berth 0.1 used the default table, and reads no other.
+//! Berth records its migrations in a table of its own, because every sqlx program in a database uses the default one,
+//! and fails on a row that it does not know. Berth 0.1 used the default table, and reads no other.
 
 use sqlx::{
     AssertSqlSafe, Connection, PgConnection,

@@ -1,7 +1,8 @@
 //! `NOTIFY`, by which a replica tells the others to read the log.
 //!
 //! A notification adds a quarter to the cost of a small commit, so a replica that is alone sends none. Each replica
-//! announces itself every second, and is alone if it hears no other. A mistake only adds delay, since replicas also poll.
+//! announces itself every second, and is alone if it hears no other. A mistake only adds delay, since replicas also
+//! poll.
 
 use std::{
     sync::{
@@ -64,8 +65,8 @@ async fn connect(options: PgConnectOptions) -> Result<PgListener, Error> {
     let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options);
     let mut listener = PgListener::connect_with(&pool).await?;
     listener.eager_reconnect(false);
-    // This session needs `lock_timeout` too. `NOTIFY` takes a lock that a commit keeps while it waits for a standby, and a
-    // backend that waits for a lock does not notice that its client has gone, so each retry would leak one.
+    // This session needs `lock_timeout` too. `NOTIFY` takes a lock that a commit keeps while it waits for a standby,
+    // and a backend that waits for a lock does not notice that its client has gone, so each retry would leak one.
     sqlx::raw_sql(session::SET_UP).execute(&mut listener).await?;
     Ok(listener)
 }

@@ -25,8 +25,8 @@ pub const BEGIN_SNAPSHOT: &str =
 
 /// Runs on each new connection.
 ///
-/// - A prepared statement is planned once, often while the tables are empty and a scan looks cheapest, so the planner is
-///   held to the indexes.
+/// - A prepared statement is planned once, often while the tables are empty and a scan looks cheapest, so the planner
+///   is held to the indexes.
 /// - `synchronous_commit` is raised from the two values that do not wait for a synchronous standby.
 /// - The empty `FOR UPDATE` fails on a read-only server.
 /// - The outer query of `lock_head` reads the clock only once the lock is held.
@@ -38,7 +38,8 @@ pub const SET_UP: &str = concat!(
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
     SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local');
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') IN ('off', 'local');
     SELECT FROM head WHERE false FOR UPDATE;
     PREPARE lock_head AS
         SELECT format, database_id, revision, commit_id, time, logged_bytes, turn, attended, resumed, clock_timestamp()

@@ -55,7 +55,8 @@ async fn read_pem(parameter: &str, source: &str) -> Result<Vec<u8>, String> {
     if source.contains("-----BEGIN") {
         return Ok(source.into());
     }
-    tokio::fs::read(source).await.map_err(|fault| format!("cannot read {parameter} {source:?}: {fault}"))
+    // The error leaves the name out, since it may be a key in some other encoding.
+    tokio::fs::read(source).await.map_err(|fault| format!("cannot read the file that {parameter} names: {fault}"))
 }
 
 /// rustls's own verifier always checks the host's name, which `verify-ca` does not, and refuses a self-signed

@@ -1,15 +1,15 @@
 //! TLS that trusts only the roots in `sslrootcert`.
 //!
-//! sqlx adds those roots to the system's, so any public authority could vouch for the server, and it takes neither a TLS
-//! configuration nor an open stream. So Berth makes the TLS connection itself, and sqlx reaches that through a Unix socket
-//! which accepts one connection, from this process.
+//! sqlx adds those roots to the system's, so any public authority could vouch for the server, and it takes neither a
+//! TLS configuration nor an open stream. So Berth makes the TLS connection itself, and sqlx reaches that through a Unix
+//! socket which accepts one connection, from this process.
 
 use std::{io, net::IpAddr, path::PathBuf, process};
 
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpStream, UnixListener},
+    net::{TcpStream, UnixListener, UnixStream},
 };
 use tokio_rustls::{TlsConnector, client::TlsStream, rustls::pki_types::ServerName};
 use tokio_util::task::AbortOnDropHandle;
@@ -51,7 +51,8 @@ where
             relay.detach();
             Ok(connection)
         }
-        // sqlx sees only that the socket closed. The relay knows why, as when the server refused the client's certificate.
+        // sqlx sees only that the socket closed. The relay knows why, as when the server refused the client's
+        // certificate.
         Err(Error::Database(sqlx::Error::Io(closed))) => {
             let cause = relay.await.ok().and_then(Result::err);
             Err(sqlx::Error::Io(cause.unwrap_or(closed)).into())
@@ -82,22 +83,45 @@ async fn handshake(
     connector.connect(name, socket).await.map(Some).map_err(|fault| sqlx::Error::Tls(fault.into()))
 }
 
-async fn relay(listener: UnixListener, server: TlsStream<TcpStream>) -> io::Result<()> {
-    // Any process can find the socket, and whoever gets the tunnel gets the use of the client's certificate.
-    let mut client = loop {
+/// Any process can find the socket, and whoever gets the tunnel gets the use of the client's certificate.
+async fn accept_from(listener: UnixListener, process: u32) -> io::Result<UnixStream> {
+    loop {
         let (client, _) = listener.accept().await?;
-        if client.peer_cred()?.pid() == Some(process::id().cast_signed()) {
-            break client;
+        if client.peer_cred()?.pid() == Some(process.cast_signed()) {
+            return Ok(client);
         }
-    };
-    drop(listener);
+    }
+}
 
+async fn relay(listener: UnixListener, server: TlsStream<TcpStream>) -> io::Result<()> {
+    let mut client = accept_from(listener, process::id()).await?;
     let (mut from_client, mut to_client) = client.split();
     let (mut from_server, mut to_server) = tokio::io::split(server);
-    // Neither end has a use for a half-closed connection, and waiting for a silent server to close would leak this task.
+    // Neither end has a use for a half-closed connection, and waiting for a silent server to close would leak this
+    // task.
     tokio::select! {
         biased;
         ended = tokio::io::copy(&mut from_server, &mut to_client) => ended.map(drop),
         ended = tokio::io::copy(&mut from_client, &mut to_server) => ended.map(drop),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_socket_hangs_up_on_any_other_process() {
+        let folder = tempfile::tempdir().unwrap();
+        for (expected, is_accepted) in [(process::id(), true), (process::id() + 1, false)] {
+            let path = folder.path().join(expected.to_string());
+            let listener = UnixListener::bind(&path).unwrap();
+            let mut client = UnixStream::connect(&path).await.unwrap();
+            let was_accepted = tokio::select! {
+                accepted = accept_from(listener, expected) => accepted.is_ok(),
+                _hung_up = client.read_u8() => false,
+            };
+            assert_eq!(was_accepted, is_accepted);
+        }
     }
 }

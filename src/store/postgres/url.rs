@@ -1,7 +1,7 @@
 //! The syntax of a Postgres URL.
 //!
-//! It is not that of an ordinary URL, and so not one that sqlx can parse: there may be several hosts, and a password may
-//! hold `#` or `?`. In the query Berth follows sqlx and not libpq, so `+` is a space and `#` ends the URL.
+//! It is not that of an ordinary URL, and so not one that sqlx can parse: there may be several hosts, and a password
+//! may hold `#` or `?`. In the query Berth follows sqlx and not libpq, so `+` is a space and `#` ends the URL.
 
 use percent_encoding::percent_decode_str;
 
@@ -60,8 +60,9 @@ impl Parameters {
 
 /// Splits `user:password@rest` at the last `@` that comes before both the path and the query.
 ///
-/// The difficulty is a `?` before that `@`, which is either part of a password or, as in `host?user=me@example`, the start
-/// of a query. It starts a query if the credentials have already ended, or if a user or a password is named after it.
+/// The difficulty is a `?` before that `@`, which is either part of a password or, as in `host?user=me@example`, the
+/// start of a query. It starts a query if no password has begun, if the credentials have already ended, or if a user or
+/// a password is named after it.
 fn split_credentials(text: &str) -> (&str, &str) {
     let authority = text.split('/').next().unwrap_or(text);
     let names_credentials =

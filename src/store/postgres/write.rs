@@ -15,8 +15,8 @@ use crate::store::{
 /// since Postgres pays for each that it opens.
 ///
 /// With `base`, the chunk is a whole commit and the statement is a compare-and-swap. Its first step updates the head if
-/// that is unchanged since `base`. Every other step selects its rows from the first step's result, and so writes nothing
-/// if the head was not updated. Says whether the chunk was written.
+/// that is unchanged since `base`. Every other step selects its rows from the first step's result, and so writes
+/// nothing if the head was not updated. Says whether the chunk was written.
 pub async fn write(
     connection: &mut PgConnection,
     chunk: &Chunk,

@@ -46,7 +46,8 @@ async fn replicas_work_through_a_stock_pgbouncer_in_session_mode() {
     let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
     let settings = format!(
         "[databases]\nberth = host={} port={} dbname={} user={} {}\n\
-         [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\nauth_type = any\npool_mode = session\n",
+         [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\n\
+         unix_socket_dir =\nauth_type = any\npool_mode = session\n",
         server.get_host(),
         server.get_port(),
         server.get_database().unwrap(),
