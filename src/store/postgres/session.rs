@@ -9,7 +9,7 @@ macro_rules! restore_is_complete {
     () => {
         "'{head_pkey, events_pkey, events_by_workload, clusters_pkey, nodes_pkey, taints_pkey, placements_pkey,
            pods_pkey, objects_pkey, decisions_pkey, placement_decisions_pkey, pod_decisions_pkey, backlog_pkey,
-           heartbeats_pkey}'::regclass[] IS NOT NULL"
+           heartbeats_pkey, cluster_changes_pkey}'::regclass[] IS NOT NULL"
     };
 }
 pub(super) use restore_is_complete;
