@@ -52,6 +52,8 @@ mod store;
 mod telemetry;
 #[cfg(feature = "server")]
 mod text;
+#[cfg(feature = "server")]
+mod timestamp;
 
 #[cfg(test)]
 mod testing;

@@ -19,6 +19,7 @@ const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 pub struct Quantity {
     nanos: i128,
     style: Style,
+    representation: Representation,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,27 +29,83 @@ pub enum Style {
     Exponent,
 }
 
+/// How upstream would hold the quantity, which follows from how it was written. A sum has the later of two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Representation {
+    /// An `int64` times a power of ten that is not negative.
+    Integer,
+    /// An `int64` times a negative power of ten, as for `1000m` or `1.0`.
+    Fraction,
+    /// An arbitrary-precision decimal, as for `1.5Gi` or a number with many digits.
+    Decimal,
+}
+
+impl Representation {
+    fn of(whole: &str, fraction: &str, Suffix { style, tens, kibis }: Suffix) -> Self {
+        let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
+        let fits = match style {
+            Style::Binary => fraction.is_empty() && digits + 3 * kibis <= 14,
+            Style::Decimal | Style::Exponent => digits <= 18,
+        };
+        match tens - fraction.len() as i64 {
+            0.. if fits => Self::Integer,
+            -9..0 if fits => Self::Fraction,
+            _ => Self::Decimal,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Suffix {
+    style: Style,
+    /// The power of 10 that it stands for.
+    tens: i64,
+    /// The power of 1024.
+    kibis: usize,
+}
+
 impl Quantity {
     pub fn new(nanos: i128, style: Style) -> Self {
-        Self { nanos, style }
+        Self { nanos, style, representation: Representation::Integer }
     }
 
     pub fn nanos(self) -> i128 {
         self.nanos
     }
 
+    /// The value as upstream turns it into a float: its digits times a power of ten, so `7900m` is `7900 × 0.001`.
     pub fn approximate(self) -> f64 {
-        approximate(self.nanos)
+        match self.nanos {
+            nanos if nanos % NANOS_PER_UNIT == 0 => (nanos / NANOS_PER_UNIT) as f64,
+            nanos if nanos % 1_000_000 == 0 => (nanos / 1_000_000) as f64 * 1e-3,
+            nanos if nanos % 1000 == 0 => (nanos / 1000) as f64 * 1e-6,
+            nanos => nanos as f64 * 1e-9,
+        }
+    }
+
+    /// Upstream's `AsInt64`, which goes by the representation and not by the value: `1000m` has none.
+    pub fn as_int64(self) -> Option<i64> {
+        let is_whole = self.representation == Representation::Integer && self.nanos % NANOS_PER_UNIT == 0;
+        i64::try_from(self.nanos / NANOS_PER_UNIT).ok().filter(|_| is_whole)
+    }
+
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        let representation = match self.representation.max(other.representation) {
+            Representation::Fraction if other.nanos == 0 => self.representation,
+            Representation::Fraction if self.nanos == 0 => other.representation,
+            later => later,
+        };
+        Some(Self { nanos: self.nanos.checked_add(other.nanos)?, style: self.style, representation })
+    }
+
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        self.checked_add(Self { nanos: other.nanos.checked_neg()?, ..other })
     }
 }
 
-/// A value as upstream turns it into a float: its digits times a power of ten, so `7900m` is `7900 × 0.001`.
-pub fn approximate(nanos: i128) -> f64 {
-    match nanos {
-        _ if nanos % NANOS_PER_UNIT == 0 => (nanos / NANOS_PER_UNIT) as f64,
-        _ if nanos % 1_000_000 == 0 => (nanos / 1_000_000) as f64 * 1e-3,
-        _ if nanos % 1000 == 0 => (nanos / 1000) as f64 * 1e-6,
-        _ => nanos as f64 * 1e-9,
+impl From<i64> for Quantity {
+    fn from(units: i64) -> Self {
+        Self::new(i128::from(units) * NANOS_PER_UNIT, Style::Decimal)
     }
 }
 
@@ -73,7 +130,7 @@ impl FromStr for Quantity {
         if fraction.contains('.') || whole.len() + fraction.len() == 0 {
             return Err(refuse("write a number and an optional suffix, such as 250m or 1.5Gi"));
         }
-        let (style, tens, kibis) = read_suffix(suffix).ok_or_else(|| {
+        let scale @ Suffix { style, tens, kibis } = read_suffix(suffix).ok_or_else(|| {
             let near = nearest(suffix, BINARY.into_iter().skip(1)).map(|near| format!("; did you mean {near}?"));
             refuse(&format!("{} is no suffix{}", quoted(suffix), near.unwrap_or_default()))
         })?;
@@ -86,20 +143,20 @@ impl FromStr for Quantity {
             Style::Decimal | Style::Exponent => magnitude.filter(|nanos| *nanos < 10_i128.pow(MAX_DIGITS + 9)),
         };
         let magnitude = magnitude.ok_or_else(|| refuse(&format!("the limit is 1e{MAX_DIGITS}")))?;
-        Ok(Self { nanos: if signed.starts_with('-') { -magnitude } else { magnitude }, style })
+        let nanos = if signed.starts_with('-') { -magnitude } else { magnitude };
+        Ok(Self { nanos, style, representation: Representation::of(whole, fraction, scale) })
     }
 }
 
-/// The style, and the powers of 10 and of 1024.
-fn read_suffix(suffix: &str) -> Option<(Style, i64, usize)> {
+fn read_suffix(suffix: &str) -> Option<Suffix> {
     if let Some(index) = DECIMAL.iter().position(|known| *known == suffix) {
-        return Some((Style::Decimal, 3 * index as i64 - 9, 0));
+        return Some(Suffix { style: Style::Decimal, tens: 3 * index as i64 - 9, kibis: 0 });
     }
     if let Some(index) = BINARY.iter().position(|known| *known == suffix) {
-        return Some((Style::Binary, 0, index));
+        return Some(Suffix { style: Style::Binary, tens: 0, kibis: index });
     }
     let exponent: i32 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
-    Some((Style::Exponent, exponent.into(), 0))
+    Some(Suffix { style: Style::Exponent, tens: exponent.into(), kibis: 0 })
 }
 
 // A number may have more digits than any integer type holds, so these two work on digits, least significant first.

@@ -1,6 +1,6 @@
 //! The cost of an evaluation. It counts work and not time, so that every replica gives up at the same point.
 
-use super::value::{Fault, Value};
+use super::fault::Fault;
 
 /// What one expression may cost on one cluster. A step is about one operator, one list item or 16 bytes of text.
 pub const MAX_STEPS: usize = 30_000;
@@ -16,7 +16,8 @@ pub struct CostTracker {
 
 impl CostTracker {
     pub fn spend(&mut self, steps: usize) -> Result<(), Fault> {
-        self.steps = self.steps.checked_add(steps).filter(|total| *total <= MAX_STEPS).ok_or(Fault::TooCostly)?;
+        let total = self.steps.checked_add(steps).filter(|total| *total <= MAX_STEPS);
+        self.steps = total.ok_or(Fault::TooCostly { limit: MAX_STEPS })?;
         Ok(())
     }
 
@@ -33,21 +34,5 @@ impl CostTracker {
 
     pub fn total(&self) -> usize {
         self.steps.saturating_add(self.overhead)
-    }
-
-    /// Pays for one pass over a value, but not over the values inside it.
-    pub fn read(&mut self, value: &Value) -> Result<(), Fault> {
-        match value {
-            Value::String(text) => self.spend_bytes(text.len()),
-            Value::Bytes(bytes) => self.spend_bytes(bytes.len()),
-            Value::Semver(version) => self.spend_bytes(version.pre.len() + version.build.len()),
-            Value::List(items) => self.spend(items.len()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Builds a list, paying for each item as it comes.
-    pub fn list(&mut self, items: impl Iterator<Item = impl Into<Value>>) -> Result<Value, Fault> {
-        items.map(|item| self.spend(1).map(|()| item.into())).collect()
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::cost::CostTracker;
 use super::expression::{Access, Element, Expression, Macro};
+use super::fault::Fault;
 use super::library::Call;
-use super::value::{Fault, Key, Value};
+use super::value::{Key, Value};
 use super::{Scores, Subject, operators};
 
 pub struct Interpreter<'a> {
@@ -89,9 +90,10 @@ impl<'a> Interpreter<'a> {
         self.cost.read(&key)?;
         let found = match &container {
             // Once a path has an optional step, the steps after it are optional too.
-            Value::Optional(inner) => inner.as_ref().and_then(|inner| look_up(inner, &key).ok()),
+            Value::Optional(None) => None,
+            Value::Optional(Some(inner)) => look_up_if_present(inner, &key)?,
             _ if access == Access::Required => return look_up(&container, &key),
-            _ => look_up(&container, &key).ok(),
+            _ => look_up_if_present(&container, &key)?,
         };
         Ok(if access == Access::Test { found.is_some().into() } else { Value::optional(found) })
     }
@@ -152,11 +154,19 @@ fn settle(decisive: bool, operands: impl Iterator<Item = Result<bool, Fault>>) -
         match operand {
             Ok(holds) if holds == decisive => return Ok(Value::Bool(decisive)),
             Ok(_) => {}
-            Err(Fault::TooCostly) => return Err(Fault::TooCostly),
+            Err(fault @ Fault::TooCostly { .. }) => return Err(fault),
             Err(fault) => first_fault = first_fault.or(Some(fault)),
         }
     }
     first_fault.map_or(Ok(Value::Bool(!decisive)), Err)
+}
+
+/// As in OCM, a value that is neither a list nor a map just lacks the member.
+fn look_up_if_present(container: &Value, key: &Value) -> Result<Option<Value>, Fault> {
+    match look_up(container, key) {
+        Err(fault @ Fault::Type { .. }) if matches!(container, Value::List(_)) => Err(fault),
+        found => Ok(found.ok()),
+    }
 }
 
 fn look_up(container: &Value, key: &Value) -> Result<Value, Fault> {

@@ -70,10 +70,11 @@ pub enum Macro {
 }
 
 impl Macro {
-    pub const NAMED: [(&str, Self); 7] = [
+    pub const NAMED: [(&str, Self); 8] = [
         ("all", Self::All),
         ("exists", Self::Exists),
         ("exists_one", Self::ExistsOne),
+        ("existsOne", Self::ExistsOne),
         ("filter", Self::Filter),
         ("map", Self::Map),
         ("optMap", Self::OptMap),
@@ -89,6 +90,14 @@ impl Expression {
     pub fn calls(&self, name: &str) -> bool {
         matches!(self, Self::Call(function, _) if function.name == name)
             || self.children().into_iter().any(|child| child.calls(name))
+    }
+
+    /// The memory that its compiled regular expressions take.
+    pub fn pattern_bytes(&self) -> usize {
+        match self {
+            Self::Literal(Value::Pattern(pattern)) => pattern.bytes(),
+            _ => self.children().into_iter().map(Self::pattern_bytes).sum(),
+        }
     }
 
     pub fn children(&self) -> Vec<&Self> {

@@ -11,6 +11,8 @@ const SYMBOLS: [&str; 24] = [
 #[derive(Clone, Debug)]
 pub enum Token<'a> {
     Name(&'a str),
+    /// A field's name in backticks, as in ``labels.`my-key` ``.
+    EscapedName(&'a str),
     Symbol(&'static str),
     /// Unsigned, because the magnitude of the least integer is not an integer.
     Integer(u64),
@@ -61,6 +63,15 @@ impl<'a> Lexer<'a> {
     fn token(&mut self) -> Result<Token<'a>, &'static str> {
         if self.digit_after("") || self.digit_after(".") {
             return self.number();
+        }
+        if self.eat("`") {
+            let name = self.take_while(|c| c.is_ascii_alphanumeric() || "_.-/ ".contains(c));
+            let is_closed = self.eat("`");
+            return if is_closed && !name.is_empty() {
+                Ok(Token::EscapedName(name))
+            } else {
+                Err("a name in backticks may hold only letters, digits, spaces and _ . - /")
+            };
         }
         let word = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
         if let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| self.rest.starts_with(quote))

@@ -7,6 +7,7 @@
 mod cost;
 mod evaluate;
 mod expression;
+mod fault;
 mod field;
 mod lexer;
 mod library;
@@ -44,8 +45,18 @@ pub struct Program(Arc<Compiled>);
 struct Compiled {
     source: String,
     root: Expression,
+    dialect: Dialect,
     reads: Vec<Field>,
     reads_scores: bool,
+}
+
+/// How much of CEL an expression needs. A release cannot load a stored expression that it cannot compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    /// What every release compiles.
+    Original,
+    /// What only the releases that read store format 2 compile.
+    Extended,
 }
 
 /// Why a text is not an expression.
@@ -61,14 +72,24 @@ impl Program {
         if source.len() > MAX_BYTES {
             return Err(CompileError { message: format!("a CEL expression may be at most {MAX_BYTES} bytes long") });
         }
-        let root = parser::parse(source).map_err(|error| CompileError { message: error.describe(source) })?;
+        let (root, dialect) =
+            parser::parse(source).map_err(|error| CompileError { message: error.describe(source) })?;
         let reads = field::read_by(&root);
         let reads_scores = root.calls(library::SCORES);
-        Ok(Self(Arc::new(Compiled { source: source.to_owned(), root, reads, reads_scores })))
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), root, dialect, reads, reads_scores })))
     }
 
     pub fn source(&self) -> &str {
         &self.0.source
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.0.dialect
+    }
+
+    /// The memory that its compiled regular expressions take, which can be thousands of times that of their text.
+    pub fn pattern_bytes(&self) -> usize {
+        self.0.root.pattern_bytes()
     }
 
     /// The parts of the cluster whose change can change the result, in order. It may list more than are really read.
@@ -81,13 +102,10 @@ impl Program {
         self.0.reads_scores
     }
 
-    /// An error, given in words, fails this cluster only.
-    pub fn evaluate(&self, subject: &Subject, scores: Scores<'_>) -> Result<bool, String> {
-        self.evaluate_with_cost(subject, scores).0
-    }
-
-    /// As [`Self::evaluate`], with the steps spent. Those are roughly in proportion to the time taken, and the same on
-    /// every replica. They can exceed the limit of one evaluation, which leaves out the overhead of slow functions.
+    /// The result, and the steps spent. An error, given in words, fails this cluster only.
+    ///
+    /// The steps are roughly in proportion to the time taken, and the same on every replica. They can exceed the limit
+    /// of one evaluation, which leaves out the overhead of slow functions.
     pub fn evaluate_with_cost(&self, subject: &Subject, scores: Scores<'_>) -> (Result<bool, String>, usize) {
         let mut interpreter = Interpreter::new(subject, scores);
         let result = match interpreter.value(&self.0.root) {

@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 
 use super::cost::CostTracker;
-use super::value::{Fault, Value};
+use super::fault::Fault;
+use super::value::Value;
+use crate::timestamp;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operator {
@@ -69,9 +71,9 @@ pub fn add(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Value,
         (Value::String(a), Value::String(b)) => Ok(format!("{a}{b}").into()),
         (Value::Bytes(a), Value::Bytes(b)) => Ok(Value::Bytes(a.iter().chain(b.iter()).copied().collect())),
         (Value::List(a), Value::List(b)) => Ok(a.iter().chain(b.iter()).cloned().collect()),
-        (Value::Duration(a), Value::Duration(b)) => a.checked_add(*b).map(Value::Duration).ok_or(Fault::Overflow),
+        (Value::Duration(a), Value::Duration(b)) => Value::duration(a.as_nanos() + b.as_nanos()),
         (Value::Timestamp(time), Value::Duration(span)) | (Value::Duration(span), Value::Timestamp(time)) => {
-            time.checked_add(*span).map(Value::Timestamp).map_err(|_| Fault::Overflow)
+            Value::timestamp(timestamp::to_unix(*time) + *span)
         }
         _ => arithmetic("add", left, right, i128::checked_add, |a, b| a + b),
     }
@@ -79,11 +81,9 @@ pub fn add(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Value,
 
 fn subtract(left: &Value, right: &Value) -> Result<Value, Fault> {
     match (left, right) {
-        (Value::Duration(a), Value::Duration(b)) => a.checked_sub(*b).map(Value::Duration).ok_or(Fault::Overflow),
-        (Value::Timestamp(a), Value::Timestamp(b)) => Ok(Value::Duration(a.duration_since(*b))),
-        (Value::Timestamp(time), Value::Duration(span)) => {
-            time.checked_sub(*span).map(Value::Timestamp).map_err(|_| Fault::Overflow)
-        }
+        (Value::Duration(a), Value::Duration(b)) => Value::duration(a.as_nanos() - b.as_nanos()),
+        (Value::Timestamp(a), Value::Timestamp(b)) => Value::duration(a.duration_since(*b).as_nanos()),
+        (Value::Timestamp(time), Value::Duration(span)) => Value::timestamp(timestamp::to_unix(*time) - *span),
         _ => arithmetic("subtract", left, right, i128::checked_sub, |a, b| a - b),
     }
 }
@@ -104,7 +104,7 @@ fn arithmetic(
             on_integers(a.into(), b.into()).and_then(|n| n.try_into().ok()).map(Value::Uint)
         }
         (&Value::Double(a), &Value::Double(b)) => Some(Value::Double(on_doubles(a, b))),
-        _ => return Err(Fault::operands(verb, left, right)),
+        _ => return Err(left.cannot(verb, right)),
     };
     result.ok_or(Fault::Overflow)
 }
@@ -156,7 +156,7 @@ fn equal(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<bool, Fa
             }
             (Value::Null, Value::Null) => true,
             (Value::Type(a), Value::Type(b)) => a == b,
-            (Value::Quantity(a), Value::Quantity(b)) => a == b,
+            (Value::Quantity(a), Value::Quantity(b)) => a.nanos() == b.nanos(),
             (Value::Semver(a), Value::Semver(b)) => a.cmp_precedence(b).is_eq(),
             _ => partial_order(left, right) == Some(Ordering::Equal),
         };
@@ -170,7 +170,7 @@ fn equal(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<bool, Fa
 
 pub fn order(left: &Value, right: &Value, cost: &mut CostTracker) -> Result<Ordering, Fault> {
     cost.read(left)?;
-    partial_order(left, right).ok_or_else(|| Fault::operands("order", left, right))
+    partial_order(left, right).ok_or_else(|| left.cannot("order", right))
 }
 
 fn partial_order(left: &Value, right: &Value) -> Option<Ordering> {
@@ -180,17 +180,7 @@ fn partial_order(left: &Value, right: &Value) -> Option<Ordering> {
         (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
         (Value::Timestamp(a), Value::Timestamp(b)) => Some(a.cmp(b)),
         (Value::Duration(a), Value::Duration(b)) => Some(a.cmp(b)),
-        (Value::Double(a), Value::Double(b)) => a.partial_cmp(b),
-        (Value::Double(a), _) => a.partial_cmp(&(integer(right)? as f64)),
-        (_, Value::Double(b)) => (integer(left)? as f64).partial_cmp(b),
-        _ => Some(integer(left)?.cmp(&integer(right)?)),
-    }
-}
-
-fn integer(value: &Value) -> Option<i128> {
-    match *value {
-        Value::Int(number) => Some(number.into()),
-        Value::Uint(number) => Some(number.into()),
-        _ => None,
+        (Value::Double(_), _) | (_, Value::Double(_)) => left.to_double()?.partial_cmp(&right.to_double()?),
+        _ => Some(left.to_integer()?.cmp(&right.to_integer()?)),
     }
 }

@@ -2,27 +2,36 @@
 
 use std::sync::Arc;
 
+use super::Dialect;
 use super::cost::CostTracker;
 use super::expression::{Access, Element, Expression, Macro};
 use super::lexer::{SyntaxError, Token, tokenize};
 use super::library::{self, Style};
 use super::operators::Operator;
 use super::pattern::Pattern;
-use super::value::{TYPE_NAMES, Value};
+use super::value::{QUALIFIED_TYPE_NAMES, TYPE_NAMES, Value};
 use crate::text::{nearest, quoted};
 
 /// Bounds the recursion of the parser, and of everything that walks the tree.
 pub const MAX_DEPTH: usize = 48;
 
+const ROOT: &str = "managedCluster";
+
 type Parsed<T = Expression> = Result<T, SyntaxError>;
 
-pub fn parse(source: &str) -> Parsed {
+pub fn parse(source: &str) -> Parsed<(Expression, Dialect)> {
     let mut tokens = tokenize(source)?;
     tokens.reverse();
-    let mut parser =
-        Parser { tokens, end: source.len(), depth: 0, scope: vec!["managedCluster"], cost: CostTracker::default() };
+    let mut parser = Parser {
+        tokens,
+        end: source.len(),
+        depth: 0,
+        scope: vec![ROOT],
+        cost: CostTracker::default(),
+        dialect: Dialect::Original,
+    };
     let root = parser.expression()?;
-    if parser.tokens.is_empty() { Ok(root) } else { Err(parser.error("expected an operator")) }
+    if parser.tokens.is_empty() { Ok((root, parser.dialect)) } else { Err(parser.error("expected an operator")) }
 }
 
 struct Parser<'a> {
@@ -33,6 +42,8 @@ struct Parser<'a> {
     scope: Vec<&'a str>,
     /// Pays for compiling the regular expressions.
     cost: CostTracker,
+    /// The latest that anything read so far belongs to.
+    dialect: Dialect,
 }
 
 impl<'a> Parser<'a> {
@@ -113,12 +124,16 @@ impl<'a> Parser<'a> {
     fn field_or_method(&mut self, receiver: Expression) -> Parsed {
         let access = self.access();
         let offset = self.offset();
-        let name = self.name()?;
-        if access == Access::Optional || !self.eat("(") {
+        let escaped = self.escaped_name();
+        let name = escaped.map_or_else(|| self.name(), Ok)?;
+        if escaped.is_some() || access == Access::Optional || !self.eat("(") {
             let key = Box::new(Expression::Literal(name.into()));
             return Ok(Expression::Member { container: Box::new(receiver), key, access });
         }
         if let Some((_, kind)) = Macro::NAMED.into_iter().find(|(known, _)| *known == name) {
+            if name == "existsOne" {
+                self.dialect = Dialect::Extended;
+            }
             return self.comprehension(kind, receiver);
         }
         if let "or" | "orValue" = name {
@@ -148,13 +163,17 @@ impl<'a> Parser<'a> {
         let at_name = |message| SyntaxError { offset, message };
         let style = if receiver.is_some() { Style::Method } else { Style::Global };
         let mut arguments = self.sequence(")", Self::expression)?;
-        let function = library::find(name, style, arguments.len()).map_err(at_name)?;
+        let function =
+            library::find(name, style, arguments.len(), &Macro::NAMED.map(|(name, _)| name)).map_err(at_name)?;
+        self.dialect = self.dialect.max(function.dialect);
         arguments.splice(..0, receiver);
         if function.takes_pattern()
             && let Some(Expression::Literal(literal)) = arguments.get_mut(1)
         {
             let pattern = literal.to_text().and_then(|text| Pattern::compile(text, &mut self.cost));
-            *literal = Value::Pattern(Arc::new(pattern.map_err(|fault| at_name(fault.to_string()))?));
+            let pattern = pattern.map_err(|fault| at_name(fault.to_string()))?;
+            self.dialect = self.dialect.max(pattern.dialect);
+            *literal = Value::Pattern(Arc::new(pattern));
         }
         Ok(Expression::Call(function, arguments))
     }
@@ -170,10 +189,11 @@ impl<'a> Parser<'a> {
             },
             Token::Literal(value) => Ok(Expression::Literal(value)),
             Token::Name(name) => self.named(offset, name),
+            Token::Symbol(".") => self.top_level_name(),
             Token::Symbol("(") => self.expression().and_then(|inner| self.expect(")").map(|()| inner)),
             Token::Symbol("[") => self.sequence("]", Self::element).map(Expression::List),
             Token::Symbol("{") => self.sequence("}", Self::entry).map(Expression::Map),
-            Token::Symbol(_) | Token::End => Err(error("expected a value")),
+            Token::EscapedName(_) | Token::Symbol(_) | Token::End => Err(error("expected a value")),
         }
     }
 
@@ -187,16 +207,44 @@ impl<'a> Parser<'a> {
         if let Some(name) = TYPE_NAMES.into_iter().find(|known| *known == name) {
             return Ok(Expression::Literal(Value::Type(name)));
         }
-        if name == "optional" && self.eat(".") {
-            let name = format!("optional.{}", self.name()?);
+        if matches!(name, "optional" | "strings") && self.eat(".") {
+            let name = format!("{name}.{}", self.name()?);
             self.expect("(")?;
             return self.call(offset, &name, None);
+        }
+        if name == "google" && self.eat(".") {
+            return self.qualified_type(offset);
         }
         let hint = match nearest(name, self.scope.iter().copied()) {
             Some(near) => format!("did you mean {near}?"),
             None => "the cluster is managedCluster".to_owned(),
         };
         Err(SyntaxError { offset, message: format!("unknown variable {}; {hint}", quoted(name)) })
+    }
+
+    /// A name after a leading dot, which no macro's variable can shadow.
+    fn top_level_name(&mut self) -> Parsed {
+        self.dialect = Dialect::Extended;
+        let offset = self.offset();
+        match self.name()? {
+            ROOT => Ok(Expression::Variable(0)),
+            name if self.scope.contains(&name) => {
+                Err(SyntaxError { offset, message: format!("a macro's variable takes no leading dot: write {name}") })
+            }
+            name => self.named(offset, name),
+        }
+    }
+
+    /// The rest of a name that began with `google.`
+    fn qualified_type(&mut self, offset: usize) -> Parsed {
+        self.dialect = Dialect::Extended;
+        let package = self.name()?;
+        self.expect(".")?;
+        let name = format!("google.{package}.{}", self.name()?);
+        match QUALIFIED_TYPE_NAMES.into_iter().find(|(qualified, _)| *qualified == name) {
+            Some((_, name)) => Ok(Expression::Literal(Value::Type(name))),
+            None => Err(SyntaxError { offset, message: format!("unknown type {}", quoted(&name)) }),
+        }
     }
 
     fn presence_test(&mut self, offset: usize) -> Parsed {
@@ -244,6 +292,13 @@ impl<'a> Parser<'a> {
             Token::Name(name) => Ok(name),
             _ => Err(SyntaxError { offset, message: "expected a name".to_owned() }),
         }
+    }
+
+    fn escaped_name(&mut self) -> Option<&'a str> {
+        let &(_, Token::EscapedName(name)) = self.tokens.last()? else { return None };
+        self.tokens.pop();
+        self.dialect = Dialect::Extended;
+        Some(name)
     }
 
     fn expect(&mut self, symbol: &str) -> Parsed<()> {

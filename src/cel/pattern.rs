@@ -8,8 +8,9 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::syntax;
 
+use super::Dialect;
 use super::cost::CostTracker;
-use super::value::Fault;
+use super::fault::Fault;
 
 const MAX_COMPILED_BYTES: usize = 128 * 1024;
 const MAX_NESTING: u32 = 32;
@@ -27,7 +28,10 @@ const TRANSITIONS_PER_STEP: usize = 8;
 
 /// A Pike VM keeps no cache between searches, and does at most one thing for each state at each byte.
 #[derive(Debug)]
-pub struct Pattern(PikeVM);
+pub struct Pattern {
+    machine: PikeVM,
+    pub dialect: Dialect,
+}
 
 impl Pattern {
     pub fn compile(re2: &str, cost: &mut CostTracker) -> Result<Self, Fault> {
@@ -39,6 +43,7 @@ impl Pattern {
         if beyond_ascii && ignores_case(re2) {
             return Err(Fault::Pattern("(?i) needs an ASCII pattern".to_owned()));
         }
+        let (translated, dialect) = translate(re2);
         let built = PikeVM::builder()
             .syntax(syntax::Config::new().nest_limit(MAX_NESTING).octal(true))
             .thompson(
@@ -46,9 +51,11 @@ impl Pattern {
                     .nfa_size_limit(Some(MAX_COMPILED_BYTES))
                     .which_captures(WhichCaptures::Implicit),
             )
-            .build(&translate(re2));
+            .build(&translated);
         match built {
-            Ok(machine) => cost.spend(machine.get_nfa().states().len() * STEPS_PER_STATE).map(|()| Self(machine)),
+            Ok(machine) => {
+                cost.spend(machine.get_nfa().states().len() * STEPS_PER_STATE).map(|()| Self { machine, dialect })
+            }
             Err(error) => {
                 cost.spend(STEPS_PER_FAILURE)?;
                 // A syntax error's earlier lines draw the translated pattern, which the user never wrote.
@@ -58,13 +65,20 @@ impl Pattern {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.machine.get_nfa().memory_usage()
+    }
+
     /// The leftmost match that starts at or after `start`.
     pub fn find(&self, text: &str, start: usize, cost: &mut CostTracker) -> Result<Option<Range<usize>>, Fault> {
         let Some(remaining) = text.len().checked_sub(start) else { return Ok(None) };
-        let transitions = self.0.get_nfa().states().len().saturating_mul(remaining + 1);
+        let transitions = self.machine.get_nfa().states().len().saturating_mul(remaining + 1);
         cost.spend_bytes(transitions)?;
         cost.add_overhead(STEPS_TO_SEARCH + remaining + transitions / TRANSITIONS_PER_STEP);
-        Ok(self.0.find(&mut self.0.create_cache(), Input::new(text).range(start..)).map(|found| found.range()))
+        Ok(self
+            .machine
+            .find(&mut self.machine.create_cache(), Input::new(text).range(start..))
+            .map(|found| found.range()))
     }
 }
 
@@ -73,10 +87,11 @@ fn ignores_case(re2: &str) -> bool {
 }
 
 /// Respells what RE2 and the Rust syntax read differently. Above all, RE2's `\d`, `\s`, `\w` and `\b` are ASCII.
-fn translate(re2: &str) -> String {
+fn translate(re2: &str) -> (String, Dialect) {
     let mut rust = String::with_capacity(re2.len());
     let mut rest = re2;
     let mut in_class = false;
+    let mut dialect = Dialect::Original;
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '\\' if rest.starts_with(r"\Q") => rest.find(r"\E").map_or(rest.len(), |end| end + 2),
@@ -102,6 +117,15 @@ fn translate(re2: &str) -> String {
             "[" | "&" | "~" if in_class => rust.extend([r"\", piece]),
             "-" if in_class && rust.ends_with('-') => rust.push_str(r"\-"),
             "{" if !after.starts_with(|c: char| c.is_ascii_digit()) => rust.push_str(r"\{"),
+            "{" if !in_class && !closes_repetition(after) => {
+                dialect = Dialect::Extended;
+                rust.push_str(r"\{");
+            }
+            _ if piece.starts_with(r"\p{^") || piece.starts_with(r"\P{^") => {
+                dialect = Dialect::Extended;
+                let (negated, name) = piece.split_at(r"\p{^".len());
+                rust.extend([if negated == r"\p{^" { r"\P{" } else { r"\p{" }, name]);
+            }
             _ => match piece.strip_prefix(r"\Q") {
                 Some(quoted) => {
                     rust.extend(quoted.trim_end_matches(r"\E").chars().map(|c| c.escape_unicode().to_string()))
@@ -112,5 +136,12 @@ fn translate(re2: &str) -> String {
         in_class = if in_class { piece != "]" } else { first == '[' };
         rest = after;
     }
-    rust
+    (rust, dialect)
+}
+
+/// Whether the text after a `{` goes on as in `{2}`, `{2,}` or `{2,5}`. To RE2 any other brace is an ordinary character.
+fn closes_repetition(after_brace: &str) -> bool {
+    let is_count = |c: char| c.is_ascii_digit() || c.is_whitespace();
+    let rest = after_brace.trim_start_matches(is_count);
+    rest.strip_prefix(',').unwrap_or(rest).trim_start_matches(is_count).starts_with('}')
 }

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
+
 use super::field::{Field, SECTIONS};
 use super::value::{Key, Value};
 use crate::proto as pb;
 use crate::proto::managed_cluster::{Claim, ClientConfig, Condition, Spec, Status};
 use crate::quantity::Quantity;
+use crate::timestamp;
 
 #[derive(Debug)]
 pub struct Subject(Value);
@@ -133,7 +136,8 @@ fn quantities(amounts: &BTreeMap<String, String>) -> Value {
 
 /// Kubernetes writes times to the second.
 fn time(time: Option<prost_types::Timestamp>) -> Value {
-    time.and_then(|time| jiff::Timestamp::from_second(time.seconds).ok()).map_or(Value::Null, |t| t.to_string().into())
+    let time = time.and_then(|time| timestamp::from_unix(SignedDuration::from_secs(time.seconds)));
+    time.map_or(Value::Null, |time| timestamp::format(time).into())
 }
 
 fn text(text: &str) -> Value {

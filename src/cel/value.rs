@@ -1,14 +1,17 @@
-//! What an expression evaluates to: a value, or a fault.
+//! What an expression evaluates to.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 use smol_str::SmolStr;
 
-use super::cost::MAX_STEPS;
+use super::cost::CostTracker;
+use super::fault::Fault;
 use super::pattern::Pattern;
-use crate::text::quoted;
+use crate::quantity::Quantity;
+use crate::timestamp;
 
 /// Every variant is cheap to clone.
 #[derive(Clone, Debug)]
@@ -23,10 +26,10 @@ pub enum Value {
     List(Arc<[Value]>),
     Map(Arc<BTreeMap<Key, Value>>),
     Optional(Option<Arc<Value>>),
-    Timestamp(Timestamp),
+    /// In UTC.
+    Timestamp(DateTime),
     Duration(SignedDuration),
-    /// In billionths.
-    Quantity(i128),
+    Quantity(Quantity),
     Semver(Arc<semver::Version>),
     Type(&'static str),
     /// A literal regular expression, compiled with the program.
@@ -36,6 +39,10 @@ pub enum Value {
 /// The types that an expression can name, as in `type(x) == string`.
 pub const TYPE_NAMES: [&str; 11] =
     ["null_type", "bool", "int", "uint", "double", "string", "bytes", "list", "map", "optional_type", "type"];
+
+/// The types that an expression names by their protobuf message, and what they are called here.
+pub const QUALIFIED_TYPE_NAMES: [(&str, &str); 2] =
+    [("google.protobuf.Timestamp", "timestamp"), ("google.protobuf.Duration", "duration")];
 
 impl Value {
     pub fn type_name(&self) -> &'static str {
@@ -66,6 +73,15 @@ impl Value {
         Self::Map(Arc::new(entries.into_iter().map(|(key, value)| (Key::String(SmolStr::new(key)), value)).collect()))
     }
 
+    pub fn timestamp(since_epoch: SignedDuration) -> Result<Self, Fault> {
+        timestamp::from_unix(since_epoch).map(Self::Timestamp).ok_or(Fault::Overflow)
+    }
+
+    /// As in Go, a duration is 64 bits of nanoseconds, which is about 292 years.
+    pub fn duration(nanos: i128) -> Result<Self, Fault> {
+        nanos.try_into().map(SignedDuration::from_nanos).map(Self::Duration).map_err(|_| Fault::Overflow)
+    }
+
     pub fn count(count: usize) -> Self {
         Self::Int(i64::try_from(count).unwrap_or(i64::MAX))
     }
@@ -75,6 +91,20 @@ impl Value {
             Self::Bool(holds) => Ok(*holds),
             other => Err(other.is_not("a bool")),
         }
+    }
+
+    /// An int or a uint.
+    pub fn to_integer(&self) -> Option<i128> {
+        match *self {
+            Self::Int(number) => Some(number.into()),
+            Self::Uint(number) => Some(number.into()),
+            _ => None,
+        }
+    }
+
+    /// Any number.
+    pub fn to_double(&self) -> Option<f64> {
+        if let Self::Double(number) = self { Some(*number) } else { self.to_integer().map(|number| number as f64) }
     }
 
     pub fn to_text(&self) -> Result<&str, Fault> {
@@ -119,12 +149,36 @@ impl Value {
             Self::List(items) => items.is_empty(),
             Self::Map(entries) => entries.is_empty(),
             Self::Duration(duration) => duration.is_zero(),
+            Self::Timestamp(time) => *time == DateTime::constant(1, 1, 1, 0, 0, 0, 0),
             _ => false,
         }
     }
 
     pub fn is_not(&self, expected: &'static str) -> Fault {
         Fault::Type { expected, found: self.type_name() }
+    }
+
+    /// The fault of an operator that has no meaning for the two.
+    pub fn cannot(&self, verb: &'static str, right: &Self) -> Fault {
+        Fault::Operands { verb, left: self.type_name(), right: right.type_name() }
+    }
+}
+
+impl CostTracker {
+    /// Pays for one pass over a value, but not over the values inside it.
+    pub fn read(&mut self, value: &Value) -> Result<(), Fault> {
+        match value {
+            Value::String(text) => self.spend_bytes(text.len()),
+            Value::Bytes(bytes) => self.spend_bytes(bytes.len()),
+            Value::Semver(version) => self.spend_bytes(version.pre.len() + version.build.len()),
+            Value::List(items) => self.spend(items.len()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Builds a list, paying for each item as it comes.
+    pub fn list(&mut self, items: impl Iterator<Item = impl Into<Value>>) -> Result<Value, Fault> {
+        items.map(|item| self.spend(1).map(|()| item.into())).collect()
     }
 }
 
@@ -166,40 +220,5 @@ impl Key {
             Self::Integer(number) => i64::try_from(*number).map_or(Value::Uint(*number as u64), Value::Int),
             Self::String(text) => Value::String(text.clone()),
         }
-    }
-}
-
-/// Why an expression has no value. Text that comes from users is cut short and escaped.
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("no such key: {}", quoted(.0))]
-    NoSuchKey(SmolStr),
-    #[error("index {0} is out of range")]
-    OutOfRange(i128),
-    #[error("the cluster has no AddOnPlacementScore {}", quoted(.0))]
-    NoSuchScore(SmolStr),
-    #[error("expected {expected}, found a value of type {found}")]
-    Type { expected: &'static str, found: &'static str },
-    #[error("cannot {verb} {left} and {right}")]
-    Operands { verb: &'static str, left: &'static str, right: &'static str },
-    #[error("{} is not {expected}", quoted(.text))]
-    Malformed { text: SmolStr, expected: &'static str },
-    #[error("bad regular expression: {0}")]
-    Pattern(String),
-    #[error("the result is out of range")]
-    Overflow,
-    #[error("{0}")]
-    Undefined(&'static str),
-    #[error("the expression costs more than {MAX_STEPS} steps")]
-    TooCostly,
-}
-
-impl Fault {
-    pub fn malformed(text: &str, expected: &'static str) -> Self {
-        Self::Malformed { text: text.into(), expected }
-    }
-
-    pub fn operands(verb: &'static str, left: &Value, right: &Value) -> Self {
-        Self::Operands { verb, left: left.type_name(), right: right.type_name() }
     }
 }

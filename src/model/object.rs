@@ -9,8 +9,12 @@ use super::{
     AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey, Placement,
     Pod, Refusal, RuntimeClass, Settings, StoreFormat, Taint, Target, Within, check_subdomain, limits, metadata,
     refusal::{each, ensure},
+    store_format::has_late_time,
 };
-use crate::proto::{self as pb, object::Kind as Stated};
+use crate::{
+    cel::Dialect,
+    proto::{self as pb, object::Kind as Stated},
+};
 
 const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
 
@@ -22,6 +26,7 @@ struct Parts {
     key: ObjectKey,
     bytes: Bytes,
     body: Body,
+    has_late_time: bool,
 }
 
 #[derive(Debug)]
@@ -80,7 +85,7 @@ impl Object {
             metadata::check(key.kind, Some(metadata))?;
         }
         let body = Body::parse(&key.name, metadata, stated, &bytes)?;
-        Ok(Self(Arc::new(Parts { key, bytes, body })))
+        Ok(Self(Arc::new(Parts { key, bytes, body, has_late_time: has_late_time(message) })))
     }
 
     pub fn key(&self) -> &ObjectKey {
@@ -98,7 +103,11 @@ impl Object {
     /// The oldest store format whose releases read this object rightly. The commit that stores it raises the store's
     /// format to at least this.
     pub fn store_format(&self) -> StoreFormat {
-        StoreFormat::FIRST
+        match self.body() {
+            _ if self.0.has_late_time => StoreFormat::SECOND,
+            Body::Placement(placement) if uses_extended_cel(placement) => StoreFormat::SECOND,
+            _ => StoreFormat::FIRST,
+        }
     }
 
     pub fn to_message(&self) -> pb::Object {
@@ -120,6 +129,11 @@ impl Object {
     pub fn taints(&self) -> &[Taint] {
         self.target().map_or(&[], |target| &target.taints)
     }
+}
+
+fn uses_extended_cel(placement: &Placement) -> bool {
+    let mut programs = placement.predicates.iter().flat_map(|predicate| &predicate.programs);
+    programs.any(|program| program.dialect() == Dialect::Extended)
 }
 
 impl PartialEq for Object {

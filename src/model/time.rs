@@ -2,9 +2,11 @@
 
 use std::{fmt, time::Duration};
 
+use jiff::SignedDuration;
 use prost_types::Timestamp;
 
 use super::Refusal;
+use crate::timestamp;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -31,8 +33,10 @@ pub struct Time(i64);
 impl Time {
     /// The start of the year 1, where protobuf's times begin.
     pub const FIRST: Self = Self(-62_135_596_800 * MICROS_PER_SECOND);
-    /// Late in the year 9999, where they end. A deadline beyond it never comes.
+    /// Late on 30 December 9999. A deadline beyond it never comes, and a later time in an object needs store format 2.
     pub const LAST: Self = Self(253_402_207_200 * MICROS_PER_SECOND);
+    /// The end of the year 9999, where protobuf's times end.
+    pub const MAX: Self = Self(253_402_300_800 * MICROS_PER_SECOND - 1);
 
     pub const fn from_micros(micros: i64) -> Self {
         Self(micros)
@@ -57,10 +61,10 @@ impl Time {
 
     pub fn parse(message: &Timestamp) -> Result<Self, Refusal> {
         let time = Self(i64::from(message.nanos / 1000)).plus_seconds(message.seconds);
-        if (0..1_000_000_000).contains(&message.nanos) && (Self::FIRST..=Self::LAST).contains(&time) {
+        if (0..1_000_000_000).contains(&message.nanos) && (Self::FIRST..=Self::MAX).contains(&time) {
             Ok(time)
         } else {
-            Err(Refusal::invalid(format!("must be a time from {} to {}", Self::FIRST, Self::LAST)))
+            Err(Refusal::invalid(format!("must be a time from {} to {}", Self::FIRST, Self::MAX)))
         }
     }
 
@@ -76,9 +80,9 @@ impl Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match jiff::Timestamp::from_microsecond(self.0) {
-            Ok(time) => time.fmt(f),
-            Err(_) => f.write_str("never"),
+        match timestamp::from_unix(SignedDuration::from_micros(self.0)) {
+            Some(time) => f.write_str(&timestamp::format(time)),
+            None => f.write_str("never"),
         }
     }
 }

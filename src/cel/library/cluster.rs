@@ -3,7 +3,8 @@
 use serde_json::Value as Json;
 
 use super::{Call, Function, method};
-use crate::cel::value::{Fault, Value};
+use crate::cel::fault::Fault;
+use crate::cel::value::Value;
 use crate::proto::add_on_placement_score::Score;
 
 pub const SCORES: &str = "scores";

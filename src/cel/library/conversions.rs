@@ -2,15 +2,17 @@
 
 use std::str::FromStr;
 
-use super::{Call, Function, global, method};
-use crate::cel::value::{Fault, Value};
+use super::{Call, Function, format, global, method};
+use crate::cel::fault::Fault;
+use crate::cel::value::Value;
+use crate::timestamp;
 
 pub const FUNCTIONS: &[Function] = &[
-    global("int", 1..=1, |call| integer(call).map(Value::Int)),
-    global("uint", 1..=1, |call| integer(call).map(Value::Uint)),
+    global("int", 1..=1, int),
+    global("uint", 1..=1, uint),
     global("double", 1..=1, double),
     global("bool", 1..=1, boolean),
-    global("string", 1..=1, string),
+    global("string", 1..=1, |call| format::scalar(call.value(0)).map(Value::from)),
     global("bytes", 1..=1, bytes),
     global("dyn", 1..=1, |call| Ok(call.value(0).clone())),
     global("type", 1..=1, |call| Ok(Value::Type(call.value(0).type_name()))),
@@ -19,31 +21,45 @@ pub const FUNCTIONS: &[Function] = &[
     global("optional.ofNonZeroValue", 1..=1, |call| {
         Ok(Value::optional(Some(call.value(0).clone()).filter(|value| !value.is_zero())))
     }),
+    global("optional.unwrap", 1..=1, unwrap_all).extended(),
+    method("unwrapOpt", 0..=0, unwrap_all).extended(),
     method("hasValue", 0..=0, |call| Ok(call.value(0).to_optional()?.is_some().into())),
     method("value", 0..=0, |call| call.value(0).to_optional()?.ok_or(Fault::Undefined("the optional is empty"))),
 ];
 
-fn integer<T: TryFrom<i128>>(call: Call<'_>) -> Result<T, Fault> {
+fn int(call: Call<'_>) -> Result<Value, Fault> {
     let wide = match call.value(0) {
-        Value::Int(number) => i128::from(*number),
-        Value::Uint(number) => i128::from(*number),
-        Value::Double(number) if number.is_nan() => return Err(Fault::Overflow),
-        Value::Double(number) => *number as i128,
-        Value::Timestamp(time) => time.as_nanosecond().div_euclid(1_000_000_000),
+        // The range is open at both ends, since a double at either may have been rounded from beyond it.
+        Value::Double(number) if number.abs() < -(i64::MIN as f64) => *number as i128,
+        Value::Double(_) => return Err(Fault::Overflow),
+        Value::Timestamp(time) => timestamp::to_unix(*time).as_nanos().div_euclid(1_000_000_000),
+        Value::Duration(span) => span.as_nanos(),
         Value::String(text) => parse(text, "an integer")?,
-        other => return Err(other.is_not("a number, a string or a timestamp")),
+        other => other.to_integer().ok_or_else(|| other.is_not("a number, a string or a timestamp"))?,
     };
-    T::try_from(wide).map_err(|_| Fault::Overflow)
+    wide.try_into().map(Value::Int).map_err(|_| Fault::Overflow)
+}
+
+fn uint(call: Call<'_>) -> Result<Value, Fault> {
+    let wide = match call.value(0) {
+        Value::Double(number) if *number >= 0.0 => *number as i128,
+        Value::Double(_) => return Err(Fault::Overflow),
+        Value::String(text) if text.starts_with(['+', '-']) => return Err(Fault::malformed(text, "a uint")),
+        Value::String(text) => parse(text, "an integer")?,
+        other => other.to_integer().ok_or_else(|| other.is_not("a number or a string"))?,
+    };
+    wide.try_into().map(Value::Uint).map_err(|_| Fault::Overflow)
 }
 
 fn double(call: Call<'_>) -> Result<Value, Fault> {
-    Ok(Value::Double(match call.value(0) {
-        Value::Int(number) => *number as f64,
-        Value::Uint(number) => *number as f64,
-        Value::Double(number) => *number,
-        Value::String(text) => parse(text, "a number")?,
-        other => return Err(other.is_not("a number or a string")),
-    }))
+    match call.value(0) {
+        Value::String(text) => match parse::<f64>(text, "a number")? {
+            // `Inf` is a number, but digits that only round to it are not.
+            number if number.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => Err(Fault::Overflow),
+            number => Ok(Value::Double(number)),
+        },
+        other => other.to_double().map(Value::Double).ok_or_else(|| other.is_not("a number or a string")),
+    }
 }
 
 fn boolean(call: Call<'_>) -> Result<Value, Fault> {
@@ -57,28 +73,15 @@ fn boolean(call: Call<'_>) -> Result<Value, Fault> {
     }
 }
 
-fn string(call: Call<'_>) -> Result<Value, Fault> {
-    let text = match call.value(0) {
-        Value::String(text) => text.to_string(),
-        Value::Bool(holds) => holds.to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Uint(number) => number.to_string(),
-        Value::Double(number) => number.to_string(),
-        Value::Timestamp(time) => time.to_string(),
-        Value::Duration(span) => format!("{}s", span.as_secs_f64()),
-        Value::Bytes(bytes) => {
-            String::from_utf8(bytes.to_vec()).map_err(|_| Fault::Undefined("the bytes are not UTF-8"))?
-        }
-        other => return Err(other.is_not("a scalar")),
-    };
-    Ok(text.into())
-}
-
 fn bytes(call: Call<'_>) -> Result<Value, Fault> {
     match call.value(0) {
         Value::Bytes(bytes) => Ok(Value::Bytes(bytes.clone())),
         other => Ok(Value::Bytes(other.to_text()?.as_bytes().into())),
     }
+}
+
+fn unwrap_all(call: Call<'_>) -> Result<Value, Fault> {
+    call.list(0)?.iter().filter_map(|item| item.to_optional().transpose()).collect()
 }
 
 fn parse<T: FromStr>(text: &str, expected: &'static str) -> Result<T, Fault> {

@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 
 use super::{Call, Function, global, method, strings};
+use crate::cel::fault::Fault;
 use crate::cel::operators::{add, order, position};
-use crate::cel::value::{Fault, Value};
+use crate::cel::value::Value;
 
 pub const FUNCTIONS: &[Function] = &[
     global("size", 1..=1, size),
     method("size", 0..=0, size),
+    method("first", 0..=0, |call| Ok(Value::optional(call.list(0)?.first().cloned()))).extended(),
+    method("last", 0..=0, |call| Ok(Value::optional(call.list(0)?.last().cloned()))).extended(),
     method("sum", 0..=0, sum),
     method("min", 0..=0, |call| extreme(call, Ordering::Less)),
     method("max", 0..=0, |call| extreme(call, Ordering::Greater)),

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::{Call, Function, global, method};
-use crate::cel::value::{Fault, Value};
-use crate::quantity::{NANOS_PER_UNIT, Quantity, approximate};
+use crate::cel::fault::Fault;
+use crate::cel::value::Value;
+use crate::quantity::Quantity;
 
 pub const FUNCTIONS: &[Function] = &[
     method("compareTo", 1..=1, |call| Ok(Value::Int(compare(&call)? as i64))),
@@ -20,22 +21,25 @@ pub const FUNCTIONS: &[Function] = &[
     method("patch", 0..=0, |call| part(&call, |version| version.patch)),
     global("quantity", 1..=1, |call| parse_quantity(call.text(0)?)).slow(15),
     global("isQuantity", 1..=1, |call| Ok(parse_quantity(call.text(0)?).is_ok().into())).slow(15),
-    method("add", 1..=1, |call| combine(&call, i128::checked_add)),
-    method("sub", 1..=1, |call| combine(&call, i128::checked_sub)),
+    method("add", 1..=1, |call| combine(&call, Quantity::checked_add)),
+    method("sub", 1..=1, |call| combine(&call, Quantity::checked_sub)),
     global("sign", 1..=1, sign),
     method("sign", 0..=0, sign),
-    method("isInteger", 0..=0, |call| Ok(whole(nanos(call.value(0))?).is_some().into())),
+    method("isInteger", 0..=0, |call| Ok(quantity(call.value(0))?.as_int64().is_some().into())),
     method("asInteger", 0..=0, |call| {
-        whole(nanos(call.value(0))?).map(Value::Int).ok_or(Fault::Undefined("the quantity is not a 64-bit integer"))
+        quantity(call.value(0))?
+            .as_int64()
+            .map(Value::Int)
+            .ok_or(Fault::Undefined("the quantity is not a 64-bit integer, as it is written"))
     }),
-    method("asApproximateFloat", 0..=0, |call| Ok(Value::Double(approximate(nanos(call.value(0))?)))),
+    method("asApproximateFloat", 0..=0, |call| Ok(Value::Double(quantity(call.value(0))?.approximate()))),
 ];
 
 fn compare(call: &Call<'_>) -> Result<Ordering, Fault> {
     match (call.value(0), call.value(1)) {
         (Value::Semver(a), Value::Semver(b)) => Ok(a.cmp_precedence(b)),
-        (Value::Quantity(a), Value::Quantity(b)) => Ok(a.cmp(b)),
-        (left, right) => Err(Fault::operands("compare", left, right)),
+        (Value::Quantity(a), Value::Quantity(b)) => Ok(a.nanos().cmp(&b.nanos())),
+        (left, right) => Err(left.cannot("compare", right)),
     }
 }
 
@@ -53,30 +57,26 @@ fn part(call: &Call<'_>, pick: fn(&Version) -> u64) -> Result<Value, Fault> {
 /// Only manifests forgive spaces around a quantity.
 fn parse_quantity(text: &str) -> Result<Value, Fault> {
     match text.parse::<Quantity>() {
-        Ok(quantity) if text.trim() == text => Ok(Value::Quantity(quantity.nanos())),
+        Ok(quantity) if text.trim() == text => Ok(Value::Quantity(quantity)),
         _ => Err(Fault::malformed(text, "a quantity")),
     }
 }
 
-fn nanos(value: &Value) -> Result<i128, Fault> {
+fn quantity(value: &Value) -> Result<Quantity, Fault> {
     match value {
-        Value::Quantity(nanos) => Ok(*nanos),
+        Value::Quantity(quantity) => Ok(*quantity),
         other => Err(other.is_not("a quantity")),
     }
 }
 
 fn sign(call: Call<'_>) -> Result<Value, Fault> {
-    Ok(Value::Int(nanos(call.value(0))?.cmp(&0) as i64))
+    Ok(Value::Int(quantity(call.value(0))?.nanos().cmp(&0) as i64))
 }
 
-fn combine(call: &Call<'_>, operation: fn(i128, i128) -> Option<i128>) -> Result<Value, Fault> {
+fn combine(call: &Call<'_>, operation: fn(Quantity, Quantity) -> Option<Quantity>) -> Result<Value, Fault> {
     let operand = match call.value(1) {
-        Value::Int(units) => i128::from(*units) * NANOS_PER_UNIT,
-        other => nanos(other)?,
+        Value::Int(units) => Quantity::from(*units),
+        other => quantity(other)?,
     };
-    operation(nanos(call.value(0))?, operand).map(Value::Quantity).ok_or(Fault::Overflow)
-}
-
-fn whole(nanos: i128) -> Option<i64> {
-    (nanos % NANOS_PER_UNIT == 0).then_some(nanos / NANOS_PER_UNIT)?.try_into().ok()
+    operation(quantity(call.value(0))?, operand).map(Value::Quantity).ok_or(Fault::Overflow)
 }

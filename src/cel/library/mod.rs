@@ -2,6 +2,7 @@
 
 mod cluster;
 mod conversions;
+mod format;
 mod lists;
 mod measures;
 mod strings;
@@ -10,15 +11,16 @@ mod time;
 use std::ops::RangeInclusive;
 
 pub use self::cluster::SCORES;
-use super::Scores;
 use super::cost::CostTracker;
-use super::expression::Macro;
-use super::value::{Fault, Value};
+use super::fault::Fault;
+use super::value::Value;
+use super::{Dialect, Scores};
 use crate::text::{nearest, quoted};
 
-const TABLES: [&[Function]; 6] = [
+const TABLES: [&[Function]; 7] = [
     cluster::FUNCTIONS,
     conversions::FUNCTIONS,
+    format::FUNCTIONS,
     lists::FUNCTIONS,
     measures::FUNCTIONS,
     strings::FUNCTIONS,
@@ -32,6 +34,7 @@ type Body = fn(Call<'_>) -> Result<Value, Fault>;
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
+    pub dialect: Dialect,
     style: Style,
     /// How many arguments go between the parentheses.
     arity: RangeInclusive<usize>,
@@ -47,15 +50,15 @@ pub enum Style {
 }
 
 const fn global(name: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Global, arity, overhead: STEPS_PER_CALL, body }
+    Function { name, dialect: Dialect::Original, style: Style::Global, arity, overhead: STEPS_PER_CALL, body }
 }
 
 const fn method(name: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Method, arity, overhead: STEPS_PER_CALL, body }
+    Function { name, dialect: Dialect::Original, style: Style::Method, arity, overhead: STEPS_PER_CALL, body }
 }
 
-/// The function that a call means, or why there is none.
-pub fn find(name: &str, style: Style, arguments: usize) -> Result<&'static Function, String> {
+/// The function that a call means, or why there is none. `macros` are further names that it may be a typo for.
+pub fn find(name: &str, style: Style, arguments: usize, macros: &[&'static str]) -> Result<&'static Function, String> {
     let functions = || TABLES.into_iter().flatten();
     let named = || functions().filter(|function| function.name == name);
     match (named().find(|function| function.style == style), named().next()) {
@@ -64,7 +67,7 @@ pub fn find(name: &str, style: Style, arguments: usize) -> Result<&'static Funct
         (None, Some(_)) if style == Style::Global => Err(format!("{name}() is a method: write x.{name}(...)")),
         (None, Some(_)) => Err(format!("{name}() is not a method: write {name}(x)")),
         (None, None) => {
-            let known = functions().map(|function| function.name).chain(Macro::NAMED.map(|(name, _)| name));
+            let known = functions().map(|function| function.name).chain(macros.iter().copied());
             let hint = nearest(name, known).map(|near| format!("; did you mean {near}?")).unwrap_or_default();
             Err(format!("unknown function {}{hint}", quoted(name)))
         }
@@ -75,6 +78,10 @@ impl Function {
     /// Marks a function that parses or allocates, and so takes as long as this many steps more.
     const fn slow(self, steps: usize) -> Self {
         Self { overhead: self.overhead + steps, ..self }
+    }
+
+    const fn extended(self) -> Self {
+        Self { dialect: Dialect::Extended, ..self }
     }
 
     /// Whether argument 1 is a regular expression.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{Call, Function, global, method};
+use crate::cel::fault::Fault;
 use crate::cel::pattern::Pattern;
-use crate::cel::value::{Fault, Value};
+use crate::cel::value::Value;
 
 pub const FUNCTIONS: &[Function] = &[
     method("contains", 1..=1, |call| Ok(call.text(0)?.contains(call.text(1)?).into())),
@@ -38,15 +39,25 @@ fn substring(call: Call<'_>) -> Result<Value, Fault> {
 
 pub fn index_of(call: &Call<'_>) -> Result<Option<usize>, Fault> {
     let text = call.text(0)?;
-    let (skipped, rest) = cut(text, call.int(2)?.unwrap_or(0))?;
-    Ok(rest.find(call.text(1)?).map(|offset| characters_before(text, skipped.len() + offset)))
+    let start = search_offset(text, call.int(2)?.unwrap_or(0))?;
+    Ok(text[start..].find(call.text(1)?).map(|offset| characters_before(text, start + offset)))
 }
 
 pub fn last_index_of(call: &Call<'_>) -> Result<Option<usize>, Fault> {
     let (text, wanted) = (call.text(0)?, call.text(1)?);
-    let (head, _) = call.int(2)?.map_or(Ok((text, "")), |latest_start| cut(text, latest_start))?;
-    let (searched, _) = text.split_at(text.floor_char_boundary(head.len() + wanted.len()));
-    Ok(searched.rfind(wanted).map(|offset| characters_before(text, offset)))
+    let end = match call.int(2)?.map(|latest_start| search_offset(text, latest_start)).transpose()? {
+        None => text.len(),
+        // Upstream finds nothing from a position that is past the last character.
+        Some(start) if start == text.len() && !wanted.is_empty() => return Ok(None),
+        Some(start) => text.floor_char_boundary(start + wanted.len()),
+    };
+    Ok(text[..end].rfind(wanted).map(|offset| characters_before(text, offset)))
+}
+
+/// The byte at which a search starts. A position past the end is the end.
+fn search_offset(text: &str, position: i64) -> Result<usize, Fault> {
+    let position = usize::try_from(position).map_err(|_| Fault::OutOfRange(position.into()))?;
+    Ok(text.char_indices().nth(position).map_or(text.len(), |(offset, _)| offset))
 }
 
 fn replace(call: Call<'_>) -> Result<Value, Fault> {

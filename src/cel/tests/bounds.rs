@@ -41,7 +41,7 @@ fn every_way_to_nest_runs_up_to_the_limit_and_is_refused_beyond_it() {
             let mut programs =
                 (0..).map_while(|depth| Program::compile(&nest(open, &deepest_leaves, close, depth)).ok());
             let deepest = programs.by_ref().take(MAX_DEPTH).last().unwrap();
-            let result = deepest.evaluate(&Subject::new(&cluster()), &[]);
+            let (result, _) = deepest.evaluate_with_cost(&Subject::new(&cluster()), &[]);
             assert!(result.as_ref().err().is_none_or(|error| error.contains("not bool")), "{open}: {result:?}");
             assert_refused(&[(&nest(open, "true", close, 700), "nested more than")]);
         }
@@ -58,6 +58,7 @@ fn a_value_far_deeper_than_its_expression_is_compared_and_freed() {
         let wrap = format!(".map(x,{})", nest("[", "x", "]", 20));
         let wrap_often = format!(".map(x,[x]{})", wrap.repeat(12));
         assert_hold(&[&format!("[1]{}.all(x, x == x)", wrap_often.repeat(12))]);
+        assert_fail(&[(&format!("'%s'.format([1]{}) == ''", wrap_often.repeat(12)), "too deep to format")]);
     });
 }
 
@@ -74,6 +75,8 @@ fn work_and_memory_that_grow_exponentially_hit_the_cost_limit() {
         grow("1", "{1: x, 2: x}"),
         grow("'ab'", "x.replace('', x)"),
         grow("'abc'", "x.split('').join(x)"),
+        grow("'ab'", "'%s%s'.format([x, x])"),
+        grow("'\"'", "strings.quote(x)"),
         format!("'{}'.matches('(a?){{500}}b')", "a".repeat(4000)),
         format!("'{}'.findAll('a*b|a') == []", "a".repeat(4000)),
         "[1, 2, 3, 4].exists(n, 'a'.matches('(a{1000}){1000}' + ''))".to_owned(),
@@ -111,10 +114,11 @@ fn an_error_quotes_little_and_escapes_it() {
 
 fn expression() -> impl Strategy<Value = String> {
     const LEAVES: &str = r"0 -1 2 9223372036854775807 -9223372036854775808 18446744073709551615u 1e308 '' 'é' 'aéb' b'\xff'
-        true null [] {} managedCluster duration('2562047788015215h') timestamp(253402207200) quantity('8Ei') r'[\Qé'";
+        true null [] {} managedCluster duration('2562047h') timestamp(253402300799) quantity('8Ei') r'[\Qé'";
     const FORMS: &str = "(X+Y) (X-Y) (X*Y) (X/Y) (X%Y) (X<Y) (X==Y) -(X) (X)[Y] (X)[?Y] [X,Y] {X:Y} int(X) uint(X) string(X)
         timestamp(X) (X).substring(Y,Z) (X).charAt(Y) (X).indexOf(Y,Z) (X).lastIndexOf(Y,Z) (X).split(Y,Z) (X).findAll(Y+'',Z)
-        (X).replace(Y,Y,Z) (X).add(Y) (X).sum() (X).max() (X).getHours() (X).getMilliseconds() (X).map(x,Y) (X).join(Y)";
+        (X).replace(Y,Y,Z) (X).add(Y) (X).sum() (X).max() (X).getHours() (X).getMilliseconds() (X).map(x,Y) (X).join(Y)
+        '%s%.3e%x'.format([X,Y,Z]) (X).format(Y) (X).last() duration(X)";
     let any_of = |words: &'static str| prop::sample::select(words.split_whitespace().collect::<Vec<_>>());
     any_of(LEAVES).prop_map(str::to_owned).prop_recursive(2, 8, 3, move |inner| {
         (any_of(FORMS), [inner.clone(), inner.clone(), inner]).prop_map(|(form, [a, b, c])| {

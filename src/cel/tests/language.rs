@@ -127,7 +127,11 @@ fn an_optional_step_forgives_the_rest_of_its_path() {
         "[?optional.none(), ?optional.of(1)] == [1] && {?'a': optional.ofNonZeroValue('')} == {}",
         "optional.of(1).optMap(n, n + 1).value() == 2 && !optional.of({}).optFlatMap(m, m.?a).hasValue()",
     ]);
-    assert_fail(&[("optional.none().value()", "empty"), ("managedCluster.absent.?b.hasValue()", "no such key")]);
+    assert_fail(&[
+        ("[1][?dyn('a')].hasValue()", "an index"),
+        ("optional.none().value()", "empty"),
+        ("managedCluster.absent.?b.hasValue()", "no such key"),
+    ]);
 }
 
 #[test]
@@ -136,6 +140,9 @@ fn what_does_not_parse_or_names_the_unknown_is_refused() {
         ("", "at character 1: expected a value"),
         ("['é' == 'prod'", r#"at character 15: expected "]""#),
         ("managedCluster.metadata.name = 'a'", "unexpected character"),
+        ("{}.`a$b` == 1", "in backticks"),
+        ("[1].all(n, .n == 1)", "no leading dot"),
+        ("type(1) == google.protobuf.Any", "unknown type"),
         ("true false", "expected an operator"),
         ("true &&", "expected a value"),
         ("'open", "not closed"),
@@ -152,4 +159,39 @@ fn what_does_not_parse_or_names_the_unknown_is_refused() {
         ("isSemver('v1.2', true)", "does not take 2"),
         ("'a'.matches('(')", "bad regular expression: unclosed group"),
     ]);
+}
+
+#[test]
+fn what_the_first_release_refused_is_of_the_extended_dialect() {
+    let extended = [
+        "[1, 2].existsOne(n, n == 1)",
+        "[1, 2].first().value() == 1",
+        "![].last().hasValue()",
+        "[optional.of(1), optional.none()].unwrapOpt() == [1]",
+        "optional.unwrap([optional.none()]) == []",
+        r#"strings.quote('a"\n\a') == r'"a\"\n\a"'"#,
+        "'%s'.format([1]) == '1'",
+        "{'my-key': 1}.`my-key` == 1 && !has({}.`a/b.c`)",
+        "[1].all(managedCluster, .managedCluster.kind == 'ManagedCluster') && .size('a') == 1",
+        "type(timestamp(0)) == google.protobuf.Timestamp && type(duration('1s')) == google.protobuf.Duration",
+        "'a{1'.matches('^a{1$')",
+        r"'1'.matches(r'\p{^L}') && 'a'.matches(r'\P{^L}')",
+    ];
+    let original = [
+        "[1, 2].exists_one(n, n == 1) && string(1e6) == '1e+06'",
+        "'aa{'.matches('^a{1,2}[{1]$') && 'aa'.matches('a{2,}')",
+        "[{'quote': 1}].all(strings, strings.quote == 1) && [{'first': 1}].all(google, google.first == 1)",
+    ];
+    for (sources, dialect) in [(&extended[..], Dialect::Extended), (&original, Dialect::Original)] {
+        assert_hold(sources);
+        for source in sources {
+            assert_eq!(Program::compile(source).unwrap().dialect(), dialect, "{source}");
+        }
+    }
+}
+
+/// The CEL specification makes errors of these, and OCM does not.
+#[test]
+fn a_repeated_key_and_an_optional_member_of_a_scalar_are_as_in_ocm() {
+    assert_hold(&["{'a': 1, 'a': 2}.a == 2", "!{'a': dyn(null)}.?a.b.hasValue()", "!{true: 0}[?true].b.hasValue()"]);
 }

@@ -112,6 +112,9 @@ fn conversions_check_their_range() {
         ("int('') > 0", "is not an integer"),
         ("int(1e19) > 0", "out of range"),
         ("uint(-1) > 0u", "out of range"),
+        ("uint(-0.5) == 0u", "out of range"),
+        ("int(-9223372036854775808.0) < 0", "out of range"),
+        ("double('1e999') > 0", "out of range"),
     ]);
 }
 
@@ -122,5 +125,69 @@ fn times_and_durations_add_up() {
         "timestamp('2024-02-28T23:00:00-01:00') + duration('1h30m') == timestamp('2024-02-29T01:30:00Z')",
         "[timestamp('2024-02-29T01:30:00Z')].all(t, t.getMonth() == 1 && t.getDate() == 29 && t.getDayOfWeek() == 4)",
         "duration('1.5h').getMinutes() == 90 && string(duration('90s')) == '90s' && int(timestamp(60)) == 60",
+    ]);
+}
+
+#[test]
+fn a_double_is_written_as_go_writes_it() {
+    assert_hold(&[
+        "string(1000000.0) == '1e+06' && string(999999.5) == '999999.5' && string(-1234567.0) == '-1.234567e+06'",
+        "string(0.0001) == '0.0001' && string(0.00001) == '1e-05' && string(1e100) == '1e+100' && string(0.0) == '0'",
+        "string(1.0 / 0.0) == '+Inf' && string(0.0 / 0.0) == 'NaN'",
+    ]);
+}
+
+#[test]
+fn a_search_from_past_the_end_finds_nothing() {
+    assert_hold(&[
+        "'abc'.indexOf('z', 9) == -1 && 'abc'.indexOf('', 9) == 3 && 'abc'.indexOf('c', 3) == -1",
+        "'abc'.lastIndexOf('c', 3) == -1 && 'abc'.lastIndexOf('', 9) == 3 && 'abc'.lastIndexOf('bc', 2) == 1",
+    ]);
+    assert_fail(&[("'abc'.indexOf('a', -1) == 0", "out of range")]);
+}
+
+#[test]
+fn a_quantity_is_an_integer_only_if_it_is_written_as_one() {
+    assert_hold(&[
+        "['1', '1.5k', '2e3', '16Ti', '-0'].all(q, quantity(q).isInteger())",
+        "!['1000m', '1.0', '1.5Gi', '1Pi', '10E', '1000000000000000000'].exists(q, quantity(q).isInteger())",
+        "!quantity('500m').add(quantity('500m')).isInteger() && quantity('0m').add(2).sub(5).asInteger() == -3",
+        "quantity('1500u').asApproximateFloat() == 1500.0 * 1e-6",
+    ]);
+}
+
+#[test]
+fn durations_and_times_are_read_as_go_reads_them() {
+    assert_hold(&[
+        "duration('1.5h30m') == duration('2h') && duration('30m1h') == duration('+5400s')",
+        "duration('-.5s1ms') == duration('-501000us') && duration('1.µs') == duration('1000ns') && duration('-0') == duration('0s')",
+        "string(timestamp('9999-12-31T23:59:59.999999999Z')) == '9999-12-31T23:59:59.999999999Z'",
+        "int(timestamp('1969-12-31T23:59:59.5Z')) == -1",
+    ]);
+    for text in ["1 hour", "1hr", "PT1H", "1", "", "-", ".s", "1.2.3s", "1h-5m", "1d"] {
+        assert_fail(&[(&format!("duration('{text}') != null"), "is not a duration")]);
+    }
+    assert_fail(&[
+        ("duration('320000000000s') != null", "out of range"),
+        ("timestamp('0000-01-01T00:00:00Z') != null", "RFC 3339"),
+        ("timestamp('2024-01-01 00:00Z') != null", "RFC 3339"),
+        ("timestamp('9999-12-31T23:59:59Z') + duration('1s') != null", "out of range"),
+        ("timestamp('0001-01-01T00:00:00Z') - duration('1s') != null", "out of range"),
+    ]);
+}
+
+#[test]
+fn format_has_gos_verbs() {
+    assert_hold(&[
+        "'%s-%d 100%%'.format(['a', -3]) == 'a--3 100%' && '%.2f %f'.format([1.005, 2]) == '1.00 2.000000'",
+        "'%.1e %b %o %x %X'.format([1250.5, true, -8, 'hi', 255u]) == '1.3e+03 1 -10 6869 FF'",
+        "'%s'.format([[null, 1e6, {2: b'a', 10: duration('1m')}, int]]) == '[null, 1000000, {10: 60s, 2: a}, int]'",
+    ]);
+    assert_fail(&[
+        ("'%s %s'.format([1]) == ''", "more clauses than values"),
+        ("'%q'.format([1]) == ''", "not a formatting clause"),
+        ("'%d'.format(['1']) == ''", "expected an integer"),
+        ("'%.101f'.format([1]) == ''", "precision"),
+        ("'%'.format([1]) == ''", "ends inside"),
     ]);
 }

@@ -3,7 +3,7 @@ mod fields;
 mod language;
 mod library;
 
-use super::{Program, Subject};
+use super::{Dialect, Program, Subject};
 use crate::proto as pb;
 use crate::proto::add_on_placement_score::Score;
 use crate::proto::managed_cluster::{Claim, Spec, Status};
@@ -35,7 +35,7 @@ fn cluster() -> pb::ManagedCluster {
 fn evaluate_on(cluster: &pb::ManagedCluster, source: &str) -> Result<bool, String> {
     let usage = [Score { name: "cpu".into(), value: 70 }, Score { name: "memory".into(), value: -20 }];
     let program = Program::compile(source).unwrap_or_else(|refusal| panic!("{source}: {refusal}"));
-    program.evaluate(&Subject::new(cluster), &[("usage", &usage), ("blank", &[])])
+    program.evaluate_with_cost(&Subject::new(cluster), &[("usage", &usage), ("blank", &[])]).0
 }
 
 #[track_caller]
