@@ -1,11 +1,13 @@
 //! How users' text appears in messages, logs and terminals: cut short, quoted and escaped.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 const ELLIPSIS: &str = "...";
 const QUOTED_BYTES: usize = 80;
 const EXCERPT_BYTES: usize = 100;
 const ONE_LINE_BYTES: usize = 160;
+/// How many names [`listed`] gives.
+pub const LISTED: usize = 8;
 
 /// The start of a value, in quotes.
 pub fn quoted(text: &str) -> String {
@@ -40,7 +42,7 @@ pub fn escaped(text: &str) -> Cow<'_, str> {
     replace_where(text, steers_terminal, |character| character.escape_default().to_string())
 }
 
-/// As [`escaped`], for a serialized JSON document, whose meaning it keeps.
+/// As [`escaped`], for serialized JSON, whose meaning it keeps.
 ///
 /// A JSON writer escapes only the first 32 controls. The others can occur only in strings, where `\u` means the same.
 pub fn escaped_json(json: &str) -> Cow<'_, str> {
@@ -52,6 +54,15 @@ pub fn escaped_json(json: &str) -> Cow<'_, str> {
 pub fn steers_terminal(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The first few names, out of `total`, as in "a, b and 3 more".
+pub fn listed(names: &[impl fmt::Display], total: usize) -> String {
+    let names: Vec<_> = names.iter().take(LISTED).map(ToString::to_string).collect();
+    match total.saturating_sub(names.len()) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
 }
 
 /// The candidate that `word` is most likely a misspelling of.

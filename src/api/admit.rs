@@ -5,19 +5,21 @@ use serde_json::{Value, json};
 use super::{
     View,
     parse::{check_size, default_namespace, no_workload, stated},
+    schema,
 };
 use crate::{
-    manifest,
+    manifest::{self, Wanted},
     model::{Kind, ObjectKey, Pod, Refusal, Within},
     proto::{self as pb, admit_request::Workload, object::Kind as Stated},
 };
 
 pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitResponse, Refusal> {
-    let pb::AdmitRequest { workload, namespace, min_revision: _ } = request;
+    let pb::AdmitRequest { workload, namespace, workload_name, min_revision: _ } = request;
     let manifest::ParsedWorkload { object, mut warnings, path } = match workload.as_ref().ok_or_else(no_workload)? {
-        Workload::Pod(pod) => stated(pod.clone()),
-        Workload::Manifest(text) => manifest::read_workload(text, true)?,
+        Workload::Pod(pod) => stated(pod.clone(), workload_name)?,
+        Workload::Manifest(text) => manifest::read_workload(text, Wanted::ToAsk(workload_name))?,
     };
+    warnings.extend(schema::fractional_bytes(&object, path));
     let Some(Stated::Pod(before)) = object.kind else {
         return Err(Refusal::invalid("only a pod is admitted; a placement can go straight to Filter, Score or Place")
             .within("kind"));

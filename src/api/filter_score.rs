@@ -7,21 +7,22 @@ use super::{
     admit::run_admission,
     page::{ANSWER_BYTES, SizeLimit, abridge},
     parse::{ParsedObjects, check_size, default_namespace, no_workload, stated, unnamed_file},
+    schema,
 };
 use crate::{
     fleet::{Evaluation, Workload},
-    manifest,
+    manifest::{self, Wanted},
     model::{Kind, ObjectKey, Placement, Pod, Refusal, Target, TargetKind, Within, WorkloadKey},
     proto::{self as pb, filter_request, object::Kind as Stated, score_request},
     schedule::{Rejection, Slots},
 };
 
 pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::FilterResponse, Refusal> {
-    let pb::FilterRequest { workload, namespace, candidates, min_revision: _ } = request;
+    let pb::FilterRequest { workload, namespace, candidates, workload_name, min_revision: _ } = request;
     let workload = match workload.as_ref().ok_or_else(no_workload)? {
-        filter_request::Workload::Placement(placement) => stated(placement.clone()),
-        filter_request::Workload::Pod(pod) => stated(pod.clone()),
-        filter_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
+        filter_request::Workload::Placement(placement) => stated(placement.clone(), workload_name)?,
+        filter_request::Workload::Pod(pod) => stated(pod.clone(), workload_name)?,
+        filter_request::Workload::Manifest(text) => manifest::read_workload(text, Wanted::ToAsk(workload_name))?,
     };
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
     let evaluation = parsed.evaluation(view);
@@ -50,11 +51,11 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
 }
 
 pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreResponse, Refusal> {
-    let pb::ScoreRequest { workload, namespace, candidates, limit, min_revision: _ } = request;
+    let pb::ScoreRequest { workload, namespace, candidates, limit, workload_name, min_revision: _ } = request;
     let workload = match workload.as_ref().ok_or_else(no_workload)? {
-        score_request::Workload::Placement(placement) => stated(placement.clone()),
-        score_request::Workload::Pod(pod) => stated(pod.clone()),
-        score_request::Workload::Manifest(text) => manifest::read_workload(text, true)?,
+        score_request::Workload::Placement(placement) => stated(placement.clone(), workload_name)?,
+        score_request::Workload::Pod(pod) => stated(pod.clone(), workload_name)?,
+        score_request::Workload::Manifest(text) => manifest::read_workload(text, Wanted::ToAsk(workload_name))?,
     };
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
     let evaluation = parsed.evaluation(view);
@@ -101,6 +102,8 @@ impl ParsedRequest {
         );
         view.scope.check(&key.namespace)?;
         check_size(&object)?;
+        schema::check(&object)?;
+        warnings.extend(schema::fractional_bytes(&object, path));
         let workload = match object.kind {
             Some(Stated::Placement(placement)) => ParsedWorkload::Placement(Placement::parse(&placement)?),
             // As in Place, a pod that names its node is not admitted again.

@@ -10,6 +10,7 @@ mod page;
 mod parse;
 mod preview;
 mod queue_status;
+mod schema;
 mod scope;
 mod snapshot;
 pub mod write;

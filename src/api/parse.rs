@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+use super::schema;
 use crate::{
     fleet::Submission,
     manifest,
@@ -22,15 +23,19 @@ pub struct ParsedObjects {
 impl ParsedObjects {
     /// `namespace` is for the objects that state none.
     pub fn read(objects: Vec<pb::Object>, files: &[pb::File], namespace: &str) -> Result<Self, Refusal> {
-        let manifest::Manifest { documents, skipped, mut warnings } = manifest::read(files)?;
+        let manifest::Manifest { documents, skipped, omissions, warnings } = manifest::read(files)?;
+        let mut warnings = [omissions, warnings].concat();
         Refusal::past_limit(objects.len() + documents.len(), limits::OBJECTS_PER_WRITE).within("objects")?;
         let listed = objects.into_iter().enumerate().map(|(index, object)| (object, format!("objects[{index}]")));
         let read = documents.into_iter().map(|document| (document.object, document.origin));
 
         // As with kubectl, the last statement of an object stands.
         let (mut submissions, mut positions) = (Vec::<Submission>::new(), BTreeMap::new());
+        let mut tally = schema::Tally::default();
         for (object, origin) in listed.chain(read) {
+            tally.add_message(&object, &origin);
             let later = submit(object, namespace, origin)?;
+            tally.add_object(&later.object)?;
             let position = *positions.entry(later.object.key().clone()).or_insert(submissions.len());
             match submissions.get_mut(position) {
                 None => submissions.push(later),
@@ -47,6 +52,7 @@ impl ParsedObjects {
                 }
             }
         }
+        warnings.extend(tally.warning());
         Ok(Self { submissions, warnings, skipped })
     }
 }
@@ -63,7 +69,9 @@ pub fn submit(mut message: pb::Object, namespace: &str, origin: String) -> Resul
             }
         }
         check_size(&message)?;
-        Object::parse(message)
+        schema::check(&message)?;
+        let object = Object::parse(message)?;
+        schema::check_pattern_bytes(&object).map(|()| object)
     };
     match parse() {
         Ok(object) => Ok(Submission { object, expected, origin }),
@@ -92,8 +100,11 @@ pub fn unnamed_file(text: String) -> Option<pb::File> {
 }
 
 /// The one workload of a request, as a message.
-pub fn stated(object: impl Into<pb::Object>) -> manifest::ParsedWorkload {
-    manifest::ParsedWorkload { object: object.into(), warnings: vec![], path: "" }
+pub fn stated(object: impl Into<pb::Object>, workload_name: &str) -> Result<manifest::ParsedWorkload, Refusal> {
+    if !workload_name.is_empty() {
+        return Err(Refusal::invalid("picks from a manifest, and the workload is a message").within("workloadName"));
+    }
+    Ok(manifest::ParsedWorkload { object: object.into(), warnings: vec![], path: "" })
 }
 
 pub fn no_workload() -> Refusal {

@@ -9,6 +9,7 @@ mod output;
 mod show;
 mod source;
 mod time;
+mod workloads;
 mod writing;
 
 use std::ffi::OsString;

@@ -73,6 +73,10 @@ impl Page {
         self.0.push('\n');
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.0 += &other.0;
+    }
+
     /// Starts a paragraph.
     pub fn gap(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {

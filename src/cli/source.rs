@@ -26,16 +26,16 @@ pub struct SnapshotAt {
     snapshot: Snapshot,
     /// With --fleet, the time to take as the present: RFC 3339, or a span from now such as 10m
     #[arg(long, value_name = "TIME", requires = "fleet", value_parser = time::ahead, allow_hyphen_values = true)]
-    at: Option<Timestamp>,
+    at: Option<Time>,
 }
 
 impl Snapshot {
-    pub fn or_server(&self, common: &Common, now: Timestamp) -> Result<Source, Error> {
+    pub fn or_server(&self, common: &Common, now: Time) -> Result<Source, Error> {
         if self.fleet.is_empty() {
             return Ok(Source::Server(common.client()?));
         }
         let files = input::read_all(&self.fleet, false)?;
-        let api::Snapshot { fleet, warnings, skipped } = api::Snapshot::read(&files, model_time(now))?;
+        let api::Snapshot { fleet, warnings, skipped } = api::Snapshot::read(&files, now)?;
         output::skipped(&skipped);
         output::warnings(&warnings);
         Ok(Source::Snapshot { fleet: Box::new(fleet), now })
@@ -44,13 +44,13 @@ impl Snapshot {
 
 impl SnapshotAt {
     pub fn or_server(&self, common: &Common) -> Result<Source, Error> {
-        self.snapshot.or_server(common, self.at.unwrap_or_else(Timestamp::now))
+        self.snapshot.or_server(common, self.at.unwrap_or_else(time::now))
     }
 }
 
 pub enum Source {
     Server(Client),
-    Snapshot { fleet: Box<Fleet>, now: Timestamp },
+    Snapshot { fleet: Box<Fleet>, now: Time },
 }
 
 macro_rules! questions {
@@ -86,15 +86,11 @@ impl Source {
     pub fn now(&self) -> Timestamp {
         match self {
             Self::Server(_) => Timestamp::now(),
-            Self::Snapshot { now, .. } => *now,
+            Self::Snapshot { now, .. } => time::of(now.to_message()),
         }
     }
 }
 
-fn view(fleet: &Fleet, now: Timestamp) -> View<'_> {
-    View { fleet, now: model_time(now), stale: false, scope: &Scope::All }
-}
-
-fn model_time(time: Timestamp) -> Time {
-    Time::from_micros(time.as_microsecond())
+fn view(fleet: &Fleet, now: Time) -> View<'_> {
+    View { fleet, now, stale: false, scope: &Scope::All }
 }

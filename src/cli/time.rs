@@ -2,36 +2,38 @@
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
+use crate::model::Time;
+use crate::timestamp;
+
+pub fn now() -> Time {
+    Time::from_micros(Timestamp::now().as_microsecond())
+}
+
 /// For a flag that looks forward: `10m` is ten minutes from now.
-pub fn ahead(text: &str) -> Result<Timestamp, String> {
-    parse(text, Timestamp::now(), |span| span)
+pub fn ahead(text: &str) -> Result<Time, String> {
+    parse(text, now(), |span| span)
 }
 
 /// For a flag that looks back: `10m` is ten minutes ago.
-pub fn behind(text: &str) -> Result<Timestamp, String> {
-    parse(text, Timestamp::now(), |span| if text.starts_with('+') { span } else { -span.abs() })
+pub fn behind(text: &str) -> Result<Time, String> {
+    parse(text, now(), |span| if text.starts_with('+') { span } else { -span.abs() })
 }
 
-fn parse(text: &str, now: Timestamp, direct: impl Fn(SignedDuration) -> SignedDuration) -> Result<Timestamp, String> {
+fn parse(text: &str, now: Time, direct: impl Fn(SignedDuration) -> SignedDuration) -> Result<Time, String> {
     let relative = || {
         let span = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-        now.checked_add(direct(span)).ok()
+        timestamp::from_unix(SignedDuration::from_micros(now.micros()).checked_add(direct(span))?)
     };
     // A span may also be written 10:30:00, which anyone who types it means as a time of day.
     let time = match text {
-        "now" => Some(now),
-        _ if text.contains(':') => text.parse().ok(),
+        "now" => return Ok(now),
+        _ if text.contains(':') => timestamp::parse(text),
         _ => relative(),
     };
-    time.ok_or_else(|| {
+    let micros = time.and_then(|time| i64::try_from(timestamp::to_unix(time).as_micros()).ok());
+    micros.map(Time::from_micros).ok_or_else(|| {
         "give a time with its offset, such as 2030-01-31T22:00:00Z, or a span such as 90s, 10m or 2d".into()
     })
-}
-
-pub fn to_message(time: Timestamp) -> prost_types::Timestamp {
-    let mut message = prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() };
-    message.normalize();
-    message
 }
 
 /// A deadline saturates at the end of the year 9999, a day beyond what `Timestamp` holds.
@@ -83,19 +85,21 @@ mod tests {
             ("10m ago", Some(400)),
             ("1970-01-01T01:00:07+01:00", Some(7)),
             ("1970-01-01T00:00:07", None),
+            ("9999-12-31T23:59:59Z", Some(253_402_300_799)),
             ("10:30:00", None),
             ("1970-01-01", None),
             ("10", None),
             ("1mo", None),
             ("7000000d", None),
         ] {
+            let at = |seconds| Time::default().plus_seconds(seconds);
             assert_eq!(parse(text, at(1000), |span| span).ok(), seconds.map(at), "{text}");
         }
     }
 
     #[test]
     fn a_flag_that_looks_back_counts_backwards_unless_told_otherwise() {
-        let before = |text| behind(text).unwrap() < Timestamp::now();
+        let before = |text| behind(text).unwrap() < now();
         assert_eq!(["10m", "10m ago", "-10m", "+10m"].map(before), [true, true, true, false]);
     }
 

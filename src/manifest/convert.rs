@@ -3,7 +3,12 @@
 use prost::Message;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind as Type, MapKey, MessageDescriptor, Value};
 
-use super::{field::Field, gaps, scalar, upstream, warnings::Warner};
+use super::{
+    field::Field,
+    gaps::{self, Recorded},
+    scalar, schema, upstream,
+    warnings::Warner,
+};
 use crate::{
     model::Refusal,
     proto::{self as pb, object_ref::Kind},
@@ -13,11 +18,16 @@ use crate::{
 /// The text fields that hold quantities.
 const QUANTITIES: [&str; 7] = ["requests", "limits", "overhead", "podFixed", "capacity", "allocatable", "nominalQuota"];
 
+const NOT_KNOWN: &str = "is not known to Berth, so the pod is recorded without it";
+
 /// Where in an object a message is, which decides what becomes of the fields that it lacks.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Top,
     Declared,
+    /// The spec of a pod that an API server has already accepted and that Berth only records. That server may be newer
+    /// than Berth, and one such pod must not refuse a whole dump.
+    Observed,
     /// Written by controllers, which may be newer than Berth.
     Status,
 }
@@ -31,6 +41,9 @@ pub fn object(kind: Kind, root: &Field, warner: &mut Warner) -> Result<pb::Objec
 
     let mut object = DynamicMessage::new(envelope);
     object.set_field(&member, Value::Message(message(root, &descriptor, Part::Top, warner)?));
+    if kind != Kind::Pod || Recorded::of(root).is_none() {
+        schema::check(kind, root)?;
+    }
     gaps::review(kind, root, warner)?;
     object.transcode_to().map_err(|_| unreadable())
 }
@@ -56,18 +69,26 @@ fn message(
         if !field.is_null() {
             let part = match part {
                 Part::Top if name == "status" => Part::Status,
-                Part::Top | Part::Declared => Part::Declared,
-                Part::Status => Part::Status,
+                Part::Top if name == "spec" && descriptor.name() == "Pod" && is_observed(source) => Part::Observed,
+                Part::Top => Part::Declared,
+                Part::Declared | Part::Observed | Part::Status => part,
             };
             message.set_field(&member, value(&field, &member, part, warner)?);
         }
     }
     if has_others {
-        upstream::check(source, descriptor, &|name| {
-            is_envelope(name) || descriptor.get_field_by_json_name(name).is_some()
-        })?;
+        let is_read = |name: &str| is_envelope(name) || descriptor.get_field_by_json_name(name).is_some();
+        match upstream::check(source, descriptor, &is_read) {
+            Err(unknown) if part == Part::Observed => warner.warn_at(unknown.field, NOT_KNOWN),
+            checked => checked?,
+        }
     }
     Ok(message)
+}
+
+/// Only an API server gives out a `uid`, so a field of such a pod that Berth does not know is no typo.
+fn is_observed(pod: &Field) -> bool {
+    pod.get("metadata").get("uid").is_stated() && Recorded::of(pod).is_some()
 }
 
 /// People write statuses too, and a node whose `allocatable` is misspelt has no limit.
@@ -82,6 +103,15 @@ fn value(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warne
         // Every map in an object is from text to text.
         let entry = |(key, value): (&str, Field)| Ok((MapKey::String(key.to_owned()), text(&value, member)?));
         field.entries()?.map(entry).collect::<Result<_, _>>().map(Value::Map)
+    } else if part == Part::Observed && member.json_name() == "tolerations" {
+        let mut tolerations = Vec::new();
+        for item in field.items()? {
+            match single(&item, member, part, warner) {
+                Ok(toleration) => tolerations.push(toleration),
+                Err(_) => warner.warn(&item, NOT_KNOWN),
+            }
+        }
+        Ok(Value::List(tolerations))
     } else if member.is_list() {
         field.items()?.map(|item| single(&item, member, part, warner)).collect::<Result<_, _>>().map(Value::List)
     } else {
@@ -108,7 +138,12 @@ fn single(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warn
 }
 
 fn text(field: &Field, member: &FieldDescriptor) -> Result<Value, Refusal> {
-    let text = if QUANTITIES.contains(&member.json_name()) { scalar::number(field)? } else { field.text()? };
+    let text = match QUANTITIES.contains(&member.json_name()) {
+        // A chart's unset value renders so, and Kubernetes reads it as a quantity of zero.
+        true if field.is_null() => "0",
+        true => scalar::number(field)?,
+        false => field.text()?,
+    };
     Ok(Value::String(text.to_owned()))
 }
 

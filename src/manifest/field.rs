@@ -1,6 +1,6 @@
 //! A value together with the path that leads to it, so that whatever refuses it can name it.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{borrow::Cow, collections::HashMap};
 
 use super::syntax::{Entry, Node};
 use crate::{
@@ -44,6 +44,34 @@ impl<'a> Field<'a> {
         self.node.is_null()
     }
 
+    /// Whether it holds anything but nulls, empty text and empty collections.
+    pub fn is_stated(&self) -> bool {
+        fn has_content(node: &Node) -> bool {
+            match node {
+                Node::Plain(_) => !node.is_null(),
+                Node::Quoted(text) => !text.is_empty(),
+                Node::List(items) => !items.is_empty(),
+                Node::Map(entries) => entries.iter().any(|(_, value)| has_content(value)),
+                Node::Unreadable(_) => true,
+            }
+        }
+        has_content(self.node)
+    }
+
+    pub fn says(&self, word: &str) -> bool {
+        self.text().is_ok_and(|text| text == word)
+    }
+
+    /// Visits what is at a path of field names, such as `spec.volumes.*.name`, where `*` stands for each item of a
+    /// list. What is absent is visited as null.
+    pub fn visit(&self, path: &str, found: &mut dyn FnMut(&Field) -> Result<(), Refusal>) -> Result<(), Refusal> {
+        match path.split_once('.').unwrap_or((path, "")) {
+            ("", _) => found(self),
+            ("*", rest) => self.items()?.try_for_each(|item| item.visit(rest, found)),
+            (name, rest) => self.get(name).visit(rest, found),
+        }
+    }
+
     /// The fields of an object. Null has none.
     pub fn fields(&'a self) -> Result<impl Iterator<Item = (&'a str, Self)>, Refusal> {
         self.members(Step::Name)
@@ -71,6 +99,16 @@ impl<'a> Field<'a> {
             Node::Plain(text) | Node::Quoted(text) => Ok(text),
             _ => Err(self.is_not("a single value")),
         }
+    }
+
+    pub fn one_of(&self, choices: &[&str]) -> Result<(), Refusal> {
+        if choices.contains(&self.text()?) { Ok(()) } else { Err(self.is_none_of(choices)) }
+    }
+
+    pub fn is_none_of(&self, choices: &[&str]) -> Refusal {
+        let text = self.text().unwrap_or_default();
+        let hint = suggestion(text, choices.iter().copied());
+        self.invalid(format!("{} is not one of {}{hint}", quoted(text), choices.join(", ")))
     }
 
     /// Refuses any field but the named ones.
@@ -121,19 +159,29 @@ impl<'a> Field<'a> {
             node if node.is_null() => &[],
             _ => return Err(self.is_not("a mapping")),
         };
-        if let Some((key, node)) = repeated(entries) {
-            let is_second_document = self.parent.is_none() && matches!(key.as_ref(), "apiVersion" | "kind");
-            let hint = if is_second_document { "; is a \"---\" missing between two documents?" } else { "" };
-            return Err(self.child(step(key), node).invalid(format!("is given twice{hint}")));
+        // A chart repeats a label when two of its helpers emit it, and that leaves no doubt. Two values do.
+        if let Some((key, node)) = conflicting(entries) {
+            let is_repeated = |name: &str| entries.iter().filter(|(other, _)| other == name).count() > 1;
+            if self.parent.is_none()
+                && let Some(name) = ["apiVersion", "kind"].into_iter().find(|name| is_repeated(name))
+            {
+                return Err(self.get(name).invalid("is given twice; is a \"---\" missing between two documents?"));
+            }
+            return Err(self.child(step(key), node).invalid("is given twice, with different values"));
         }
         Ok(entries.iter().map(move |(key, node)| (key.as_ref(), self.child(step(key), node))))
     }
 }
 
-fn repeated<'a>(entries: &'a [Entry<'a>]) -> Option<&'a Entry<'a>> {
+/// An entry whose key an earlier one has, with another value.
+fn conflicting<'a>(entries: &'a [Entry<'a>]) -> Option<&'a Entry<'a>> {
     if entries.len() <= FEW_KEYS {
-        return entries.iter().find(|(key, _)| entries.iter().filter(|(other, _)| other == key).count() > 1);
+        let first = |key: &str| entries.iter().position(|(other, _)| other == key);
+        let conflicts = |(index, (key, node)): &(usize, &Entry<'a>)| {
+            first(key).is_some_and(|first| first < *index && !entries[first].1.same_value(node))
+        };
+        return entries.iter().enumerate().find(conflicts).map(|(_, entry)| entry);
     }
-    let mut seen = HashSet::with_capacity(entries.len());
-    entries.iter().find(|(key, _)| !seen.insert(key))
+    let mut seen = HashMap::with_capacity(entries.len());
+    entries.iter().find(|(key, node)| seen.insert(key, node).is_some_and(|earlier| !earlier.same_value(node)))
 }

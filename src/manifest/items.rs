@@ -14,6 +14,7 @@ const MAX_LIST_DEPTH: usize = 3;
 const MAX_FILE_NAME_BYTES: usize = 200;
 
 /// An object whose kind is known, and whose fields have not been read yet.
+#[derive(Clone)]
 pub struct RawObject<'a> {
     pub identity: Identity,
     pub node: Node<'a>,
@@ -24,20 +25,28 @@ impl RawObject<'_> {
     pub fn root(&self) -> Field<'_> {
         Field::root(&self.node)
     }
+
+    /// Empty if it has none that can be read.
+    pub fn name(&self) -> String {
+        self.root().get("metadata").get("name").text().unwrap_or_default().to_owned()
+    }
 }
 
 type Visitor<'v, 'a> = dyn FnMut(RawObject<'a>) -> Result<(), Refusal> + 'v;
 
 /// Visits each object in order, holding one document at a time. Any refusal, the visitor's too, gets its origin.
+///
+/// Gives the number of documents that are not empty. A `List` with no items counts: it says that there are none.
 pub fn for_each<'a>(
     file: &str,
     text: &'a str,
     usage: &mut InputUsage,
     visit: &mut Visitor<'_, 'a>,
-) -> Result<(), Refusal> {
-    let file = abridged(file, MAX_FILE_NAME_BYTES);
+) -> Result<usize, Refusal> {
+    let file = file_name(file);
     let prefix = if file.is_empty() { String::new() } else { format!("{file}, ") };
     let mut number = 1;
+    let mut stated = 0;
     for stream in syntax::streams(text) {
         let mut documents = Documents::new(stream).map_err(|refusal| refusal.from_origin(&file))?;
         loop {
@@ -45,9 +54,14 @@ pub fn for_each<'a>(
             let Some(node) = documents.next(usage).map_err(|refusal| refusal.from_origin(&origin))? else { break };
             walk(&node, &origin, TypeMeta::default(), 0, usage, visit)?;
             number += 1;
+            stated += usize::from(!node.is_null());
         }
     }
-    Ok(())
+    Ok(stated)
+}
+
+pub fn file_name(path: &str) -> String {
+    abridged(path, MAX_FILE_NAME_BYTES)
 }
 
 #[derive(Clone, Copy, Default)]

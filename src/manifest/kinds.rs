@@ -9,6 +9,7 @@ use crate::{
     text::{excerpt, quoted, resembles},
 };
 
+#[derive(Clone)]
 pub enum Identity {
     Berth(Kind),
     /// Foreign to Apply, but a question may be asked about its pods.

@@ -2,18 +2,22 @@
 //!
 //! The messages have the shape of the manifests, so one reader driven by their descriptors serves every kind. A field
 //! that a message lacks is either upstream's (`upstream`), and then perhaps a constraint that Berth cannot honour
-//! (`gaps`), or a mistake. Whether a value is valid is for the model to say.
+//! (`gaps`), or a mistake. Whether a value that Berth keeps is valid is for the model to say, and `schema` checks the
+//! others.
 
 mod convert;
 mod field;
 mod gaps;
+mod helm;
 mod items;
 mod kinds;
 mod kubernetes;
 mod patch;
 mod print;
 mod scalar;
+mod schema;
 mod syntax;
+mod template;
 #[cfg(test)]
 mod tests;
 mod upstream;
@@ -24,10 +28,14 @@ use std::collections::BTreeMap;
 
 pub use patch::patched;
 pub use print::{to_manifest, to_yaml};
-pub use workload::{ParsedWorkload, read_workload};
+pub use workload::{ParsedWorkload, Wanted, read_workload, workload_names};
 
 use self::{kinds::Identity, syntax::InputUsage, warnings::Warnings};
-use crate::{model::Refusal, proto as pb};
+use crate::{
+    model::Refusal,
+    proto::{self as pb, object_ref::Kind},
+    text::excerpt,
+};
 
 /// Further foreign kinds are counted together, so that the count fits any answer.
 const MAX_SKIPPED_KINDS: usize = 100;
@@ -37,6 +45,9 @@ pub struct Manifest {
     pub documents: Vec<Document>,
     /// The documents that are not Berth's, counted by kind.
     pub skipped: BTreeMap<String, u32>,
+    /// Warnings of what gave no object though it may have been meant to: empty files, and Helm's tests.
+    pub omissions: Vec<String>,
+    /// Warnings about the objects' fields.
     pub warnings: Vec<String>,
 }
 
@@ -54,11 +65,20 @@ pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
     let mut documents = Vec::new();
     let mut skipped = BTreeMap::new();
     let mut warnings = Warnings::default();
+    let mut empty_files = Vec::new();
+    let mut helm_tests = Vec::new();
     for file in files {
-        items::for_each(&file.name, &file.text, &mut usage, &mut |item| {
+        let stated = items::for_each(&file.name, &file.text, &mut usage, &mut |item| {
             match item.identity {
+                Identity::Berth(Kind::Pod) if helm::is_test(&item.root()) => {
+                    count(&mut skipped, "Helm test hook");
+                    helm_tests.push(format!("Pod/{}", excerpt(&item.name())));
+                }
                 Identity::Berth(kind) => {
                     let object = convert::object(kind, &item.root(), &mut warnings.about(&item.origin))?;
+                    if kind == Kind::Pod {
+                        helm::warn_if_hook(&item.root(), &mut warnings.about(&item.origin));
+                    }
                     documents.push(Document { object, origin: item.origin });
                 }
                 Identity::Template(owner) => count(&mut skipped, owner.kind),
@@ -66,8 +86,13 @@ pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
             }
             Ok(())
         })?;
+        // A failed export leaves such a file. If it is the only one, the answer already says that there was nothing.
+        if stated == 0 && files.len() > 1 {
+            empty_files.push(format!("{}: is empty", items::file_name(&file.name)));
+        }
     }
-    Ok(Manifest { documents, skipped, warnings: warnings.into_lines() })
+    let omissions = empty_files.into_iter().chain(helm::skipped_tests(&helm_tests)).collect();
+    Ok(Manifest { documents, skipped, omissions, warnings: warnings.into_lines() })
 }
 
 fn count(skipped: &mut BTreeMap<String, u32>, kind: &str) {

@@ -3,7 +3,12 @@
 use json_patch::Patch;
 use serde_json::{Number, Value, json};
 
-use super::{field::Field, scalar, syntax::Node, workload};
+use super::{
+    field::Field,
+    scalar,
+    syntax::Node,
+    workload::{self, Wanted},
+};
 use crate::model::Refusal;
 
 /// The fields of a pod and its owners under which everything is text, even `1.10` or `no`.
@@ -22,13 +27,13 @@ const TEXT_FIELDS: [&str; 12] = [
     "args",
 ];
 
-/// The whole workload in `text`, with a JSON Patch applied to its pod or pod template.
-pub fn patched(text: &str, patch: &str) -> Result<Value, Refusal> {
+/// The whole workload that `selector` picks from `text`, with a JSON Patch applied to its pod or pod template.
+pub fn patched(text: &str, selector: &str, patch: &str) -> Result<Value, Refusal> {
     let unfit =
         |error: &dyn std::error::Error| Refusal::invalid(format!("the patch does not fit the manifest: {error}"));
     let patch: Patch = serde_json::from_str(patch).map_err(|error| unfit(&error))?;
-    let found = workload::find(text, true)?;
-    let mut manifest = to_json(&found.item.root(), false)?;
+    let (found, _) = workload::find(text, Wanted::ToAsk(selector))?;
+    let mut manifest = to_json(&found.object.root(), false)?;
 
     let pointer = found.owner.map(|owner| format!("/{}", owner.template.replace('.', "/"))).unwrap_or_default();
     let pod = manifest.pointer_mut(&pointer).ok_or_else(|| Refusal::invalid("the manifest has no pod template"))?;

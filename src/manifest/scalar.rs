@@ -6,10 +6,7 @@ use prost_reflect::EnumDescriptor;
 use prost_types::{Timestamp, Value};
 
 use super::{field::Field, syntax::Node};
-use crate::{
-    model::Refusal,
-    text::{quoted, suggestion},
-};
+use crate::{model::Refusal, text::quoted, timestamp};
 
 /// The booleans of YAML 1.1, which is what kubectl reads.
 pub fn as_boolean(text: &str) -> Option<bool> {
@@ -62,9 +59,9 @@ pub fn integer_or_text(field: &Field) -> Result<Value, Refusal> {
 }
 
 pub fn time(field: &Field) -> Result<Timestamp, Refusal> {
-    let time: jiff::Timestamp =
-        field.text()?.parse().map_err(|_| field.is_not("a time with its zone, such as 2026-01-02T15:04:05Z"))?;
-    Ok(Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }.normalized())
+    let time = timestamp::parse(field.text()?).map(timestamp::to_unix);
+    let time = time.ok_or_else(|| field.is_not("a time with its zone, such as 2026-01-02T15:04:05Z"))?;
+    Ok(Timestamp { seconds: time.as_secs(), nanos: time.subsec_nanos() }.normalized())
 }
 
 /// The number of an enum's value. Empty text is unset, as it is upstream.
@@ -80,6 +77,5 @@ pub fn choice(field: &Field, choices: &EnumDescriptor) -> Result<i32, Refusal> {
     }
     let values: Vec<_> = choices.values().filter(|value| value.number() != 0).collect();
     let names: Vec<_> = values.iter().map(|value| value.name()).collect();
-    let (listed, hint) = (names.join(", "), suggestion(name, names));
-    Err(field.invalid(format!("{} is not one of {listed}{hint}", quoted(name))))
+    Err(field.is_none_of(&names))
 }

@@ -44,6 +44,21 @@ impl Node<'_> {
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Plain(text) if matches!(text.as_ref(), "" | "~" | "null" | "Null" | "NULL"))
     }
+
+    /// Whether the two state one value, with or without quotes.
+    pub fn same_value(&self, other: &Self) -> bool {
+        match (self, other) {
+            _ if self.is_null() || other.is_null() => self.is_null() && other.is_null(),
+            (Self::Plain(a) | Self::Quoted(a), Self::Plain(b) | Self::Quoted(b)) => a == b,
+            (Self::List(a), Self::List(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.same_value(b))
+            }
+            (Self::Map(a), Self::Map(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && a.1.same_value(&b.1))
+            }
+            _ => false,
+        }
+    }
 }
 
 /// What one request has used of the limits.

@@ -34,13 +34,16 @@ impl Warnings {
 
 impl Warner<'_> {
     pub fn warn(&mut self, field: &Field, message: &str) {
+        self.warn_at(field.path(), message);
+    }
+
+    pub fn warn_at(&mut self, path: String, message: &str) {
         let Warnings(all) = self.warnings;
         if let Some(earlier) = all.iter_mut().find(|warning| warning.message == message) {
             earlier.repeats += 1;
             return;
         }
-        let first_place =
-            if self.origin.is_empty() { field.path() } else { format!("{}: {}", self.origin, field.path()) };
+        let first_place = if self.origin.is_empty() { path } else { format!("{}: {path}", self.origin) };
         all.push(Warning { first_place, message: message.to_owned(), repeats: 0 });
     }
 }

@@ -1,21 +1,23 @@
-//! The one workload that a question is about.
+//! The workloads in a file, and the one that a request is about.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use std::{collections::BTreeMap, fmt};
 
 use super::{
-    convert,
-    field::Field,
-    gaps,
+    convert, helm,
     items::{self, RawObject},
     kinds::{Identity, PodOwner},
-    kubernetes::{self, NONE_READ},
     syntax::InputUsage,
-    warnings::{Warner, Warnings},
+    template,
+    warnings::Warnings,
 };
 use crate::{
-    model::{Refusal, kueue},
+    model::Refusal,
     proto::{self as pb, object_ref::Kind},
+    text::{LISTED, excerpt, listed, quoted},
 };
+
+/// The command line asks about each in turn, and every request carries the whole file.
+pub const MAX_WORKLOADS: usize = 256;
 
 #[derive(Debug)]
 pub struct ParsedWorkload {
@@ -26,97 +28,219 @@ pub struct ParsedWorkload {
     pub path: &'static str,
 }
 
-/// Reads exactly one pod or placement. With `templates`, a Deployment, a Job or the like stands for its pod template.
-pub fn read_workload(text: &str, templates: bool) -> Result<ParsedWorkload, Refusal> {
-    let Found { item, owner, kind, skipped } = find(text, templates)?;
+/// Which workload of a file a request is about.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// The file's only pod or placement.
+    ToPlace,
+    /// A pod, a placement, or the pod template of a Deployment, a Job or the like. It is the file's only one if the
+    /// text is empty, and otherwise the one that `NAME`, `KIND/NAME` or a position such as `#2` picks.
+    ToAsk(&'a str),
+}
+
+/// How a user refers to one of a file's workloads.
+#[derive(Debug, Clone)]
+pub struct WorkloadName {
+    /// Among the file's workloads, from 1.
+    position: usize,
+    kind: &'static str,
+    name: String,
+}
+
+impl WorkloadName {
+    /// The text for [`Wanted::ToAsk`] that picks this one, even if it has no name or shares it.
+    pub fn selector(&self) -> String {
+        format!("#{}", self.position)
+    }
+
+    fn is_picked_by(&self, selector: &str) -> bool {
+        match selector.split_once('/') {
+            Some((kind, name)) => kind.eq_ignore_ascii_case(self.kind) && name == self.name,
+            None => selector == self.name || selector == self.selector(),
+        }
+    }
+}
+
+impl fmt::Display for WorkloadName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name.as_str() {
+            "" => write!(f, "{} {}", self.kind, self.selector()),
+            name => write!(f, "{}/{}", self.kind, excerpt(name)),
+        }
+    }
+}
+
+pub fn read_workload(text: &str, wanted: Wanted) -> Result<ParsedWorkload, Refusal> {
+    let (RawWorkload { object: raw, owner, kind, .. }, omissions) = find(text, wanted)?;
     let mut warnings = Warnings::default();
     let object = match owner {
-        Some(owner) => pod_of(owner, &item.root(), &mut warnings.about("")),
-        None => convert::object(kind, &item.root(), &mut warnings.about("")),
+        Some(owner) => template::pod_of(owner, &raw.root(), &mut warnings.about("")),
+        None => convert::object(kind, &raw.root(), &mut warnings.about("")),
     };
-    let object = object.map_err(|refusal| refusal.from_origin(&item.origin))?;
-    let mut warnings = warnings.into_lines();
-    if !skipped.is_empty() {
-        warnings.push(format!("skipped what is not the workload: {}", skipped.join(", ")));
+    let object = object.map_err(|refusal| refusal.from_origin(&raw.origin))?;
+    if let (Wanted::ToPlace, Kind::Pod) = (wanted, kind) {
+        helm::warn_if_hook(&raw.root(), &mut warnings.about(""));
     }
+    let warnings = [warnings.into_lines(), omissions].concat();
     Ok(ParsedWorkload { object, warnings, path: owner.map_or("", |owner| owner.template) })
 }
 
-pub struct Found<'a> {
-    pub item: RawObject<'a>,
-    /// Set if the workload is the item's pod template.
+/// The workloads that a question about the whole file covers, in order.
+pub fn workload_names(text: &str) -> Result<Vec<WorkloadName>, Refusal> {
+    Ok(Contents::read(text, "")?.installed().map(|workload| workload.name.clone()).collect())
+}
+
+/// A workload whose fields have not been read yet.
+#[derive(Clone)]
+pub struct RawWorkload<'a> {
+    pub object: RawObject<'a>,
+    /// Set if the workload is the object's pod template.
     pub owner: Option<&'static PodOwner>,
     kind: Kind,
-    /// Counts and kinds, as in "2 Service".
-    skipped: Vec<String>,
+    name: WorkloadName,
+    is_helm_test: bool,
 }
 
-pub fn find(text: &str, templates: bool) -> Result<Found<'_>, Refusal> {
-    let mut found = None;
-    let mut skipped = Default::default();
-    items::for_each("", text, &mut InputUsage::for_bytes(text.len())?, &mut |item| {
-        let (kind, owner) = match &item.identity {
-            Identity::Berth(kind @ (Kind::Pod | Kind::Placement)) => (*kind, None),
-            Identity::Template(owner) if templates => (Kind::Pod, Some(*owner)),
-            Identity::Template(owner) => {
-                let message = format!("a {} cannot be placed, only asked about; place its pods", owner.kind);
-                return Err(Refusal::invalid(message).within("kind"));
+/// The wanted workload, and warnings about what else the file holds.
+pub fn find<'a>(text: &'a str, wanted: Wanted) -> Result<(RawWorkload<'a>, Vec<String>), Refusal> {
+    let selector = match wanted {
+        Wanted::ToPlace => "",
+        Wanted::ToAsk(selector) => selector,
+    };
+    let contents = Contents::read(text, selector)?;
+    if let Wanted::ToPlace = wanted
+        && let Some(RawWorkload { object, name, .. }) = contents.installed().find(|workload| workload.owner.is_some())
+    {
+        let message = format!("a {} cannot be placed, only asked about; place its pods", name.kind);
+        return Err(Refusal::invalid(message).within("kind").from_origin(&object.origin));
+    }
+    // Such an object could change the answer, so it is passed over only for a caller who has picked a workload.
+    if let Some((kind, origin)) = contents.first_unapplied.as_ref().filter(|_| selector.is_empty()) {
+        let refusal = Refusal::invalid(format!("{kind} is not a workload; apply it first"));
+        return Err(refusal.within("kind").from_origin(origin));
+    }
+    let chosen = if selector.is_empty() { contents.only(wanted)? } else { contents.picked(selector)? };
+    Ok((chosen.clone(), contents.omissions(chosen)))
+}
+
+/// A file's objects, sorted by what a request for one workload does with them.
+#[derive(Default)]
+struct Contents<'a> {
+    /// With a selector, only those that it picks and Helm's tests, so that it can pick from a file of any size.
+    workloads: Vec<RawWorkload<'a>>,
+    /// The first few of all.
+    names: Vec<WorkloadName>,
+    count: usize,
+    foreign: BTreeMap<String, u32>,
+    /// Berth's other kinds.
+    unapplied: BTreeMap<String, u32>,
+    first_unapplied: Option<(Kind, String)>,
+}
+
+impl<'a> Contents<'a> {
+    fn read(text: &'a str, selector: &str) -> Result<Self, Refusal> {
+        let mut contents = Self::default();
+        items::for_each("", text, &mut InputUsage::for_bytes(text.len())?, &mut |object| {
+            match &object.identity {
+                &Identity::Berth(kind @ (Kind::Pod | Kind::Placement)) => contents.add(object, kind, None, selector)?,
+                &Identity::Template(owner) => contents.add(object, Kind::Pod, Some(owner), selector)?,
+                &Identity::Berth(kind) => {
+                    super::count(&mut contents.unapplied, kind.as_str_name());
+                    // Charts have these, and a file with one beside its workload has always been answered.
+                    if kind.as_str_name() != "LimitRange" {
+                        contents.first_unapplied.get_or_insert((kind, object.origin));
+                    }
+                }
+                Identity::Foreign(kind) => super::count(&mut contents.foreign, kind),
             }
-            // It could change the answer, so it cannot just be passed over.
-            Identity::Berth(kind) => {
-                return Err(Refusal::invalid(format!("{kind} is not a workload; apply it first")).within("kind"));
-            }
-            Identity::Foreign(kind) => {
-                super::count(&mut skipped, kind);
-                return Ok(());
+            Ok(())
+        })?;
+        Ok(contents)
+    }
+
+    fn add(
+        &mut self,
+        object: RawObject<'a>,
+        kind: Kind,
+        owner: Option<&'static PodOwner>,
+        selector: &str,
+    ) -> Result<(), Refusal> {
+        self.count += 1;
+        let name = WorkloadName {
+            position: self.count,
+            kind: owner.map_or(kind.as_str_name(), |owner| owner.kind),
+            name: object.name(),
+        };
+        if self.names.len() < LISTED {
+            self.names.push(name.clone());
+        }
+        let is_helm_test = helm::is_test(&object.root());
+        if selector.is_empty() || is_helm_test || name.is_picked_by(selector) {
+            self.workloads.push(RawWorkload { object, owner, kind, name, is_helm_test });
+        }
+        if self.workloads.len() > MAX_WORKLOADS {
+            return Err(Refusal::too_large(format!(
+                "is past the limit of {MAX_WORKLOADS} workloads; pick one by name"
+            )));
+        }
+        Ok(())
+    }
+
+    /// All but Helm's tests, unless the file holds nothing else.
+    fn installed(&self) -> impl Iterator<Item = &RawWorkload<'a>> {
+        let has_only_tests = self.workloads.iter().all(|workload| workload.is_helm_test);
+        self.workloads.iter().filter(move |workload| has_only_tests || !workload.is_helm_test)
+    }
+
+    fn only(&self, wanted: Wanted) -> Result<&RawWorkload<'a>, Refusal> {
+        let mut installed = self.installed();
+        let first = installed.next().ok_or_else(|| self.no_workload())?;
+        let Some(second) = installed.next() else { return Ok(first) };
+        let remedy = match wanted {
+            Wanted::ToPlace => "give one at a time, or apply them together".to_owned(),
+            Wanted::ToAsk(_) => format!("pick one by name: {}", listed(&self.names, self.count)),
+        };
+        Err(Refusal::invalid(format!("is a second workload; {remedy}")).from_origin(&second.object.origin))
+    }
+
+    fn picked(&self, selector: &str) -> Result<&RawWorkload<'a>, Refusal> {
+        let picked: Vec<_> = self.workloads.iter().filter(|workload| workload.name.is_picked_by(selector)).collect();
+        let fault = match picked.as_slice() {
+            [only] => return Ok(only),
+            [] if self.count == 0 => return Err(self.no_workload()),
+            [] => format!("is none of the manifest's workloads: {}", listed(&self.names, self.count)),
+            several => {
+                let describe = |workload: &&RawWorkload| format!("{} for {}", workload.name.selector(), workload.name);
+                let choices: Vec<_> = several.iter().take(LISTED).map(describe).collect();
+                format!("is the name of {} workloads; give {}", several.len(), listed(&choices, several.len()))
             }
         };
-        match found.replace((item, owner, kind)) {
-            Some(_) => Err(Refusal::invalid("is a second workload; give one at a time")),
-            None => Ok(()),
+        Err(Refusal::invalid(format!("{} {fault}", quoted(selector))).within("workloadName"))
+    }
+
+    fn no_workload(&self) -> Refusal {
+        match counted(self.foreign.iter().chain(&self.unapplied)).as_str() {
+            "" => Refusal::invalid("the manifest is empty; give a Pod or a Placement"),
+            others => Refusal::invalid(format!("the manifest has no Pod or Placement, only {others}")),
         }
-    })?;
-    let skipped: Vec<_> = skipped.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-    match found {
-        Some((item, owner, kind)) => Ok(Found { item, owner, kind, skipped }),
-        None if skipped.is_empty() => Err(Refusal::invalid("the manifest is empty; give a Pod or a Placement")),
-        None => Err(Refusal::invalid(format!("the manifest has no Pod or Placement, only {}", skipped.join(", ")))),
+    }
+
+    fn omissions(&self, chosen: &RawWorkload) -> Vec<String> {
+        let mut omissions = Vec::new();
+        if !self.foreign.is_empty() {
+            omissions.push(format!("skipped what is not the workload: {}", counted(&self.foreign)));
+        }
+        if !self.unapplied.is_empty() {
+            let unapplied = counted(&self.unapplied);
+            omissions.push(format!("skipped what counts only once it is applied to the fleet: {unapplied}"));
+        }
+        let tests = self.workloads.iter().filter(|other| other.is_helm_test && !chosen.is_helm_test);
+        omissions.extend(helm::skipped_tests(&tests.map(|test| &test.name).collect::<Vec<_>>()));
+        omissions
     }
 }
 
-fn pod_of(owner: &PodOwner, root: &Field, warner: &mut Warner) -> Result<pb::Object, Refusal> {
-    root.allow_only(&["apiVersion", "kind", "metadata", "spec", "status"])?;
-    let (metadata, spec) = (root.get("metadata"), root.get("spec"));
-    kubernetes::check::<ObjectMeta>(&metadata, NONE_READ)?;
-    // This is what finds a nodeSelector that is indented as if it were the Deployment's.
-    (owner.check_spec)(&spec, NONE_READ)?;
-
-    let mut object = template(root, owner.template, warner)?;
-    let claims = spec.get("volumeClaimTemplates");
-    if gaps::is_stated(&claims) {
-        warner.warn(&claims, gaps::VOLUMES);
-    }
-    if let Some(pb::object::Kind::Pod(pod)) = &mut object.kind {
-        // The pod that would be made is a new one in its owner's namespace, whatever the template says.
-        let pod = pod.metadata.get_or_insert_default();
-        pod.name.clear();
-        let labels = metadata.get("labels");
-        let queue = labels.get(kueue::QUEUE_NAME);
-        if gaps::is_stated(&queue) && !pod.labels.contains_key(kueue::QUEUE_NAME) {
-            warner.warn(&queue, "is ignored: Berth queues pods one by one, by the labels of their template");
-        }
-        metadata.get("namespace").text()?.clone_into(&mut pod.namespace);
-    }
-    Ok(object)
-}
-
-fn template(field: &Field, path: &str, warner: &mut Warner) -> Result<pb::Object, Refusal> {
-    if field.is_null() {
-        return Err(field.invalid("is missing"));
-    }
-    if path.is_empty() {
-        return convert::object(Kind::Pod, field, warner);
-    }
-    let (name, rest) = path.split_once('.').unwrap_or((path, ""));
-    template(&field.get(name), rest, warner)
+/// As in "1 ConfigMap, 2 Service".
+fn counted<'a>(kinds: impl IntoIterator<Item = (&'a String, &'a u32)>) -> String {
+    kinds.into_iter().map(|(kind, count)| format!("{count} {kind}")).collect::<Vec<_>>().join(", ")
 }

@@ -1,5 +1,6 @@
 //! The `berth` command, as people and scripts use it.
 
+mod charts;
 mod files;
 mod live;
 mod offline;

@@ -7,9 +7,10 @@ use crate::{
     api::{
         Caller,
         parse::{default_namespace, no_workload, stated, submit},
+        schema,
     },
     fleet::{Action, Outcome, Written, pod_as_placed},
-    manifest,
+    manifest::{self, Wanted},
     model::{DEFAULT_NAMESPACE, Refusal, Revision, Within, WorkloadKey, check_subdomain, check_text},
     proto::{self as pb, object::Kind as Stated, place_request::Workload},
 };
@@ -18,11 +19,12 @@ use crate::{
 pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Result<Write<pb::PlaceResponse>, Refusal> {
     let pb::PlaceRequest { workload, namespace, dry_run, expected_revision, request_id, reason, min_revision: _ } =
         request;
-    let manifest::ParsedWorkload { mut object, warnings, path: _ } = match workload.ok_or_else(no_workload)? {
-        Workload::Placement(placement) => stated(placement),
-        Workload::Pod(pod) => stated(pod),
-        Workload::Manifest(text) => manifest::read_workload(&text, false)?,
+    let manifest::ParsedWorkload { mut object, mut warnings, path: _ } = match workload.ok_or_else(no_workload)? {
+        Workload::Placement(placement) => stated(placement, "")?,
+        Workload::Pod(pod) => stated(pod, "")?,
+        Workload::Manifest(text) => manifest::read_workload(&text, Wanted::ToPlace)?,
     };
+    warnings.extend(schema::fractional_bytes(&object, ""));
     check_text(&request_id).within("requestId")?;
     object.expected_revision = expected_revision;
     if let Some(metadata) = object.metadata_mut().filter(|metadata| metadata.name.is_empty()) {

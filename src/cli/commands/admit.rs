@@ -1,11 +1,10 @@
-use std::path::PathBuf;
-
 use serde_json::Value;
 
+use crate::cli::Error;
 use crate::cli::connection::Common;
-use crate::cli::output::{self, Page};
+use crate::cli::output::Page;
 use crate::cli::source::SnapshotAt;
-use crate::cli::{Error, input};
+use crate::cli::workloads::{Answer, Collection, WorkloadFile};
 use crate::manifest;
 use crate::proto::{self as pb, admit_request::Workload};
 
@@ -18,9 +17,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Admit {
-    /// A pod, or a Deployment, a Job or the like; - for standard input
-    #[arg(short, long, value_name = "FILE")]
-    filename: PathBuf,
+    #[command(flatten)]
+    file: WorkloadFile,
     #[command(flatten)]
     snapshot: SnapshotAt,
     #[command(flatten)]
@@ -35,16 +33,22 @@ struct Operation {
 
 impl Admit {
     pub async fn run(self) -> Result<(), Error> {
-        let pb::File { name, text } = input::read(&self.filename)?;
-        let workload = Some(Workload::Manifest(text.clone()));
-        let request = pb::AdmitRequest { workload, namespace: self.common.namespace(), min_revision: 0 };
-        let answer =
-            self.snapshot.or_server(&self.common)?.admit(request).await.map_err(|error| error.in_file(&name))?;
-        output::warnings(&answer.warnings);
-        output::staleness(answer.stale);
-        let operations: Vec<Operation> =
-            serde_json::from_str(&answer.patch).map_err(Error::because("cannot read the patch"))?;
-        self.common.output.print_as(|| Ok(manifest::patched(&text, &answer.patch)?), || page(&operations))
+        let workloads = self.file.read()?;
+        let source = self.snapshot.or_server(&self.common)?;
+        let ask = async |text: String, workload_name: String| {
+            let request = pb::AdmitRequest {
+                workload: Some(Workload::Manifest(text.clone())),
+                workload_name: workload_name.clone(),
+                namespace: self.common.namespace(),
+                ..Default::default()
+            };
+            let pb::AdmitResponse { patch, warnings, stale, .. } = source.admit(request).await?;
+            let operations: Vec<Operation> =
+                serde_json::from_str(&patch).map_err(Error::because("cannot read the patch"))?;
+            let value = manifest::patched(&text, &workload_name, &patch).map_err(Error::from);
+            Ok(Answer { page: page(&operations), value, stale, warnings })
+        };
+        workloads.ask(self.common.output, Collection::Manifests, ask).await
     }
 }
 

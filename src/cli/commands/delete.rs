@@ -92,6 +92,7 @@ impl Delete {
     fn in_files(&self) -> Result<Vec<pb::ObjectRef>, Error> {
         let manifest = manifest::read(&self.files.read()?)?;
         output::skipped(&manifest.skipped);
+        output::warnings(&manifest.omissions);
         let unstated = self.common.namespace();
         let stored =
             manifest.documents.into_iter().map(|it| it.object).filter(|it| it.kind() != Kind::PlacementDecision);

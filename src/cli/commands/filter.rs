@@ -1,22 +1,22 @@
-use std::path::PathBuf;
-
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
-use crate::cli::{Error, input, show};
+use crate::cli::workloads::{Answer, Collection, WorkloadFile};
+use crate::cli::{Error, show};
 use crate::proto::{self as pb, filter_request::Workload};
 
 const EXAMPLES: &str = "Examples:
   berth filter -f placement.yaml
-  berth filter -f deployment.yaml --fleet nodes.yaml --fleet pods.yaml    from kubectl's dumps, with no server";
+  berth filter -f deployment.yaml --fleet nodes.yaml --fleet pods.yaml    from kubectl's dumps, with no server
+  helm template shop ./chart | berth filter -f -                          every workload of a chart
+  helm template shop ./chart | berth filter -f - deployment/web           one of them";
 
 /// Show which targets could take a workload, and why the others cannot
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Filter {
-    /// A placement, a pod, or a Deployment, a Job or the like; - for standard input
-    #[arg(short, long, value_name = "FILE")]
-    filename: PathBuf,
+    #[command(flatten)]
+    file: WorkloadFile,
     #[command(flatten)]
     snapshot: SnapshotAt,
     #[command(flatten)]
@@ -25,14 +25,24 @@ pub struct Filter {
 
 impl Filter {
     pub async fn run(self) -> Result<(), Error> {
-        let pb::File { name, text } = input::read(&self.filename)?;
-        let workload = Some(Workload::Manifest(text));
-        let request = pb::FilterRequest { workload, namespace: self.common.namespace(), ..Default::default() };
-        let answer =
-            self.snapshot.or_server(&self.common)?.filter(request).await.map_err(|error| error.in_file(&name))?;
-        output::warnings(&answer.warnings);
-        output::staleness(answer.stale);
-        self.common.output.print(&answer, || page(&answer))
+        let workloads = self.file.read()?;
+        let source = self.snapshot.or_server(&self.common)?;
+        let ask = async |text: String, workload_name: String| {
+            let request = pb::FilterRequest {
+                workload: Some(Workload::Manifest(text)),
+                workload_name,
+                namespace: self.common.namespace(),
+                ..Default::default()
+            };
+            let answer = source.filter(request).await?;
+            Ok(Answer {
+                page: page(&answer),
+                value: output::json(&answer),
+                stale: answer.stale,
+                warnings: answer.warnings,
+            })
+        };
+        workloads.ask(self.common.output, Collection::Responses, ask).await
     }
 }
 

@@ -7,7 +7,7 @@ use crate::cli::output::{self, Format};
 use crate::cli::show::{decisions, objects::Listing};
 use crate::cli::{Error, kinds, time};
 use crate::manifest::to_manifest;
-use crate::model::Refusal;
+use crate::model::{Refusal, Time};
 use crate::proto::{self as pb, object_ref::Kind};
 use crate::v1::Client;
 
@@ -40,7 +40,7 @@ pub struct Get {
     target: Option<String>,
     /// A named decision as it stood then: RFC 3339, or a span ago such as 10m
     #[arg(long, value_name = "TIME", value_parser = time::behind, allow_hyphen_values = true)]
-    at: Option<Timestamp>,
+    at: Option<Time>,
     #[command(flatten)]
     common: Common,
 }
@@ -67,7 +67,7 @@ impl Get {
         let list = self.decisions(client, &[]).await?;
         output::staleness(list.stale);
         self.note_if_none(list.decisions.len(), Kind::PlacementDecision);
-        let now = self.at.unwrap_or_else(Timestamp::now);
+        let now = self.at.map(Time::to_message).map_or_else(Timestamp::now, time::of);
         match (self.names.len(), list.decisions.first()) {
             (1, Some(decision)) => self.common.output.print(decision, || decisions::details(decision, now)),
             _ => self
@@ -125,7 +125,7 @@ impl Get {
     async fn decisions(&self, client: &Client, excused: &[Code]) -> Result<pb::ListDecisionsResponse, Error> {
         let mut all = pb::ListDecisionsResponse::default();
         for name in &self.names {
-            let (namespace, at) = (self.common.namespace(), self.at.map(time::to_message));
+            let (namespace, at) = (self.common.namespace(), self.at.map(Time::to_message));
             let answer = match client
                 .get_decision(pb::GetDecisionRequest { namespace, name: name.clone(), at, min_revision: 0 })
                 .await

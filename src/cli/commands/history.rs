@@ -1,8 +1,7 @@
-use jiff::Timestamp;
-
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::{Error, kinds, show, time};
+use crate::model::Time;
 use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
@@ -23,10 +22,10 @@ pub struct History {
     all_namespaces: bool,
     /// From this time: RFC 3339, or a span ago such as 10m
     #[arg(long, value_name = "TIME", value_parser = time::behind, allow_hyphen_values = true)]
-    since: Option<Timestamp>,
+    since: Option<Time>,
     /// Up to this time: RFC 3339, or a span ago
     #[arg(long, value_name = "TIME", value_parser = time::behind, allow_hyphen_values = true)]
-    until: Option<Timestamp>,
+    until: Option<Time>,
     #[command(flatten)]
     common: Common,
 }
@@ -38,8 +37,8 @@ impl History {
             namespace: self.common.namespace.clone().unwrap_or_default(),
             name: kinds::parse_workload(&self.name.unwrap_or_default())?,
             target: self.target.unwrap_or_default(),
-            since: self.since.map(time::to_message),
-            until: self.until.map(time::to_message),
+            since: self.since.map(Time::to_message),
+            until: self.until.map(Time::to_message),
             ..Default::default()
         };
         let mut all = client.list_history(request.clone()).await?;

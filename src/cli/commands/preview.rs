@@ -5,6 +5,7 @@ use crate::cli::input::Files;
 use crate::cli::output::{self, Page};
 use crate::cli::source::Snapshot;
 use crate::cli::{Error, show, time};
+use crate::model::Time;
 use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
@@ -22,7 +23,7 @@ pub struct Preview {
     changes: Files,
     /// How far to run the clock: RFC 3339, or a span from now such as 10m [default: to the last deadline]
     #[arg(long, value_name = "TIME", value_parser = time::ahead)]
-    at: Option<Timestamp>,
+    at: Option<Time>,
     #[command(flatten)]
     snapshot: Snapshot,
     #[command(flatten)]
@@ -32,13 +33,19 @@ pub struct Preview {
 impl Preview {
     pub async fn run(self) -> Result<(), Error> {
         let files = self.changes.read()?;
+        // The server names an empty file only among others.
+        if let [only] = files.as_slice()
+            && only.text.trim().is_empty()
+        {
+            output::warning(format!("{}: is empty", only.name));
+        }
         let apply = (!files.is_empty()).then(|| pb::ApplyRequest {
             files,
             namespace: self.common.namespace(),
             ..Default::default()
         });
-        let request = pb::PreviewRequest { apply, at: self.at.map(time::to_message), ..Default::default() };
-        let answer = self.snapshot.or_server(&self.common, Timestamp::now())?.preview(request).await?;
+        let request = pb::PreviewRequest { apply, at: self.at.map(Time::to_message), ..Default::default() };
+        let answer = self.snapshot.or_server(&self.common, time::now())?.preview(request).await?;
         output::warnings(&answer.warnings);
         output::staleness(answer.stale);
         self.common.output.print(&answer, || {

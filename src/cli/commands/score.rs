@@ -1,9 +1,8 @@
-use std::path::PathBuf;
-
+use crate::cli::Error;
 use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::source::SnapshotAt;
-use crate::cli::{Error, input};
+use crate::cli::workloads::{Answer, Collection, WorkloadFile};
 use crate::proto::{self as pb, score_request::Workload};
 
 const EXAMPLES: &str = "Examples:
@@ -14,9 +13,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Score {
-    /// A placement, a pod, or a Deployment, a Job or the like; - for standard input
-    #[arg(short, long, value_name = "FILE")]
-    filename: PathBuf,
+    #[command(flatten)]
+    file: WorkloadFile,
     /// Rank only the best N
     #[arg(long, value_name = "N")]
     limit: Option<u32>,
@@ -28,18 +26,25 @@ pub struct Score {
 
 impl Score {
     pub async fn run(self) -> Result<(), Error> {
-        let pb::File { name, text } = input::read(&self.filename)?;
-        let request = pb::ScoreRequest {
-            workload: Some(Workload::Manifest(text)),
-            namespace: self.common.namespace(),
-            limit: self.limit.unwrap_or_default(),
-            ..Default::default()
+        let workloads = self.file.read()?;
+        let source = self.snapshot.or_server(&self.common)?;
+        let ask = async |text: String, workload_name: String| {
+            let request = pb::ScoreRequest {
+                workload: Some(Workload::Manifest(text)),
+                workload_name,
+                namespace: self.common.namespace(),
+                limit: self.limit.unwrap_or_default(),
+                ..Default::default()
+            };
+            let answer = source.score(request).await?;
+            Ok(Answer {
+                page: page(&answer),
+                value: output::json(&answer),
+                stale: answer.stale,
+                warnings: answer.warnings,
+            })
         };
-        let answer =
-            self.snapshot.or_server(&self.common)?.score(request).await.map_err(|error| error.in_file(&name))?;
-        output::warnings(&answer.warnings);
-        output::staleness(answer.stale);
-        self.common.output.print(&answer, || page(&answer))
+        workloads.ask(self.common.output, Collection::Responses, ask).await
     }
 }
 

@@ -4,7 +4,7 @@ use crate::cli::connection::Common;
 use crate::cli::output::{self, Page};
 use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show, time};
-use crate::model::{Refusal, parse_taint_text};
+use crate::model::{Refusal, Time, parse_taint_text};
 use crate::proto::{self as pb, object_ref::Kind, taint::Effect};
 
 const USAGE: &str = "berth taint [OPTIONS] cluster|node <NAME...|-l SELECTOR> <TAINT>";
@@ -34,10 +34,10 @@ pub struct Taint {
     selector: Option<String>,
     /// When the taint begins: RFC 3339, or a span from now such as 10m
     #[arg(long, value_name = "TIME", value_parser = time::ahead, allow_hyphen_values = true)]
-    at: Option<Timestamp>,
+    at: Option<Time>,
     /// When Berth removes it: RFC 3339, or a span from now
     #[arg(long, value_name = "TIME", value_parser = time::ahead, allow_hyphen_values = true)]
-    until: Option<Timestamp>,
+    until: Option<Time>,
     /// For those used to kubectl. A taint always replaces one with its key and effect
     #[arg(long = "overwrite", hide = true)]
     _overwrite: bool,
@@ -62,7 +62,7 @@ impl Taint {
     }
 
     async fn add(&self, kind: Kind, text: &str) -> Result<(), Error> {
-        let (time_added, until) = (self.at.map(time::to_message), self.until.map(time::to_message));
+        let (time_added, until) = (self.at.map(Time::to_message), self.until.map(Time::to_message));
         let request = pb::AddTaintRequest {
             kind: kind.into(),
             names: self.words.clone(),

@@ -52,6 +52,26 @@ fn a_pod_that_already_runs_is_recorded_with_a_warning() {
 }
 
 #[test]
+fn a_pod_that_has_ended_with_no_node_is_recorded_with_a_warning() {
+    for (spec, field) in HARD_FOR_PODS {
+        for ended in ["status: {phase: Failed}", "metadata: {deletionTimestamp: '2026-01-02T15:04:05Z'}"] {
+            assert_warns_of(&format!("{POD}spec: {{{spec}}}\n{ended}"), field);
+        }
+    }
+}
+
+#[test]
+fn a_running_pod_from_a_newer_kubernetes_is_recorded_without_what_is_new() {
+    for (spec, field) in
+        [("workloadRef: {name: a}", "spec.workloadRef"), ("tolerations: [{operator: Gt}]", "spec.tolerations[0]")]
+    {
+        assert_warns_of(&format!("{POD}metadata: {{uid: a}}\nspec: {{nodeName: a, {spec}}}"), field);
+        assert!(refusal(&format!("{POD}spec: {{nodeName: a, {spec}}}")).field.starts_with(field));
+        assert!(refusal(&format!("{POD}metadata: {{uid: a}}\nspec: {{{spec}}}")).field.starts_with(field));
+    }
+}
+
+#[test]
 fn a_soft_constraint_earns_a_warning() {
     for (head, spec, field) in [
         (
@@ -72,8 +92,8 @@ fn a_soft_constraint_earns_a_warning() {
         (CLUSTER_QUEUE, "fairSharing: {weight: 2}", "spec.fairSharing"),
         (
             CLUSTER_QUEUE,
-            "resourceGroups: [{flavors: [{resources: [{borrowingLimit: 5}]}]}]",
-            "spec.resourceGroups[0].flavors[0].resources[0].borrowingLimit",
+            "resourceGroups: [{flavors: [{resources: [{lendingLimit: 5}]}]}]",
+            "spec.resourceGroups[0].flavors[0].resources[0].lendingLimit",
         ),
     ] {
         assert_warns_of(&format!("{head}spec: {{{spec}}}"), field);

@@ -192,3 +192,36 @@ fn the_retired_spelling_of_a_sets_selector_type_is_read() {
                spec: {clusterSelector: {selectorType: LegacyClusterSetLabel}}";
     assert_eq!(kept(set)[0]["spec"]["clusterSelector"]["selectorType"], "ExclusiveClusterSetLabel");
 }
+
+#[test]
+fn a_key_given_twice_with_one_value_is_read() {
+    let many: String = (0..20).map(|index| format!("k{index}: v, ")).collect();
+    for others in ["", &many] {
+        let node = |second: &str| format!("{NODE}metadata: {{labels: {{app: web, {others}app: {second}}}}}");
+        assert_eq!(kept(&node("'web'"))[0]["metadata"]["labels"]["app"], "web");
+        assert_refused(&node("db"), "metadata.labels[app]", "twice");
+    }
+}
+
+#[test]
+fn a_null_quantity_is_zero() {
+    let pod = kept(&format!("{POD}spec: {{containers: [{{resources: {{requests: {{cpu: null}}}}}}]}}"));
+    assert_eq!(pod[0]["spec"]["containers"][0]["resources"]["requests"]["cpu"], "0");
+}
+
+#[test]
+fn an_empty_file_among_others_is_named_but_an_empty_list_is_not() {
+    let files = [("nodes", NODE), ("pods", ""), ("notes", "# later\n---\n"), ("none", "{kind: List, items: []}")];
+    let files = files.map(|(name, text)| pb::File { name: name.to_owned(), text: text.to_owned() });
+    assert_eq!(read(&files).unwrap().omissions, ["pods: is empty", "notes: is empty"]);
+}
+
+#[test]
+fn yaml_output_escapes_direction_marks_and_reads_back_the_same() {
+    for (annotations, start) in [(r#"a: "it's\u2066\\", b: "\u200f""#, "apiVersion: v1\n"), (r#""k\u202e": a"#, "{")] {
+        let node = kept(&format!("{NODE}metadata: {{annotations: {{{annotations}}}}}"));
+        let yaml = crate::manifest::to_yaml(&node[0]);
+        assert!(yaml.is_ascii() && yaml.starts_with(start), "{yaml}");
+        assert_eq!(kept(&yaml), node);
+    }
+}

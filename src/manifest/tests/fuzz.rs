@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{manifest, try_read};
 use crate::{
-    manifest::{patched, read_workload, to_manifest, to_yaml},
+    manifest::{Wanted, patched, read_workload, to_manifest, to_yaml},
     model::Object,
     proto::{self as pb, object_ref::Kind},
 };
@@ -16,7 +16,7 @@ const AWKWARD: &[&str] = &[
     "", "web", "no", "on", "Y", "true", "null", "~", "1.10", "010", "0x1f", "1e3", "1_000", "12:30", ".inf", "-1",
     "2026-01-02", "<<", "=", "---", "...", "- ", "? ", ": ", " #", "&a ", "*a", "!x ", "!!str ", "|", ">", "%", "@", "'",
     "\"", "\\", "[", "]", "{", "}", ",", " ", "\t", "\n", "\n  ", "\r", "\0", "\u{1b}", "\u{7f}", "\u{85}", "\u{2028}",
-    "\u{feff}", "é", "🚀", "99999999999999999999", "items", "List",
+    "\u{feff}", "\u{202e}", "é", "🚀", "99999999999999999999", "items", "List",
 ];
 
 /// `CASES=1000000 cargo test manifest::tests::fuzz` searches further.
@@ -116,8 +116,10 @@ fn damaged_text_is_read_or_refused_in_one_clean_line() {
             }
             Err(refusal) => vec![refusal],
         };
-        for refusal in
-            refusals.into_iter().chain(read_workload(&damaged, true).err()).chain(patched(&damaged, "[]").err())
+        for refusal in refusals
+            .into_iter()
+            .chain(read_workload(&damaged, Wanted::ToAsk("")).err())
+            .chain(patched(&damaged, "", "[]").err())
         {
             assert!(!refusal.to_string().contains(char::is_control), "seed {seed}: {refusal:?}");
         }

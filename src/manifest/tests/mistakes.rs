@@ -113,7 +113,7 @@ fn a_misspelt_field_of_a_status_earns_a_warning() {
         manifest(&format!("{NODE}status: {{allocateable: {{cpu: 1}}, nodeInfo: {{}}}}")).warnings,
         [
             r#"fleet.yaml, document 1: status.allocateable: is not read; did you mean "allocatable"?"#,
-            "fleet.yaml, document 1: status: has no allocatable, so the node has no limit"
+            "fleet.yaml, document 1: status: has neither allocatable nor capacity, so it sets no limit"
         ]
     );
 }
@@ -122,8 +122,7 @@ fn a_misspelt_field_of_a_status_earns_a_warning() {
 fn a_status_that_would_not_do_what_it_seems_to_earns_a_warning() {
     let scores = "apiVersion: cluster.open-cluster-management.io/v1alpha1\nkind: AddOnPlacementScore\n";
     for (kind, status, warning) in [
-        (NODE, "{capacity: {cpu: 2}}", "status: has no allocatable"),
-        (NODE, "{allocatable: ~, cpu: 2}", "status: has no allocatable"),
+        (NODE, "{allocatable: ~, cpu: 2}", "status: has neither"),
         (NODE, "{allocatable: {cpu: 2}, taints: [{key: a}]}", "status.taints: is not read"),
         (CLUSTER, "{allocatable: {cpu: 2}}", "status.allocatable: is not scored"),
         (POD, "{conditions: [{type: PodResizeInProgress}]}", "status.conditions[0].type: is ignored"),

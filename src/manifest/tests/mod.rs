@@ -3,6 +3,7 @@ mod files;
 mod fuzz;
 mod limits;
 mod mistakes;
+mod schema;
 mod workloads;
 
 use serde_json::Value;

@@ -86,7 +86,7 @@ fn check_admission(case: Case<Admission>) -> Comparison {
         };
     }
     // Judged by the patched manifest, which is what a caller goes on to use.
-    let admitted = manifest::patched(&case.pod.to_string(), &answer?.patch)?;
+    let admitted = manifest::patched(&case.pod.to_string(), "", &answer?.patch)?;
     let spec = AdmittedSpec::deserialize(&admitted["spec"])?;
     same("overhead", spec.overhead_amounts(), expect.spec.overhead_amounts())?;
     same("nodeSelector", spec.node_selector, expect.spec.node_selector)?;
