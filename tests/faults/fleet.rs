@@ -11,7 +11,7 @@ use crate::support::objects::{
     Manifest, cluster, cluster_queue, flavor, local_queue, manifest, node, placement, pod, settings,
 };
 
-/// How long every workload tolerates any evicting taint.
+/// How long a workload tolerates any evicting taint, unless it is the one on [`BALANCED`].
 pub const TOLERATION: Duration = Duration::from_secs(1);
 pub const GRACE: Duration = Duration::from_secs(2);
 /// The least time between evictions.
@@ -33,6 +33,18 @@ pub const QUOTAS: [(&str, u32); 2] = [(TEAM_QUEUE, 8), (NARROW_QUEUE, 1)];
 /// be evicted. The flock falls silent together, which must trip the brake.
 pub const LONER: &str = "loner";
 pub const FLOCK: [&str; 4] = ["flock-a", "flock-b", "flock-c", "flock-d"];
+
+/// The nodes that never stop sending heartbeats, each with a pod of the same name. The first reports to every replica.
+/// The second has one connection, through the balancer. Two are too few to trip the brake, which would hide an
+/// eviction.
+pub const STEADY: &str = "steady";
+pub const BALANCED: &str = "balanced";
+/// [`GRACE`] is shorter than a replica needs to find that it is cut off, so this makes up the difference.
+pub const BALANCED_TOLERATION: Duration = Duration::from_secs(20);
+
+/// The heavy neighbour's namespace, its placement, and the pool of the clusters that only it uses.
+pub const NEIGHBOUR: &str = "neighbour";
+const NEIGHBOUR_CLUSTERS: usize = if cfg!(debug_assertions) { 4 } else { 100 };
 
 /// Begins the names of the placements that hold a cluster until it has a replacement.
 pub const HOLDER: &str = "holder";
@@ -62,16 +74,38 @@ pub fn initial() -> Vec<Manifest> {
     for name in FLOCK.into_iter().chain([LONER]) {
         objects.extend([cluster(name).label("pool", name), steady_placement(name, name)]);
     }
-    for count in 1..=4 {
+    for name in [STEADY, BALANCED] {
+        let pod = pod(name).select("pool", name).tolerate_for("", toleration(name).as_secs() as i64);
+        objects.extend([node(name).label("pool", name), pod]);
+    }
+    let binding = manifest("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding", "global");
+    objects.push(binding.namespace(NEIGHBOUR).set("spec.clusterSet", "global"));
+    objects.extend((0..NEIGHBOUR_CLUSTERS).map(|i| cluster(&format!("{NEIGHBOUR}-{i}")).label("pool", NEIGHBOUR)));
+    objects.extend(residents());
+    objects
+}
+
+/// The workloads that share their targets with the callers', and are never released.
+pub fn residents() -> Vec<Manifest> {
+    let four = |count| {
         let holder = pool_placement(&format!("{HOLDER}-{count}"), count);
-        objects.extend([
+        [
             holder.set("spec.failover.holdWhenNoReplacement", true),
             pool_placement(&format!("resident-placement-{count}"), count),
             plain_pod(&format!("resident-pod-{count}"), 1),
             queued_pod(&format!("resident-job-{count}"), TEAM_QUEUE, 1),
-        ]);
-    }
-    objects
+        ]
+    };
+    (1..=4).flat_map(four).collect()
+}
+
+pub fn sends_heartbeats(target: &str) -> bool {
+    [LONER, STEADY, BALANCED].contains(&target) || FLOCK.contains(&target)
+}
+
+/// That of the workloads on this target.
+pub fn toleration(target: &str) -> Duration {
+    if target == BALANCED { BALANCED_TOLERATION } else { TOLERATION }
 }
 
 pub fn plain_pod(name: &str, cpu: u32) -> Manifest {

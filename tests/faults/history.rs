@@ -30,10 +30,12 @@ pub struct History {
     pub writes: Vec<Write>,
     /// Each taint that was sent, whether or not it landed.
     pub taints: Vec<Taint>,
-    /// The acknowledged ones.
+    /// In the order in which they were sent.
     pub heartbeats: Vec<Heartbeat>,
     pub watches: Vec<Watch>,
     pub reads: Vec<Read>,
+    /// The errors that questions met, and that no fault explains.
+    pub failed_questions: Vec<String>,
     pub faults: Vec<Injection>,
     pub restores: Vec<Restore>,
     /// The last seconds as `ListHistory` gave them: each change's revision and workload.
@@ -117,7 +119,7 @@ pub enum Outcome {
 pub struct Ack {
     pub revision: u64,
     pub time: Time,
-    pub replica: usize,
+    pub endpoint: usize,
 }
 
 pub struct Taint {
@@ -129,7 +131,7 @@ pub struct Taint {
 pub struct Heartbeat {
     pub targets: Vec<&'static str>,
     pub sent: Time,
-    pub acknowledged: Time,
+    pub acknowledged: Option<Time>,
 }
 
 /// One unbroken sequence of events, over however many connections.
@@ -210,6 +212,13 @@ impl Target {
 }
 
 impl Decision {
+    /// Names are unique across namespaces, so the checkers go by name alone.
+    pub fn in_name_order(decisions: Vec<pb::Decision>) -> Vec<Self> {
+        let mut decisions: Vec<_> = decisions.into_iter().map(Self::from).collect();
+        decisions.sort_by(|one, other| one.name.cmp(&other.name));
+        decisions
+    }
+
     pub fn target(&self, name: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.name == name)
     }
@@ -259,6 +268,16 @@ pub enum Answer {
         class: String,
         found: bool,
     },
+    Explanation {
+        decision: Decision,
+        /// The targets whose verdict is `Chosen`, in name order.
+        chosen: Vec<Name>,
+    },
+    /// The pods that a lasting taint on this node would evict from it, by `Preview`.
+    Forecast {
+        node: &'static str,
+        evicted: Vec<Name>,
+    },
 }
 
 pub struct Injection {
@@ -266,6 +285,8 @@ pub struct Injection {
     /// The replica that it was aimed at, if it was aimed at one.
     pub victim: usize,
     pub during: Range<Time>,
+    /// All the time that the run spent on it.
+    pub with_recovery: Range<Time>,
 }
 
 pub struct Restore {

@@ -1,11 +1,14 @@
-//! The fault test: three replicas and a Postgres are broken in every way we know while clients record what they see.
-//! Afterwards a checker for each promise judges the record. `scripts/faults` runs it for longer, on a release build.
+//! The fault test: three replicas, a Postgres and its standby are broken in every way we know while clients record
+//! what they see. Afterwards a checker for each promise judges the record. `scripts/faults` runs it for longer, on a
+//! release build.
 
 #[path = "../support/mod.rs"]
 mod support;
 
+mod balancer;
 mod check;
 mod clients;
+mod database;
 mod fleet;
 mod history;
 mod nemesis;

@@ -6,9 +6,10 @@ use berth::messages::decision::Hold;
 
 use crate::{
     check::{CHECKERS, Timeline},
-    fleet::NARROW_QUEUE,
-    history::{History, Injection, Intent, Outcome, Watch, WatchFailure, between},
+    fleet::{BALANCED, NARROW_QUEUE, NEIGHBOUR},
+    history::{Answer, History, Injection, Intent, Outcome, Time, Watch, WatchFailure, between},
     nemesis::{FAULTS, Fault},
+    site::{BALANCER, REPLICAS},
 };
 
 /// Later violations are mostly echoes of the first.
@@ -41,13 +42,22 @@ impl<'r> Report<'r> {
         let decisions = || timeline.steps.iter().filter_map(|step| step.change.after());
         let held = |hold| decisions().filter(|it| it.targets.iter().any(|target| target.held == hold)).count();
         let failures = history.watches.iter().filter_map(|watch| watch.failure.as_ref());
+        let heard = || history.heartbeats.iter().filter(|beat| beat.acknowledged.is_some());
+        let answers =
+            |is_wanted: fn(&Answer) -> bool| history.trusted_reads().filter(|it| is_wanted(&it.answer)).count();
+        let swaps = history.faults.iter().filter(|it| matches!(it.fault, Fault::Swap(_)));
         vec![
+            ("faults with a compare-and-swap in flight", swaps.count()),
             ("acknowledged writes", history.acknowledged().count()),
             ("  of them made after a dump and excused", history.acknowledged().count() - history.binding().count()),
             ("  of them conditional", history.binding().filter(|(it, _)| matches!(it.intent, Intent::Swap(_))).count()),
-            ("acknowledged heartbeats", history.heartbeats.len()),
+            ("  of them through the balancer", history.acknowledged().filter(|it| it.1.endpoint == BALANCER).count()),
+            ("acknowledged heartbeats", heard().count()),
+            ("  of them through the balancer", heard().filter(|beat| beat.targets.contains(&BALANCED)).count()),
+            ("heartbeats that failed", history.heartbeats.len() - heard().count()),
             ("changes of decisions", timeline.steps.len()),
             ("  of them read back as history", history.recounted.len()),
+            ("  of them of the costly placement", decisions().filter(|it| it.name == NEIGHBOUR).count()),
             ("evictions", timeline.evictions().count()),
             ("held by the brake", held(Hold::Brake)),
             ("held for want of a replacement", held(Hold::NoReplacement)),
@@ -62,26 +72,38 @@ impl<'r> Report<'r> {
                 failures.filter(|(it, _)| matches!(it, WatchFailure::ForeignCursor)).count(),
             ),
             ("reads", history.reads.len()),
+            ("  of them Explain", answers(|it| matches!(it, Answer::Explanation { .. }))),
+            ("  of them Preview", answers(|it| matches!(it, Answer::Forecast { .. }))),
         ]
     }
 
-    /// The longest time, overlapping the fault, in which the other replicas acknowledged no write.
-    fn gap_in_writes(&self, Injection { victim, during, .. }: &Injection) -> Option<Duration> {
-        let acks = self.history.acknowledged().filter(|(_, ack)| ack.replica != *victim);
-        let mut times: Vec<_> = acks.map(|(_, ack)| ack.time).collect();
-        times.sort();
-        let overlapping = times.windows(2).filter(|pair| during.start < pair[1] && pair[0] < during.end);
-        overlapping.map(|pair| between(pair[0], pair[1])).max()
+    /// The longest time, overlapping a fault of this kind, in which the other replicas acknowledged no write.
+    fn gap_in_writes(&self, fault: Fault) -> Option<Duration> {
+        let beside = |victim: usize| {
+            let acks = self.history.acknowledged().map(|(_, ack)| ack);
+            let mut times: Vec<_> =
+                acks.filter(|it| ![victim, BALANCER].contains(&it.endpoint)).map(|it| it.time).collect();
+            times.sort();
+            let longest_gap = |Injection { during, .. }: &Injection| {
+                let from_last_before = &times[times.partition_point(|&time| time <= during.start).saturating_sub(1)..];
+                let overlapping = from_last_before.windows(2).take_while(|pair| pair[0] < during.end);
+                overlapping.map(|pair| between(pair[0], pair[1])).max()
+            };
+            self.injections(fault).filter(|it| it.victim == victim).filter_map(longest_gap).max()
+        };
+        (0..REPLICAS).filter_map(beside).max()
     }
 
-    /// The longest wait from a deadline that fell due during the fault until a watcher saw it acted on: by an
-    /// eviction, or by a hold that delays one on purpose.
-    fn gap_in_expiry(&self, Injection { during, .. }: &Injection) -> Option<Duration> {
+    /// The longest wait from a deadline that fell due during a fault of this kind until a watcher saw it acted on: by
+    /// an eviction, or by a hold that delays one on purpose.
+    fn gap_in_expiry(&self, fault: Fault) -> Option<Duration> {
+        let periods: Vec<_> = self.injections(fault).map(|it| &it.during).collect();
+        let is_in_a_fault = |due: &Time| periods.iter().any(|during| during.contains(due));
         let waits = self.timeline.steps.iter().filter_map(|step| {
             let is_acted_on = |name| step.change.decision.target(name).is_none_or(|it| it.held != Hold::Unspecified);
             let running = step.before?.targets.iter().filter(|target| target.held == Hold::Unspecified);
             let deadlines = running.filter(|target| is_acted_on(&target.name)).filter_map(|target| target.expires);
-            Some(between(deadlines.filter(|due| during.contains(due)).min()?, step.arrived))
+            Some(between(deadlines.filter(is_in_a_fault).min()?, step.arrived))
         });
         waits.max()
     }
@@ -100,9 +122,13 @@ impl fmt::Display for Report<'_> {
         let build = if cfg!(debug_assertions) { "debug" } else { "release" };
         writeln!(f, "\nSeed {}, {} s, {build} build\n", self.seed, length.as_secs())?;
 
-        row(f, "faults", &self.history.faults.len())?;
+        let faults = self.history.faults.len();
+        writeln!(f, "{:<44}{faults:>9}{:>9} ms each", "faults", length.as_millis() / faults as u128)?;
         for (fault, _, name) in FAULTS {
-            row(f, &format!("  {name}"), &self.injections(fault).count())?;
+            let count = self.injections(fault).count();
+            let spent: Duration =
+                self.injections(fault).map(|it| between(it.with_recovery.start, it.with_recovery.end)).sum();
+            writeln!(f, "  {name:<42}{count:>9}{:>9}", spent.as_millis() / count as u128)?;
         }
         for (what, count) in self.coverage() {
             row(f, what, &count)?;
@@ -113,9 +139,7 @@ impl fmt::Display for Report<'_> {
         row(f, "watches overtaken by pruning", &self.history.watches.iter().filter(is_pruned).count())?;
 
         for (fault, name) in [(Fault::KillOne, "kill -9"), (Fault::Freeze, "freeze")] {
-            let writes = self.injections(fault).filter_map(|it| self.gap_in_writes(it)).max();
-            let expiry = self.injections(fault).filter_map(|it| self.gap_in_expiry(it)).max();
-            for (what, gap) in [("writes", writes), ("expiry", expiry)] {
+            for (what, gap) in [("writes", self.gap_in_writes(fault)), ("expiry", self.gap_in_expiry(fault))] {
                 let gap = gap.map_or("none due".into(), |gap| format!("{} ms", gap.as_millis()));
                 row(f, &format!("longest gap in {what} after a {name}"), &gap)?;
             }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Timeline;
 use crate::{
-    fleet::{FLOCK, LONER, TOLERATION},
+    fleet::{TOLERATION, sends_heartbeats},
     history::{History, Taint, Time, between},
 };
 
@@ -14,7 +14,7 @@ pub fn on_time(history: &History, timeline: &Timeline) -> Vec<String> {
     for step in timeline.steps.iter().filter(|step| !step.change.ended) {
         // `heartbeats_count` judges the deadlines of silence.
         let targets = step.change.decision.targets.iter();
-        for target in targets.filter(|target| target.name != LONER && !FLOCK.contains(&&*target.name)) {
+        for target in targets.filter(|target| !sends_heartbeats(&target.name)) {
             let mut sent = taints.on(&target.name);
             let is_founded = match target.expires {
                 Some(expires) => sent.any(|taint| taint.added + TOLERATION == expires),
@@ -52,7 +52,7 @@ pub fn stable(history: &History, timeline: &Timeline) -> Vec<String> {
     let moves = (timeline.evictions())
         .filter(|(step, target)| target.expires.is_none() && !taints.evict(&target.name, step.mark().time))
         // A silence that began long ago evicts with no deadline shown. `heartbeats_count` judges it.
-        .filter(|(_, target)| target.name != LONER)
+        .filter(|(_, target)| !sends_heartbeats(&target.name))
         .map(|(step, target)| step.blame(format!("lost {} for no reason", target.name)));
     let repeats = (timeline.steps.iter())
         .filter(|step| {

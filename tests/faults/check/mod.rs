@@ -16,7 +16,7 @@ use crate::history::History;
 
 type Checker = fn(&History, &Timeline) -> Vec<String>;
 
-pub const CHECKERS: [(&str, Checker); 14] = [
+pub const CHECKERS: [(&str, Checker); 16] = [
     ("durable", writes::durable),
     ("safe to retry", writes::safe_to_retry),
     ("on time", deadlines::on_time),
@@ -28,6 +28,8 @@ pub const CHECKERS: [(&str, Checker); 14] = [
     ("no quota leaked", room::nothing_leaked),
     ("no refusal from a cache", reads::no_refusal_from_a_cache),
     ("replicas equal the store", reads::replicas_equal_the_store),
+    ("true answers", reads::true_answers),
+    ("live targets stay", failover::live_targets_stay),
     ("heartbeats count", failover::heartbeats_count),
     ("brake and hold", failover::brake_and_hold),
     ("pace", failover::pace),

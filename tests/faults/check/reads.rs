@@ -9,7 +9,7 @@ pub fn whole_decisions(history: &History, timeline: &Timeline) -> Vec<String> {
         Answer::Decisions { min_revision, decisions } => {
             Some((read.mark.revision, (read.mark.revision < *min_revision, decisions)))
         }
-        Answer::Usage { .. } | Answer::Lookup { .. } => None,
+        _ => None,
     });
     let mut violations = timeline.replay(lists, |(is_too_old, listed), standing| match difference(listed, &standing) {
         Some(how) => Some(format!("a list {how}")),
@@ -30,11 +30,32 @@ fn only_in(one: Option<&Decision>, other: Option<&Decision>) -> Vec<Name> {
     names.filter(|name| other.is_none_or(|other| other.target(name).is_none())).collect()
 }
 
+/// `Explain` and `Preview` speak of the fleet as it stood at their revision, and no question fails without a fault.
+///
+/// If a previewed taint were stored, `on_time` would find deadlines that no taint accounts for.
+pub fn true_answers(history: &History, timeline: &Timeline) -> Vec<String> {
+    let answers = history.trusted_reads().map(|read| (read.mark.revision, &read.answer));
+    let mut violations = timeline.replay(answers, |answer, standing| match answer {
+        Answer::Explanation { decision, chosen } => {
+            let stood = standing.into_iter().find(|it| it.name == decision.name);
+            let is_true = stood == Some(decision) && decision.targets.iter().map(|it| &it.name).eq(chosen);
+            (!is_true).then(|| format!("Explain has {decision:?} and chose {chosen:?}, for {stood:?}"))
+        }
+        Answer::Forecast { node, evicted } => {
+            let spared = standing.into_iter().find(|it| it.target(node).is_some() && !evicted.contains(&it.name));
+            spared.map(|pod| format!("Preview leaves {} on {node}, which it had tainted", pod.name))
+        }
+        Answer::Decisions { .. } | Answer::Usage { .. } | Answer::Lookup { .. } => None,
+    });
+    violations.extend_from_slice(&history.failed_questions);
+    violations
+}
+
 /// No replica denies an object that another has acknowledged.
 pub fn no_refusal_from_a_cache(history: &History, _: &Timeline) -> Vec<String> {
     let denials = history.trusted_reads().filter_map(|read| match &read.answer {
         Answer::Lookup { class, found: false } => Some(format!("revision {}: {class} was denied", read.mark.revision)),
-        Answer::Lookup { .. } | Answer::Decisions { .. } | Answer::Usage { .. } => None,
+        _ => None,
     });
     denials.collect()
 }

@@ -34,7 +34,7 @@ pub fn within_capacity(_: &History, timeline: &Timeline) -> Vec<String> {
 pub fn nothing_leaked(history: &History, timeline: &Timeline) -> Vec<String> {
     let usages = history.trusted_reads().filter_map(|read| match read.answer {
         Answer::Usage { queue, cpu } => Some((read.mark.revision, (queue, cpu))),
-        Answer::Decisions { .. } | Answer::Lookup { .. } => None,
+        _ => None,
     });
     let mut violations = timeline.replay(usages, |(queue, counted), standing| {
         let held = used(queue, standing);

@@ -1,12 +1,15 @@
 //! Shows that each checker can fail: a sound history passes them all, and each flaw put into it is caught.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::{
+    ops::Range,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use berth::messages::{self as pb, decision::Hold};
 
 use super::{CHECKERS, Timeline};
 use crate::{
-    fleet::{FLOCK, LONER, NARROW_QUEUE},
+    fleet::{BALANCED, FLOCK, LONER, NARROW_QUEUE, STEADY},
     history::*,
     nemesis::Fault,
 };
@@ -83,7 +86,7 @@ fn taint(target: &str, added: u64) -> Taint {
 }
 
 fn acknowledged(id: &str, intent: Intent, revision: u64, time: u64) -> Write {
-    let outcome = Outcome::Acknowledged(Ack { revision, time: at(time), replica: 0 });
+    let outcome = Outcome::Acknowledged(Ack { revision, time: at(time), endpoint: 0 });
     Write { id: id.into(), intent, sent: at(time - 10), outcome }
 }
 
@@ -247,10 +250,82 @@ fn a_replica_that_is_out_of_date_is_caught() {
 #[test]
 fn a_taint_for_a_silence_that_was_none_is_caught() {
     let tainted_at_5000 = || history([(2000, on(LONER, &[(LONER, None)])), (5000, on(LONER, &[(LONER, Some(6000))]))]);
-    let beat = Heartbeat { targets: vec![LONER], sent: at(3001), acknowledged: at(3010) };
+    let beat = Heartbeat { targets: vec![LONER], sent: at(3001), acknowledged: Some(at(3010)) };
     assert_caught(with(tainted_at_5000(), |it| it.heartbeats.push(beat)), "heartbeats count", "after a heartbeat");
-    let outage = Injection { fault: Fault::BlackHoleAll, victim: 0, during: at(1500)..at(4000) };
-    assert_caught(with(tainted_at_5000(), |it| it.faults.push(outage)), "heartbeats count", "no fresh grace");
+
+    let outage = |from, to| Injection {
+        fault: Fault::BlackHoleAll,
+        victim: 0,
+        during: at(from)..at(to),
+        with_recovery: at(from)..at(to),
+    };
+    let after = |outages| with(tainted_at_5000(), |it| it.faults = outages);
+    assert_caught(after(vec![outage(1500, 4000)]), "heartbeats count", "no fresh grace");
+    let second_outage = violations(&after(vec![outage(0, 1000), outage(1500, 4000)]));
+    assert!(!second_outage.iter().any(|what| what.starts_with("heartbeats count")), "{second_outage:#?}");
+    assert_caught(after(vec![outage(0, 1000), outage(1500, 5500)]), "heartbeats count", "no fresh grace");
+    let heard_between = with(after(vec![outage(0, 1000), outage(1500, 4000)]), |it| {
+        it.heartbeats.push(Heartbeat { targets: vec![LONER], sent: at(1200), acknowledged: Some(at(1210)) });
+    });
+    assert_caught(heard_between, "heartbeats count", "no fresh grace");
+}
+
+/// The target's workload is evicted at 30 s, and heartbeats that nobody answers are sent at these times.
+fn evicted_for_silence(target: &'static str, sent: impl IntoIterator<Item = u64>) -> History {
+    let mut history = history([(2000, on(target, &[(target, None)])), (30_000, on(target, &[]))]);
+    let beat = |time| Heartbeat { targets: vec![target], sent: at(time), acknowledged: None };
+    history.heartbeats = sent.into_iter().map(beat).collect();
+    history
+}
+
+fn steadily(times: Range<u64>) -> impl Iterator<Item = u64> {
+    times.step_by(400)
+}
+
+#[test]
+fn the_eviction_of_a_target_that_kept_sending_heartbeats_is_caught() {
+    for target in [STEADY, BALANCED, LONER] {
+        assert_caught(evicted_for_silence(target, steadily(2000..40_000)), "live targets stay", "every 400ms");
+    }
+    let silent_long_ago = steadily(2000..5000).chain(steadily(26_000..30_000));
+    assert_caught(evicted_for_silence(STEADY, silent_long_ago), "live targets stay", "every 400ms");
+    let restored_long_ago = with(evicted_for_silence(STEADY, steadily(2000..40_000)), |it| {
+        it.restores.push(restore(6, 20_000));
+    });
+    assert_caught(restored_long_ago, "live targets stay", "every 400ms");
+}
+
+#[test]
+fn a_target_that_stopped_sending_heartbeats_may_be_evicted() {
+    let evicted = |target, sent: Vec<u64>| evicted_for_silence(target, sent);
+    let others_sent = with(evicted(STEADY, steadily(2000..40_000).collect()), |it| {
+        it.heartbeats.iter_mut().for_each(|beat| beat.targets = vec![LONER]);
+    });
+    let restored = with(evicted(LONER, steadily(2000..40_000).collect()), |it| it.restores.push(restore(6, 28_000)));
+    for (case, history) in [
+        ("it stopped", evicted(STEADY, steadily(2000..27_000).collect())),
+        ("it came back too late", evicted(STEADY, steadily(29_900..40_000).collect())),
+        ("a longer toleration looks further back", evicted(BALANCED, steadily(26_000..40_000).collect())),
+        ("only others sent any", others_sent),
+        ("a restore brought its silence back", restored),
+    ] {
+        assert_eq!(violations(&history), [""; 0], "{case}");
+    }
+}
+
+#[test]
+fn a_false_explanation_or_forecast_is_caught() {
+    let answered = |revision, answer| flawed(|it| it.reads.push(read(revision, answer)));
+    let web = history([]).watches[0].changes[2].0.decision.clone();
+    let explanation = |chosen: &str| Answer::Explanation { decision: web.clone(), chosen: vec![chosen.into()] };
+    assert_eq!(violations(&answered(3, explanation("cluster-b"))), [""; 0]);
+    assert_caught(answered(2, explanation("cluster-b")), "true answers", "Explain has");
+    assert_caught(answered(3, explanation("cluster-a")), "true answers", "Explain has");
+
+    let forecast = |evicted: &str| Answer::Forecast { node: "node-a", evicted: vec![evicted.into()] };
+    assert_eq!(violations(&answered(4, forecast("big"))), [""; 0]);
+    assert_caught(answered(4, forecast("first")), "true answers", "leaves big on node-a");
+    assert_caught(flawed(|it| it.failed_questions.push("Explain failed".into())), "true answers", "failed");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use tonic_types::StatusExt;
 use super::Shared;
 use crate::{
     history::{Ack, Intent, Name, Outcome, Write, now},
-    site::REPLICAS,
+    site::{BALANCER, REPLICAS},
 };
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,6 +21,8 @@ pub struct Caller {
     pub shared: Arc<Shared>,
     pub rng: StdRng,
     pub number: usize,
+    /// The endpoint that it calls first, unless there is a single writer.
+    home: usize,
     writes: u64,
 }
 
@@ -41,7 +43,16 @@ pub struct Receipt {
 
 impl Caller {
     pub fn new(shared: Arc<Shared>, number: usize, seed: u64) -> Self {
-        Self { shared, rng: StdRng::seed_from_u64(seed), number, writes: 0 }
+        Self { shared, rng: StdRng::seed_from_u64(seed), number, home: number % REPLICAS, writes: 0 }
+    }
+
+    /// Makes it write through the balancer alone.
+    pub fn behind_the_balancer(self) -> Self {
+        Self { home: BALANCER, ..self }
+    }
+
+    pub fn first_endpoint(&self) -> usize {
+        self.shared.single_writer().filter(|_| self.home != BALANCER).unwrap_or(self.home)
     }
 
     /// An id that no other write has.
@@ -56,26 +67,34 @@ impl Caller {
         self.shared.closing.run_until_cancelled(rest).await.is_some()
     }
 
+    /// Waits until there is no single writer, and says whether the run goes on. Every replica acts on a deadline, so
+    /// those who set deadlines would give that writer rivals.
+    pub async fn await_rivals(&mut self) -> bool {
+        while self.shared.single_writer().is_some() && self.rest(50..100).await {}
+        !self.shared.closing.is_cancelled()
+    }
+
     /// Starts at the caller's own replica, so that a stuck replica holds up only its own callers.
     pub async fn write(&mut self, id: &Name, intent: Intent, request: Request) -> Option<Receipt> {
-        let (sent, mut replica) = (now(), self.number % REPLICAS);
+        let (sent, mut endpoint) = (now(), self.first_endpoint());
         let (outcome, receipt) = loop {
             let hangs_up = self.rng.random_ratio(1, 50);
             let patience = if hangs_up { Duration::from_millis(self.rng.random_range(0..5)) } else { ATTEMPT_TIMEOUT };
-            match timeout(patience, self.attempt(replica, request.clone())).await {
+            match timeout(patience, self.attempt(endpoint, request.clone())).await {
                 Ok(Ok(receipt)) => break (Outcome::Acknowledged(receipt.ack), Some(receipt)),
                 Ok(Err(status)) if is_overtaken(&status) => break (Outcome::Overtaken, None),
                 Ok(Err(status)) if !is_passing(&status) => break (Outcome::Refused(status.to_string()), None),
                 Ok(Err(_)) | Err(_) if !self.rest(10..40).await => break (Outcome::Unknown, None),
-                Ok(Err(_)) | Err(_) => replica = (replica + 1) % REPLICAS,
+                Ok(Err(_)) | Err(_) if endpoint == BALANCER => {}
+                Ok(Err(_)) | Err(_) => endpoint = (endpoint + 1) % REPLICAS,
             }
         };
         self.shared.record(|history| history.writes.push(Write { id: id.clone(), intent, sent, outcome }));
         receipt
     }
 
-    async fn attempt(&self, replica: usize, request: Request) -> Result<Receipt, Status> {
-        let (mut scheduler, mut fleet, sent) = (self.shared.scheduler(replica), self.shared.fleet(replica), now());
+    async fn attempt(&self, endpoint: usize, request: Request) -> Result<Receipt, Status> {
+        let (mut scheduler, mut fleet, sent) = (self.shared.scheduler(endpoint), self.shared.fleet(endpoint), now());
         let (revision, placed) = match request {
             Request::Apply(request) => (fleet.apply(request).await?.get_ref().revision, None),
             Request::Release(request) => (scheduler.release(request).await?.get_ref().revision, None),
@@ -86,8 +105,8 @@ impl Caller {
                 (response.revision, response.decision.map(|decision| decision.name))
             }
         };
-        self.shared.wrote.send_modify(|wrote| wrote[replica] = wrote[replica].max(sent));
-        Ok(Receipt { ack: Ack { revision, time: now(), replica }, placed })
+        self.shared.wrote.send_modify(|wrote| wrote[endpoint] = wrote[endpoint].max(sent));
+        Ok(Receipt { ack: Ack { revision, time: now(), endpoint }, placed })
     }
 
     pub fn any_replica(&mut self) -> usize {

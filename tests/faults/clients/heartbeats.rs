@@ -5,20 +5,26 @@ use std::{
     time::Duration,
 };
 
-use berth::messages::{self as pb, decision::Hold};
-use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
-
-use super::{
-    Shared,
-    caller::{Caller, read},
+use berth::{
+    messages::{self as pb, decision::Hold},
+    services::fleet_service_client::FleetServiceClient,
 };
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
+
+use super::{Shared, caller::Caller, connect};
 use crate::{
-    fleet::{FLOCK, LONER},
+    fleet::{BALANCED, FLOCK, GRACE, LONER, STEADY},
     history::{Heartbeat, now},
+    site::BALANCER,
 };
 
 const INTERVAL: Duration = Duration::from_millis(400);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Silence {
@@ -29,17 +35,69 @@ pub struct Silence {
 
 /// Reports to one replica. The flock is always in the same call, so it is always last heard at the same time.
 pub async fn beat(shared: Arc<Shared>, replica: usize) {
-    while !shared.closed.is_cancelled() {
-        let silent = *shared.silence.silent.lock().unwrap();
-        let targets: Vec<_> = FLOCK.into_iter().chain([LONER]).filter(|name| !silent.contains(name)).collect();
-        let request =
-            pb::HeartbeatRequest { clusters: targets.iter().map(|&name| name.into()).collect(), nodes: vec![] };
-        let sent = now();
-        if read(shared.fleet(replica).heartbeat(request)).await.is_ok() {
-            shared.record(|history| history.heartbeats.push(Heartbeat { targets, sent, acknowledged: now() }));
+    let report = || {
+        let (shared, silent) = (shared.clone(), *shared.silence.silent.lock().unwrap());
+        let clusters: Vec<_> = FLOCK.into_iter().chain([LONER]).filter(|name| !silent.contains(name)).collect();
+        async move {
+            // A heartbeat is a write too, and must not give a single writer a rival while it is well.
+            if let Some(writer) = shared.single_writer().filter(|&writer| writer != replica)
+                && send(&shared, shared.fleet(writer), &clusters, STEADY, GRACE / 4).await
+            {
+                return;
+            }
+            send(&shared, shared.fleet(replica), &clusters, STEADY, TIMEOUT).await;
         }
+    };
+    steadily(&shared, report).await;
+}
+
+/// Reports on a plain gRPC channel, which keeps its one connection until the other end closes it.
+pub async fn beat_through_the_balancer(shared: Arc<Shared>) {
+    let client = FleetServiceClient::new(connect(&shared.urls[BALANCER]));
+    let report = || {
+        let (shared, client, sent) = (shared.clone(), client.clone(), now());
+        async move {
+            if send(&shared, client, &[], BALANCED, TIMEOUT).await {
+                shared.balanced_heard.send_modify(|heard| *heard = sent.max(*heard));
+            }
+        }
+    };
+    steadily(&shared, report).await;
+}
+
+/// Sends a report at each interval, whether or not the last has been answered.
+async fn steadily<Report>(shared: &Shared, report: impl Fn() -> Report)
+where
+    Report: Future<Output = ()> + Send + 'static,
+{
+    let mut reports = JoinSet::new();
+    while !shared.closed.is_cancelled() {
+        reports.spawn(report());
         sleep(INTERVAL).await;
+        while let Some(ended) = reports.try_join_next() {
+            ended.unwrap();
+        }
     }
+    reports.shutdown().await;
+}
+
+/// Says whether it was acknowledged.
+async fn send(
+    shared: &Shared,
+    mut client: FleetServiceClient<Channel>,
+    clusters: &[&'static str],
+    node: &'static str,
+    patience: Duration,
+) -> bool {
+    let number = shared.record(|history| {
+        history.heartbeats.push(Heartbeat { targets: [clusters, &[node]].concat(), sent: now(), acknowledged: None });
+        history.heartbeats.len() - 1
+    });
+    let clusters = clusters.iter().map(|&name| name.into()).collect();
+    let answer = timeout(patience, client.heartbeat(pb::HeartbeatRequest { clusters, nodes: vec![node.into()] })).await;
+    let acknowledged = matches!(answer, Ok(Ok(_))).then(now);
+    shared.record(|history| history.heartbeats[number].acknowledged = acknowledged);
+    acknowledged.is_some()
 }
 
 /// Silences the loner until it is evicted, and then the flock until the brake has held it for a while.
@@ -53,7 +111,8 @@ pub async fn fall_silent(mut caller: Caller) {
     };
 
     // A target is watched only from its first heartbeat.
-    while shared.history.lock().unwrap().heartbeats.is_empty() && caller.rest(40..80).await {}
+    let watches_loner = |beat: &Heartbeat| beat.acknowledged.is_some() && beat.targets.contains(&LONER);
+    while !shared.record(|history| history.heartbeats.iter().any(watches_loner)) && caller.rest(40..80).await {}
     while caller.await_decision(FLOCK[0], is_well).await {
         silence(&[LONER]);
         caller.await_decision(LONER, is_evicted).await;

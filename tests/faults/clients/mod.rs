@@ -2,6 +2,7 @@
 
 mod caller;
 mod heartbeats;
+mod neighbour;
 mod readers;
 mod watchers;
 mod writers;
@@ -14,20 +15,30 @@ use std::{
 
 use berth::services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient};
 use rand::{RngExt, rngs::StdRng};
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Channel;
+use tonic::{
+    Status,
+    transport::{Channel, Endpoint},
+};
 
-use self::{caller::Caller, watchers::Cursor};
+use self::{
+    caller::{Caller, is_passing},
+    watchers::Cursor,
+};
 use crate::{
     fleet,
     history::{History, Time, now},
-    site::{REPLICAS, Site},
+    site::{BALANCER, ENDPOINTS, REPLICAS, Site},
     support::{Store, patiently},
 };
 
 /// A debug build is some ten times slower, and shares its machine with other tests.
-const CHURNERS: usize = if cfg!(debug_assertions) { 6 } else { 48 };
+const CHURNERS: usize = if cfg!(debug_assertions) { 6 } else { 42 };
+const BALANCED_CHURNERS: usize = if cfg!(debug_assertions) { 2 } else { 6 };
 const FUSES: usize = if cfg!(debug_assertions) { 3 } else { 12 };
 
 pub struct Crowd {
@@ -39,11 +50,16 @@ pub struct Crowd {
 }
 
 struct Shared {
+    /// Of each endpoint, as are `channels`.
     urls: Vec<String>,
     channels: Vec<Channel>,
     history: Mutex<History>,
-    /// For each replica, when the newest of its acknowledged attempts was sent.
-    wrote: watch::Sender<[Time; REPLICAS]>,
+    /// For each endpoint, when the newest of its acknowledged attempts was sent.
+    wrote: watch::Sender<[Time; ENDPOINTS]>,
+    /// The same for the heartbeats that go through the balancer.
+    balanced_heard: watch::Sender<Time>,
+    single_writer: Mutex<Option<usize>>,
+    neighbour_turns: Semaphore,
     /// That of every change which a watcher has seen, less those that came late.
     cursors: watch::Sender<Vec<Cursor>>,
     /// One from before the last dump, which outlives its restore.
@@ -54,26 +70,43 @@ struct Shared {
 }
 
 impl Shared {
-    fn record(&self, note: impl FnOnce(&mut History)) {
-        note(&mut self.history.lock().unwrap());
+    fn record<T>(&self, note: impl FnOnce(&mut History) -> T) -> T {
+        note(&mut self.history.lock().unwrap())
     }
 
-    fn scheduler(&self, replica: usize) -> SchedulerServiceClient<Channel> {
-        SchedulerServiceClient::new(self.channels[replica % REPLICAS].clone())
+    fn note_failed_question(&self, method: &str, status: &Status) {
+        if !is_passing(status) {
+            self.record(|history| history.failed_questions.push(format!("{method} failed: {status}")));
+        }
     }
 
-    fn fleet(&self, replica: usize) -> FleetServiceClient<Channel> {
-        FleetServiceClient::new(self.channels[replica % REPLICAS].clone())
+    fn single_writer(&self) -> Option<usize> {
+        *self.single_writer.lock().unwrap()
     }
+
+    fn scheduler(&self, endpoint: usize) -> SchedulerServiceClient<Channel> {
+        SchedulerServiceClient::new(self.channels[endpoint].clone())
+    }
+
+    fn fleet(&self, endpoint: usize) -> FleetServiceClient<Channel> {
+        FleetServiceClient::new(self.channels[endpoint].clone())
+    }
+}
+
+fn connect(url: &str) -> Channel {
+    Endpoint::from_shared(url.to_owned()).unwrap().connect_lazy()
 }
 
 impl Crowd {
     pub async fn gather(site: &Site, rng: &mut StdRng) -> Self {
         let shared = Arc::new(Shared {
             urls: site.urls(),
-            channels: site.replicas.iter().map(|replica| replica.berth.channel()).collect(),
+            channels: site.urls().iter().map(|url| connect(url)).collect(),
             history: Mutex::default(),
-            wrote: watch::Sender::new([UNIX_EPOCH; REPLICAS]),
+            wrote: watch::Sender::new([UNIX_EPOCH; ENDPOINTS]),
+            balanced_heard: watch::Sender::new(UNIX_EPOCH),
+            single_writer: Mutex::default(),
+            neighbour_turns: Semaphore::new(0),
             cursors: watch::Sender::default(),
             safe_cursor: Mutex::default(),
             silence: heartbeats::Silence::default(),
@@ -82,18 +115,23 @@ impl Crowd {
         });
         let (mut callers, mut bystanders) = (JoinSet::new(), JoinSet::new());
 
-        for replica in 0..REPLICAS {
-            bystanders.spawn(watchers::witness(shared.clone(), replica).await);
+        for endpoints in [&[0, 1, 2][..], &[2, 1, 0], &[BALANCER]] {
+            let urls = endpoints.iter().map(|&endpoint| shared.urls[endpoint].clone()).collect();
+            bystanders.spawn(watchers::witness(shared.clone(), urls).await);
         }
         site.replicas[0].berth.apply(fleet::initial()).await;
         for replica in 0..REPLICAS {
             bystanders.spawn(heartbeats::beat(shared.clone(), replica));
         }
+        bystanders.spawn(heartbeats::beat_through_the_balancer(shared.clone()));
 
         let mut numbers = 0..;
         let mut caller = || Caller::new(shared.clone(), numbers.next().unwrap(), rng.random());
         for _ in 0..CHURNERS {
             callers.spawn(writers::churn(caller()));
+        }
+        for _ in 0..BALANCED_CHURNERS {
+            callers.spawn(writers::churn(caller().behind_the_balancer()));
         }
         for _ in 0..FUSES {
             callers.spawn(writers::light_fuses(caller()));
@@ -101,20 +139,37 @@ impl Crowd {
         callers.spawn(writers::race_for_the_last_unit([(); REPLICAS].map(|()| caller())));
         callers.spawn(writers::taint(caller()));
         callers.spawn(readers::audit(caller()));
+        callers.spawn(readers::inquire(caller()));
+        callers.spawn(neighbour::be_heavy(caller()));
         callers.spawn(readers::hop(caller()));
         callers.spawn(heartbeats::fall_silent(caller()));
         Self { shared, callers, bystanders }
     }
 
     pub fn with_history<T>(&self, using: impl FnOnce(&mut History) -> T) -> T {
-        using(&mut self.shared.history.lock().unwrap())
+        self.shared.record(using)
     }
 
-    /// Waits until each of these replicas has acknowledged a write that was sent from now on.
-    pub async fn await_writes(&self, replicas: impl Iterator<Item = usize> + Clone, after: &str) {
+    /// Waits until each of these endpoints has acknowledged a write that was sent from now on.
+    pub async fn await_writes(&self, endpoints: &[usize], after: &str) {
         let (since, mut wrote) = (now(), self.shared.wrote.subscribe());
-        let all_wrote = wrote.wait_for(|sent| replicas.clone().all(|replica| sent[replica] > since));
-        patiently(&format!("the replicas to write again after {after}"), all_wrote).await.unwrap();
+        let all_wrote = wrote.wait_for(|sent| endpoints.iter().all(|&endpoint| sent[endpoint] > since));
+        patiently(&format!("endpoints {endpoints:?} to write again after {after}"), all_wrote).await.unwrap();
+    }
+
+    /// Waits until a heartbeat that was sent through the balancer from now on has been acknowledged.
+    pub async fn await_balanced_heartbeat(&self) {
+        let since = now();
+        self.shared.balanced_heard.subscribe().wait_for(|&sent| sent > since).await.unwrap();
+    }
+
+    /// The callers that know every replica then try this one first.
+    pub fn set_single_writer(&self, replica: Option<usize>) {
+        *self.shared.single_writer.lock().unwrap() = replica;
+    }
+
+    pub fn rouse_the_neighbour(&self) {
+        self.shared.neighbour_turns.add_permits(1);
     }
 
     pub fn note_safe_cursor(&self) {
@@ -138,8 +193,8 @@ impl Crowd {
         self.callers.spawn(watchers::stall(self.shared.clone(), replica, length).await);
     }
 
-    pub fn resume_at_the_edge(&mut self, replica: usize, store: Store) {
-        self.callers.spawn(watchers::resume_at_the_edge(self.shared.clone(), replica, store));
+    pub fn resume_at_the_edge(&mut self, replica: usize, servers: [Store; 2]) {
+        self.callers.spawn(watchers::resume_at_the_edge(self.shared.clone(), replica, servers));
     }
 
     /// Lets the fleet come to rest, and completes the history with how it stands.

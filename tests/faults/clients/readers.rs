@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use berth::messages::{self as pb, object::Kind as Object};
-use rand::seq::IndexedRandom;
+use berth::messages::{self as pb, object::Kind as Object, verdict::Outcome};
+use rand::{RngExt, seq::IndexedRandom};
 use tokio::time::{Instant, sleep};
 
 use super::{
     caller::{Caller, read},
     watchers,
-    writers::reference,
+    writers::{name_of, reference},
 };
 use crate::{
-    fleet::QUOTAS,
-    history::{Answer, Contents, Mark, Name, Read, now},
-    site::{RETENTION, Site},
-    support::{Berth, Kind, PATIENCE},
+    fleet::{self, QUOTAS},
+    history::{Answer, Contents, Decision, Mark, Name, Read, now},
+    site::{ENDPOINTS, RETENTION, Site},
+    support::{Berth, Kind, PATIENCE, parse_taint},
 };
 
 /// Lists the decisions, asking to see the newest acknowledged write, and reads a queue's usage.
@@ -27,7 +27,7 @@ pub async fn audit(mut caller: Caller) {
         let min_revision = shared.history.lock().unwrap().acknowledged().next_back().map_or(0, |(_, ack)| ack.revision);
         let request = pb::ListDecisionsRequest { min_revision, ..Default::default() };
         if let Ok(page) = read(shared.scheduler(replica).list_decisions(request)).await {
-            let decisions = page.decisions.into_iter().map(Into::into).collect();
+            let decisions = Decision::in_name_order(page.decisions);
             note(page.revision, Answer::Decisions { min_revision, decisions });
         }
 
@@ -43,6 +43,41 @@ fn usage(object: pb::Object) -> u32 {
     let Some(Object::ClusterQueue(queue)) = object.kind else { panic!("{object:?} is no cluster queue") };
     let resources = queue.status.unwrap().flavors_usage.into_iter().flat_map(|flavor| flavor.resources);
     resources.map(|resource| resource.total.parse::<u32>().unwrap()).sum()
+}
+
+/// Has a workload explained that is always there, and a node's outage previewed.
+pub async fn inquire(mut caller: Caller) {
+    let residents = fleet::residents();
+    while caller.rest(100..400).await {
+        let (endpoint, time, shared) = (caller.rng.random_range(0..ENDPOINTS), now(), caller.shared.clone());
+        let note = |revision, answer| shared.record(|it| it.reads.push(Read { mark: Mark { revision, time }, answer }));
+
+        let name = name_of(residents.choose(&mut caller.rng).unwrap()).into();
+        match read(shared.scheduler(endpoint).explain(pb::ExplainRequest { name, ..Default::default() })).await {
+            Ok(response) => note(response.revision, explanation(response)),
+            Err(status) => shared.note_failed_question("Explain", &status),
+        }
+
+        let &node = fleet::NODES.choose(&mut caller.rng).unwrap();
+        let (names, taint) = (vec![node.into()], Some(parse_taint("previewed:NoExecute")));
+        let add_taints = vec![pb::AddTaintRequest { kind: Kind::Node.into(), names, taint, ..Default::default() }];
+        match read(shared.scheduler(endpoint).preview(pb::PreviewRequest { add_taints, ..Default::default() })).await {
+            Ok(response) => note(response.revision, forecast(node, response.forecast.unwrap())),
+            Err(status) => shared.note_failed_question("Preview", &status),
+        }
+    }
+}
+
+fn explanation(response: pb::ExplainResponse) -> Answer {
+    let chosen = response.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Chosen);
+    let mut chosen: Vec<_> = chosen.map(|verdict| Name::from(&verdict.target)).collect();
+    chosen.sort();
+    Answer::Explanation { decision: response.decision.unwrap().into(), chosen }
+}
+
+fn forecast(node: &'static str, forecast: pb::Forecast) -> Answer {
+    let evictions = forecast.timeline.into_iter().filter(|change| change.removed.iter().any(|it| it.target == node));
+    Answer::Forecast { node, evicted: evictions.map(|change| change.decision.unwrap().name.into()).collect() }
 }
 
 /// Takes a snapshot, then resumes from its last cursor on one replica after another.
@@ -83,7 +118,7 @@ pub async fn final_contents(site: &Site) -> (Vec<Contents>, Contents) {
         }
         let out_of_patience = Instant::now() > give_up;
         if out_of_patience || memories.iter().all(|memory| is_at_rest(memory) && *memory == memories[0]) {
-            let stored = contents(&Berth::on(&site.postgres.store()).await).await;
+            let stored = contents(&Berth::on(&site.database.primary().store()).await).await;
             // A write whose caller hung up long ago may have landed only now.
             if out_of_patience || contents(&site.replicas[0].berth).await.revision == memories[0].revision {
                 return (memories, stored);
@@ -106,7 +141,7 @@ fn is_at_rest(contents: &Contents) -> bool {
 
 async fn contents(berth: &Berth) -> Contents {
     let page = berth.client().list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
-    let decisions = page.decisions.into_iter().map(Into::into).collect();
+    let decisions = Decision::in_name_order(page.decisions);
     let mut contents = Contents { revision: page.revision, decisions, objects: Vec::new() };
 
     for kind in (1..).map_while(|number| Kind::try_from(number).ok()).filter(|&kind| kind != Kind::PlacementDecision) {

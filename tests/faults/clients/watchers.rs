@@ -13,8 +13,8 @@ use tonic_types::StatusExt;
 
 use super::{Shared, caller::is_passing};
 use crate::{
+    database::Console,
     history::{Decision, Mark, Watch, WatchFailure, now},
-    site::Console,
     support::{Store, eventually, moment, patiently},
 };
 
@@ -30,9 +30,7 @@ pub struct Cursor {
 }
 
 /// Follows the whole run through the public client. It has its snapshot when this returns.
-pub async fn witness(shared: Arc<Shared>, home: usize) -> impl Future<Output = ()> {
-    let mut urls = shared.urls.clone();
-    urls.rotate_left(home);
+pub async fn witness(shared: Arc<Shared>, urls: Vec<String>) -> impl Future<Output = ()> {
     let open = move |recorder: &Recorder| Client::new(urls.clone()).unwrap().watch(recorder.request());
 
     let mut recorder = Recorder::new(&shared, None);
@@ -51,7 +49,7 @@ pub async fn witness(shared: Arc<Shared>, home: usize) -> impl Future<Output = (
                 sleep(Duration::from_millis(100)).await;
             }
         }
-        let last = shared.scheduler(home).list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
+        let last = shared.scheduler(0).list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
         while !recorder.has_reached(last.get_ref().revision) && recorder.note(watch.next().await) {}
     }
 }
@@ -59,7 +57,15 @@ pub async fn witness(shared: Arc<Shared>, home: usize) -> impl Future<Output = (
 /// Opens a watch, stops reading it for `length`, and then catches up. The watch is open when this returns.
 pub async fn stall(shared: Arc<Shared>, replica: usize, length: Duration) -> impl Future<Output = ()> {
     let mut recorder = Recorder::new(&shared, None);
-    let mut stream = patiently("a watch to open", recorder.open(replica)).await.expect("the replica is up");
+    let open = async {
+        loop {
+            match recorder.open(replica).await {
+                Some(stream) => return stream,
+                None => sleep(Duration::from_millis(25)).await,
+            }
+        }
+    };
+    let mut stream = patiently("a watch to open", open).await;
     async move {
         shared.closing.run_until_cancelled(sleep(length)).await;
         recorder.catch_up(&mut stream).await;
@@ -67,8 +73,9 @@ pub async fn stall(shared: Arc<Shared>, replica: usize, length: Duration) -> imp
 }
 
 /// Resumes from the oldest change that is left, and reads on only when the log has been pruned past it.
-pub async fn resume_at_the_edge(shared: Arc<Shared>, replica: usize, store: Store) {
-    let oldest = async || Console::open(&store).await.ok()?.oldest_revision().await.ok();
+pub async fn resume_at_the_edge(shared: Arc<Shared>, replica: usize, servers: [Store; 2]) {
+    let oldest_on = async |server: usize| Console::open(&servers[server]).await.ok()?.oldest_revision().await.ok();
+    let oldest = async || oldest_on(0).await.or(oldest_on(1).await);
     loop {
         sleep(Duration::from_millis(100)).await;
         let Some(edge) = oldest().await else { continue };
@@ -111,7 +118,7 @@ pub async fn visit(shared: &Arc<Shared>, replica: usize, from: Option<Cursor>, l
 /// Turns events into a [`Watch`], which goes into the history when this is dropped.
 struct Recorder {
     shared: Arc<Shared>,
-    snapshot: Vec<Decision>,
+    snapshot: Vec<pb::Decision>,
     /// Both are absent until the snapshot is over.
     watch: Option<Watch>,
     cursor: Option<Cursor>,
@@ -151,13 +158,21 @@ impl Recorder {
     fn note(&mut self, event: Result<Event, Status>) -> bool {
         let Ok(mut event) = event.map_err(|status| self.fail(&status)) else { return false };
         if event.r#type() == Type::Snapshot && self.watch.is_none() {
-            self.snapshot.extend(event.decision.map(Decision::from));
+            self.snapshot.extend(event.decision);
+            return true;
+        }
+        // Such a bookmark pairs the watch's revision with its replica's time. After a restore the two may be of
+        // different histories, and would make a false mark.
+        if event.r#type() == Type::Bookmark && event.stale {
             return true;
         }
         let mark = Mark { revision: event.revision, time: moment(event.time) };
         let cursor = self.cursor.insert(Cursor { text: mem::take(&mut event.cursor), mark });
         match (event.r#type(), &mut self.watch) {
-            (Type::Synced, None) => self.watch = Some(Watch::starting_at(mark, Some(mem::take(&mut self.snapshot)))),
+            (Type::Synced, None) => {
+                let snapshot = Decision::in_name_order(mem::take(&mut self.snapshot));
+                self.watch = Some(Watch::starting_at(mark, Some(snapshot)));
+            }
             (Type::Bookmark, Some(watch)) => watch.end = mark,
             (Type::Changed | Type::Removed, Some(watch)) => {
                 watch.end = mark;

@@ -67,7 +67,7 @@ pub async fn taint(mut caller: Caller) {
     let nodes = fleet::NODES.into_iter().chain(fleet::BATCH_NODES).map(|name| (name, Kind::Node, "NoExecute"));
     let targets: Vec<_> = nodes.chain(clusters).collect();
 
-    while caller.rest(200..700).await {
+    while caller.rest(200..700).await && caller.await_rivals().await {
         let (&(target, kind, effect), id) = (targets.choose(&mut caller.rng).unwrap(), caller.next_id());
         let added = now() - TOLERATION / 2 + Duration::from_millis(caller.rng.random_range(0..800));
         let until = added + Duration::from_millis(caller.rng.random_range(800..2500));
@@ -83,7 +83,7 @@ pub async fn taint(mut caller: Caller) {
 
 /// A fuse is cleared away only after it has been seen to fire, so one that never does is still there at the end.
 pub async fn light_fuses(mut caller: Caller) {
-    loop {
+    while caller.await_rivals().await {
         let id = caller.next_id();
         let lit = now() - Duration::from_millis(caller.rng.random_range(0..700));
         caller.shared.record(|history| history.taints.push(Taint { target: id.clone(), added: lit, until: None }));
@@ -131,7 +131,7 @@ async fn create_twins(caller: &mut Caller) {
     let workload =
         Some(pb::admit_request::Workload::Manifest(pod("probe").set("spec.runtimeClassName", &*class).text()));
     let request = pb::AdmitRequest { workload, ..Default::default() };
-    let found = match read(caller.shared.scheduler(ack.replica + 1).admit(request)).await {
+    let found = match read(caller.shared.scheduler((ack.endpoint + 1) % REPLICAS).admit(request)).await {
         Ok(_) => true,
         Err(status) if status.code() == Code::PermissionDenied => false,
         Err(_) => return,
@@ -143,7 +143,7 @@ async fn create_twins(caller: &mut Caller) {
 /// Reads the register and overwrites it, on the condition that nobody else has meanwhile.
 async fn swap(caller: &mut Caller) {
     let request = pb::GetRequest { object: reference(Kind::Namespace, fleet::REGISTER), min_revision: 0 };
-    let Ok(response) = read(caller.shared.fleet(caller.number).get(request)).await else { return };
+    let Ok(response) = read(caller.shared.fleet(caller.first_endpoint()).get(request)).await else { return };
     let (id, expected) = (caller.next_id(), response.object.unwrap().revision);
 
     let labels = [(WRITE_LABEL.into(), id.to_string())].into();
@@ -153,7 +153,7 @@ async fn swap(caller: &mut Caller) {
     caller.write(&id, Intent::Swap(expected), Request::Apply(pb::ApplyRequest { objects, ..Default::default() })).await;
 }
 
-fn apply(objects: impl Manifests) -> Request {
+pub fn apply(objects: impl Manifests) -> Request {
     Request::Apply(pb::ApplyRequest { manifest: objects.text(), ..Default::default() })
 }
 
@@ -162,7 +162,7 @@ fn place_request(workload: Manifest, id: &str) -> Request {
     Request::Place(Box::new(pb::PlaceRequest { workload, request_id: id.into(), ..Default::default() }))
 }
 
-fn name_of(workload: &Manifest) -> Name {
+pub fn name_of(workload: &Manifest) -> Name {
     workload.0["metadata"]["name"].as_str().unwrap().into()
 }
 
