@@ -132,15 +132,24 @@ async fn next_tick() {
 }
 
 async fn store_renewals(replica: Arc<Replica>, mut receiver: mpsc::Receiver<Renewal>) {
+    let mut timed_out_at = None;
     while let Some(first) = receiver.recv().await {
         next_tick().await;
         let mut renewals = vec![first];
         renewals.extend(std::iter::from_fn(|| receiver.try_recv().ok()).take(MAX_QUEUED_RENEWALS));
 
-        let renewed = match renew(&replica, renewals.iter().flat_map(|renewal| &renewal.targets).collect()).await {
+        // A commit that waits for a standby keeps its backend after the timeout. So as not to leave one behind for each
+        // try, the next waits until some replica has committed.
+        let store_may_hang = timed_out_at.is_some_and(|time| replica.uptime_log().latest().until <= time);
+        let targets = renewals.iter().flat_map(|renewal| &renewal.targets).collect();
+        let stored = if store_may_hang { Ok(HashSet::new()) } else { renew(&replica, targets).await };
+        let renewed = match stored {
             Ok(renewed) => Ok(renewed),
-            // Another try would keep the callers waiting as long again.
-            Err(error @ store::Error::TimedOut) => Err(Error::from(error)),
+            // Trying the writer would keep the callers waiting as long again.
+            Err(error @ store::Error::TimedOut) => {
+                timed_out_at = Some(replica.store.now());
+                Err(Error::from(error))
+            }
             // The writer reconnects, and finds the cause if there is a lasting one.
             Err(error) => {
                 tracing::debug!(%error, "heartbeats were not renewed, and go to the writer");

@@ -1,5 +1,6 @@
 //! A replica that can read its store, but cannot write to it, finds that out and recovers by itself.
 
+use berth::{messages::HeartbeatRequest, services::fleet_service_client::FleetServiceClient};
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tonic::Code;
 
@@ -86,7 +87,7 @@ on_both_stores! {
         assert_refused(&berth, "disk is full").await;
 
         // A heartbeat needs no room in the log, so its commit does not show that there is any.
-        let heartbeat = berth::messages::HeartbeatRequest { clusters: vec!["a".into()], nodes: vec![] };
+        let heartbeat = HeartbeatRequest { clusters: vec!["a".into()], nodes: vec![] };
         berth.client().heartbeat(heartbeat).await.unwrap();
         assert!(last_report(&berth).contains("disk is full"), "{}", last_report(&berth));
 
@@ -115,6 +116,36 @@ async fn a_missing_standby_and_its_return_are_noticed_with_no_caller() {
     reports(&berth, "synchronous standby").await;
     configure(&mut session, "synchronous_standby_names = ''").await;
     recovers(&berth).await;
+}
+
+#[tokio::test]
+async fn heartbeats_leave_no_backend_each_while_the_standby_is_missing() {
+    let Some(postgres) = OwnPostgres::start().await else { return };
+    let berth = Berth::on(&postgres.store()).await;
+    let mut session = postgres.store().connect().await;
+    let names = ["a", "b", "c", "d"];
+    let beat = async |name: &str| {
+        let request = HeartbeatRequest { clusters: vec![name.into()], nodes: vec![] };
+        FleetServiceClient::new(berth.channel()).heartbeat(request).await
+    };
+    berth.apply(names.map(cluster)).await;
+    for name in names {
+        beat(name).await.unwrap();
+    }
+
+    configure(&mut session, "synchronous_standby_names = 'nobody'").await;
+    // The setting takes a moment to reach the server's processes.
+    eventually(async || beat("a").await.is_err(), true).await;
+    for name in names {
+        assert_eq!(beat(name).await.unwrap_err().code(), Code::Unavailable);
+    }
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+    let waiting: i64 = sqlx::query_scalar(waiting).fetch_one(&mut session).await.unwrap();
+    assert!(waiting <= 2, "{waiting} commits wait, though there is one writer and one task that renews");
+
+    configure(&mut session, "synchronous_standby_names = ''").await;
+    recovers(&berth).await;
+    beat("a").await.unwrap();
 }
 
 #[tokio::test]
