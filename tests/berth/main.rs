@@ -1,6 +1,7 @@
 //! The integration tests. They are one binary because each binary takes seconds to link.
 
 mod access;
+mod cannot_write;
 mod cli;
 mod client;
 mod durability;
