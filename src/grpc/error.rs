@@ -28,6 +28,8 @@ const MAX_PATH_BYTES: usize = 224;
 #[derive(Debug)]
 pub enum Error {
     Service(service::Error),
+    /// The stream was reset, or its connection lost, before the whole request had arrived.
+    UploadAbandoned,
     DeadlineExceeded,
     SlowUpload,
     UnknownMethod,
@@ -55,6 +57,7 @@ impl From<Error> for Status {
     fn from(error: Error) -> Self {
         match error {
             Error::Service(error) => error.into(),
+            Error::UploadAbandoned => Status::cancelled("the caller went away before its request had arrived"),
             Error::DeadlineExceeded => {
                 let message = "the call's deadline passed; a write may still land, and repeating it is safe";
                 status(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message)

@@ -92,7 +92,10 @@ struct Record {
 impl Drop for Record {
     fn drop(&mut self) {
         let took = self.began.elapsed();
-        let code = self.code.unwrap_or_else(|| deadline::code_of_abandoned_call(self.timeout, took));
+        let code = match self.code {
+            None | Some(Code::Cancelled) => deadline::code_of_abandoned_call(self.timeout, took),
+            Some(code) => code,
+        };
         self.span.record("rpc.response.status_code", telemetry::code_name(code));
         if let Some(error_type) = telemetry::error_type(code) {
             self.span.record("otel.status_code", "error");

@@ -88,7 +88,8 @@ async fn receive(mut body: Body, reservation: &mut Reservation) -> Result<Bytes,
 
 async fn next_data(body: &mut Body) -> Result<Option<Bytes>, Status> {
     while let Some(frame) = poll_fn(|cx| Pin::new(&mut *body).poll_frame(cx)).await {
-        if let Some(data) = frame?.into_data().ok().filter(|data| !data.is_empty()) {
+        let frame = frame.map_err(|_| Error::UploadAbandoned)?;
+        if let Some(data) = frame.into_data().ok().filter(|data| !data.is_empty()) {
             return Ok(Some(data));
         }
     }

@@ -27,8 +27,8 @@ async fn a_missed_deadline_is_answered_and_counted_as_one_whichever_side_notices
     assert_eq!(cause(&status), (Code::DeadlineExceeded, "DEADLINE_EXCEEDED".into()));
     server.reaches(&failed_calls(APPLY, "DEADLINE_EXCEEDED"), 1.0).await;
 
-    // A channel keeps the deadline too, and resets the stream.
-    let request = http::Request::post(format!("/{APPLY}")).header("grpc-timeout", "3S").body(Body::new(never_sent()));
+    // A channel keeps the deadline too. This one then goes away, with its connection.
+    let request = http::Request::post(format!("/{APPLY}")).header("grpc-timeout", "5S").body(Body::new(never_sent()));
     drop(server.berth.channel().oneshot(request.unwrap()).await);
     server.reaches(&failed_calls(APPLY, "DEADLINE_EXCEEDED"), 2.0).await;
 }
