@@ -78,6 +78,13 @@ groups:
         annotations:
           summary: "So many {{ $labels.kind }}s are silent that none is evicted for it. Can their agents reach Berth?"
 
+      - alert: BerthWorkloadsSetAside
+        expr: max by (job) (berth_workloads_set_aside) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} workloads cannot be decided, so they will not fail over. Their decisions say why."
+
       - alert: BerthTargetsHeld
         expr: max by (job) (berth_targets_held) > 0
         for: 15m

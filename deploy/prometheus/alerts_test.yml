@@ -126,7 +126,15 @@ tests:
       - {series: 'berth_decisions_unsatisfied{job="berth", instance="b"}', values: 3x40}
       - {series: 'berth_decisions_deferred{job="berth", instance="a"}', values: 400x40}
       - {series: 'berth_decisions_deferred{job="berth", instance="b"}', values: 400x40}
+      - {series: 'berth_workloads_set_aside{job="berth", instance="a"}', values: 0x4 2x35}
+      - {series: 'berth_workloads_set_aside{job="berth", instance="b"}', values: 0x4 2x35}
     alert_rule_test:
+      - {eval_time: 4m, alertname: BerthWorkloadsSetAside}
+      - eval_time: 6m
+        alertname: BerthWorkloadsSetAside
+        exp_alerts:
+          - exp_labels: {severity: critical, job: berth}
+            exp_annotations: {summary: "2 workloads cannot be decided, so they will not fail over. Their decisions say why."}
       - {eval_time: 4m, alertname: BerthDecisionsDeferred}
       - {eval_time: 14m, alertname: BerthTargetsHeld}
       - {eval_time: 29m, alertname: BerthDecisionsUnsatisfied}
