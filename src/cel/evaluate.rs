@@ -41,8 +41,8 @@ impl<'a> Interpreter<'a> {
                 let [left, right] = &**operands;
                 operator.apply(&self.value(left)?, &self.value(right)?, &mut self.cost)
             }
-            Expression::All(operands) => settle(false, operands.iter().map(|operand| self.holds(operand))),
-            Expression::Any(operands) => settle(true, operands.iter().map(|operand| self.holds(operand))),
+            Expression::All(operands) => all(operands.iter().map(|operand| self.holds(operand))),
+            Expression::Any(operands) => any(operands.iter().map(|operand| self.holds(operand))),
             Expression::Conditional(operands) => {
                 let [condition, then, otherwise] = &**operands;
                 if self.holds(condition)? { self.value(then) } else { self.value(otherwise) }
@@ -86,7 +86,8 @@ impl<'a> Interpreter<'a> {
     }
 
     fn member(&mut self, container: &Expression, key: &Expression, access: Access) -> Result<Value, Fault> {
-        let (container, key) = (self.value(container)?, self.value(key)?);
+        let container = self.value(container)?;
+        let key = self.value(key)?;
         self.cost.read(&key)?;
         let found = match &container {
             // Once a path has an optional step, the steps after it are optional too.
@@ -107,8 +108,8 @@ impl<'a> Interpreter<'a> {
     ) -> Result<Value, Fault> {
         let range = self.value(range)?;
         match kind {
-            Macro::All => settle(false, self.items(range)?.iter().map(|item| self.holds_for(item, body))),
-            Macro::Exists => settle(true, self.items(range)?.iter().map(|item| self.holds_for(item, body))),
+            Macro::All => all(self.items(range)?.iter().map(|item| self.holds_for(item, body))),
+            Macro::Exists => any(self.items(range)?.iter().map(|item| self.holds_for(item, body))),
             Macro::ExistsOne => Ok(Value::Bool(self.kept(range, Some(body))?.len() == 1)),
             Macro::Filter => Ok(Value::List(self.kept(range, Some(body))?)),
             Macro::Map => self.kept(range, filter)?.iter().map(|item| self.value_for(item, body)).collect(),
@@ -147,18 +148,26 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-/// CEL's logic is commutative: one `decisive` operand settles the result, whatever errors come before or after it.
-fn settle(decisive: bool, operands: impl Iterator<Item = Result<bool, Fault>>) -> Result<Value, Fault> {
+fn all(operands: impl Iterator<Item = Result<bool, Fault>>) -> Result<Value, Fault> {
+    any_is_true(operands.map(|operand| operand.map(|holds| !holds))).map(|any_fails| Value::Bool(!any_fails))
+}
+
+fn any(operands: impl Iterator<Item = Result<bool, Fault>>) -> Result<Value, Fault> {
+    any_is_true(operands).map(Value::Bool)
+}
+
+/// CEL's logic is commutative: one true operand settles the result, whatever errors come before or after it.
+fn any_is_true(operands: impl Iterator<Item = Result<bool, Fault>>) -> Result<bool, Fault> {
     let mut first_fault = None;
     for operand in operands {
         match operand {
-            Ok(holds) if holds == decisive => return Ok(Value::Bool(decisive)),
-            Ok(_) => {}
+            Ok(true) => return Ok(true),
+            Ok(false) => {}
             Err(fault @ Fault::TooCostly { .. }) => return Err(fault),
             Err(fault) => first_fault = first_fault.or(Some(fault)),
         }
     }
-    first_fault.map_or(Ok(Value::Bool(!decisive)), Err)
+    first_fault.map_or(Ok(false), Err)
 }
 
 /// As in OCM, a value that is neither a list nor a map just lacks the member.

@@ -128,7 +128,8 @@ fn content<'n, 'a>(node: &'n Node<'a>, implied: TypeMeta<'n>) -> Result<Content<
             return Err(field.unknown(name, [meant]));
         }
     }
-    let (api_version, kind) = (stated("apiVersion", implied.api_version)?, stated("kind", implied.kind)?);
+    let api_version = stated("apiVersion", implied.api_version)?;
+    let kind = stated("kind", implied.kind)?;
 
     let item_kind = kind.strip_suffix("List");
     let is_list = item_kind.is_some_and(|item_kind| item_kind.is_empty() || kinds::named(item_kind).is_some())

@@ -170,7 +170,8 @@ impl<'a> Documents<'a> {
 
     fn event(&mut self) -> Result<Option<Event<'a>>, Refusal> {
         let event = self.parser.next_event().transpose().map_err(|error| {
-            let (line, column) = (error.marker().line(), error.marker().col() + 1);
+            let line = error.marker().line();
+            let column = error.marker().col() + 1;
             Refusal::invalid(format!("bad YAML or JSON at line {line}, column {column}: {}", error.info()))
         })?;
         Ok(event.map(|(event, _)| event))

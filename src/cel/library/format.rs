@@ -16,7 +16,8 @@ pub const FUNCTIONS: &[Function] =
     &[method("format", 1..=1, format).extended(), global("strings.quote", 1..=1, quote).extended()];
 
 fn format(call: Call<'_>) -> Result<Value, Fault> {
-    let (mut template, mut arguments) = (call.text(0)?, call.list(1)?.iter());
+    let mut template = call.text(0)?;
+    let mut arguments = call.list(1)?.iter();
     let mut output = String::new();
     while let Some((literal, clause)) = template.split_once('%') {
         output += literal;
@@ -106,7 +107,8 @@ fn numeric(verb: char, precision: usize, value: &Value) -> Result<String, Fault>
         ('d' | 'b' | 'o' | 'x' | 'X', _) => {
             let integer = value.to_integer().ok_or_else(|| value.is_not("an integer"))?;
             // Go writes a sign where Rust would write the two's complement.
-            let (sign, magnitude) = (if integer < 0 { "-" } else { "" }, integer.unsigned_abs());
+            let sign = if integer < 0 { "-" } else { "" };
+            let magnitude = integer.unsigned_abs();
             Ok(match verb {
                 'b' => format!("{sign}{magnitude:b}"),
                 'o' => format!("{sign}{magnitude:o}"),

@@ -44,7 +44,8 @@ pub fn index_of(call: &Call<'_>) -> Result<Option<usize>, Fault> {
 }
 
 pub fn last_index_of(call: &Call<'_>) -> Result<Option<usize>, Fault> {
-    let (text, wanted) = (call.text(0)?, call.text(1)?);
+    let text = call.text(0)?;
+    let wanted = call.text(1)?;
     let end = match call.int(2)?.map(|latest_start| search_offset(text, latest_start)).transpose()? {
         None => text.len(),
         // Upstream finds nothing from a position that is past the last character.
@@ -61,7 +62,9 @@ fn search_offset(text: &str, position: i64) -> Result<usize, Fault> {
 }
 
 fn replace(call: Call<'_>) -> Result<Value, Fault> {
-    let (text, old, new) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    let text = call.text(0)?;
+    let old = call.text(1)?;
+    let new = call.text(2)?;
     let count = text.matches(old).take(limit(call.int(3)?)).count();
     call.cost.spend(count)?;
     call.cost.spend_bytes(count.saturating_mul(new.len()))?;
@@ -69,7 +72,9 @@ fn replace(call: Call<'_>) -> Result<Value, Fault> {
 }
 
 fn split(call: Call<'_>) -> Result<Value, Fault> {
-    let (text, separator, limit) = (call.text(0)?, call.text(1)?, limit(call.int(2)?));
+    let text = call.text(0)?;
+    let separator = call.text(1)?;
+    let limit = limit(call.int(2)?);
     if separator.is_empty() {
         // Go splits between characters, where Rust adds an empty piece at each end.
         call.cost.list(text.splitn(limit.saturating_add(1), "").filter(|piece| limit > 0 && !piece.is_empty()))
@@ -95,8 +100,12 @@ fn find(mut call: Call<'_>) -> Result<Value, Fault> {
 }
 
 fn find_all(mut call: Call<'_>) -> Result<Value, Fault> {
-    let (text, pattern, limit) = (call.text(0)?, pattern(&mut call)?, limit(call.int(2)?));
-    let (mut pieces, mut start, mut previous_end) = (Vec::new(), 0, None);
+    let text = call.text(0)?;
+    let pattern = pattern(&mut call)?;
+    let limit = limit(call.int(2)?);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut previous_end = None;
     while pieces.len() < limit
         && let Some(found) = pattern.find(text, start, call.cost)?
     {

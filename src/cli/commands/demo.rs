@@ -61,14 +61,16 @@ async fn play(client: Client) -> Result<(), Error> {
     prompt(&mut page, &format!("taint cluster {CLUSTER} {TAINT}:NoSelect"));
     page.print()?;
     let taint = Some(pb::Taint { key: TAINT.to_owned(), effect: Effect::NoSelect.into(), ..Default::default() });
-    let (kind, names) = (Kind::ManagedCluster.into(), vec![CLUSTER.to_owned()]);
+    let kind = Kind::ManagedCluster.into();
+    let names = vec![CLUSTER.to_owned()];
     client.add_taint(pb::AddTaintRequest { kind, names, taint, ..Default::default() }).await?;
     follow_failover(watch).await
 }
 
 /// Stamps each change with the seconds since the first.
 async fn follow_failover(mut watch: Watch) -> Result<(), Error> {
-    let (mut feed, mut first) = (Feed::default(), None);
+    let mut feed = Feed::default();
+    let mut first = None;
     loop {
         let event = watch.next().await?;
         let (Some(decision), Some(at)) = (&event.decision, event.time.map(time::of)) else { continue };

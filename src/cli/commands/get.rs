@@ -49,7 +49,8 @@ impl Get {
     pub async fn run(mut self) -> Result<(), Error> {
         let kind;
         (kind, self.names) = kinds::parse_with_names(&self.kind, &self.names)?;
-        let (of_decisions, named) = (kind == Kind::PlacementDecision, !self.names.is_empty());
+        let of_decisions = kind == Kind::PlacementDecision;
+        let named = !self.names.is_empty();
         if self.at.is_some() && !(of_decisions && named) {
             return Err(Refusal::invalid("--at is for `get decision NAME`").into());
         }
@@ -110,7 +111,8 @@ impl Get {
         }
         let mut next = self.names.is_empty().then(String::new);
         while let Some(page_token) = next {
-            let (namespace, selector) = (self.listed_namespace(kind), self.selector.clone().unwrap_or_default());
+            let namespace = self.listed_namespace(kind);
+            let selector = self.selector.clone().unwrap_or_default();
             let page = client
                 .list(pb::ListRequest { kind: kind.into(), namespace, selector, page_token, ..Default::default() })
                 .await?;
@@ -125,7 +127,8 @@ impl Get {
     async fn decisions(&self, client: &Client, excused: &[Code]) -> Result<pb::ListDecisionsResponse, Error> {
         let mut all = pb::ListDecisionsResponse::default();
         for name in &self.names {
-            let (namespace, at) = (self.common.namespace(), self.at.map(Time::to_message));
+            let namespace = self.common.namespace();
+            let at = self.at.map(Time::to_message);
             let answer = match client
                 .get_decision(pb::GetDecisionRequest { namespace, name: name.clone(), at, min_revision: 0 })
                 .await

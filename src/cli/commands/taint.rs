@@ -62,7 +62,8 @@ impl Taint {
     }
 
     async fn add(&self, kind: Kind, text: &str) -> Result<(), Error> {
-        let (time_added, until) = (self.at.map(Time::to_message), self.until.map(Time::to_message));
+        let time_added = self.at.map(Time::to_message);
+        let until = self.until.map(Time::to_message);
         let request = pb::AddTaintRequest {
             kind: kind.into(),
             names: self.words.clone(),

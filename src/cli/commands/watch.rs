@@ -51,7 +51,8 @@ impl Watch {
         };
         let interrupted = |status: &Status| output::warning(format!("{}; still trying", status.message()));
         let mut watch = self.common.client()?.watch_reporting(request, interrupted);
-        let (mut feed, mut began) = (Feed::default(), None);
+        let mut feed = Feed::default();
+        let mut began = None;
         loop {
             let event = watch.next().await.map_err(ended)?;
             format.print_next(&event, || {

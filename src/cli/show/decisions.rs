@@ -33,7 +33,8 @@ pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
 
 /// Those with terms come first, so that they are never among those that are only counted.
 pub fn targets(decision: &Decision, now: Timestamp) -> String {
-    let (mut threatened, mut safe) = (Vec::new(), Vec::new());
+    let mut threatened = Vec::new();
+    let mut safe = Vec::new();
     for target in &decision.targets {
         match terms(target, now) {
             Some(terms) => threatened.push(format!("{} ({terms})", target.name)),

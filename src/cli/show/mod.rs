@@ -28,7 +28,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// "cluster/paris", or "pod/web in shop" outside the default namespace.
 pub fn object(reference: &pb::ObjectRef) -> String {
-    let (kind, name) = (kinds::name(reference.kind()), &reference.name);
+    let kind = kinds::name(reference.kind());
+    let name = &reference.name;
     match reference.namespace.as_str() {
         "" | "default" => format!("{kind}/{name}"),
         namespace => format!("{kind}/{name} in {namespace}"),

@@ -142,7 +142,8 @@ impl Listing<'_> {
 
 /// A row for each flavor's resource.
 fn cluster_queue(queue: pb::ClusterQueue) -> Vec<Row> {
-    let (spec, status) = (queue.spec.unwrap_or_default(), queue.status.unwrap_or_default());
+    let spec = queue.spec.unwrap_or_default();
+    let status = queue.status.unwrap_or_default();
     let used = |flavor: &str, resource: &str| {
         let usage = status.flavors_usage.iter().filter(|it| it.name == flavor).flat_map(|it| &it.resources);
         usage.into_iter().find(|it| it.name == resource).map_or("0".to_owned(), |it| it.total.clone())
