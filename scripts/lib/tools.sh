@@ -4,11 +4,13 @@
 tools=$PWD/target/tools
 PATH=$tools/bin:$PATH
 
-# install_tools NAME=VERSION...: gets those that are not in PATH from conda-forge, if micromamba is there to do it.
+# install_tools [PROGRAM:]PACKAGE=VERSION...: gets those that are not in PATH from conda-forge, if micromamba is there
+# to do it. The program has its package's name unless one is given.
 install_tools() {
   local package name
   for package; do
-    name=${package%=*}
+    name=${package%%[:=]*}
+    package=${package#*:}
     if command -v "$name" >/dev/null || ! command -v micromamba >/dev/null; then continue; fi
     echo "Installing $package in target/tools." >&2
     micromamba create --quiet --yes --prefix "$tools/$name" --channel conda-forge "$package" >/dev/null

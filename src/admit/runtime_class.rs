@@ -23,6 +23,11 @@ pub fn apply(spec: &mut Spec, class: Option<&RuntimeClass>) -> Result<(), Refusa
             return Err(refusal.within(format_args!("nodeSelector[{key}]")));
         }
     }
+    add_tolerations(spec, class)
+}
+
+pub fn add_tolerations(spec: &mut Spec, class: Option<&RuntimeClass>) -> Result<(), Refusal> {
+    let Some(scheduling) = class.and_then(|class| class.scheduling.as_ref()) else { return Ok(()) };
     let mut all = Toleration::parse_all(&spec.tolerations, TargetKind::Node).within("tolerations")?;
     all.extend_from_slice(&scheduling.tolerations);
     spec.tolerations = merge(&all).into_iter().map(Toleration::to_message).collect();

@@ -8,6 +8,7 @@ use super::{
     schema,
 };
 use crate::{
+    admit::admit_template,
     manifest::{self, Wanted},
     model::{Kind, ObjectKey, Pod, Refusal, Within},
     proto::{self as pb, admit_request::Workload, object::Kind as Stated},
@@ -28,7 +29,10 @@ pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitRes
     let metadata = pod.metadata.get_or_insert_default();
     default_namespace(metadata, namespace);
     view.scope.check(ObjectKey::namespace_of(Kind::Pod, &metadata.namespace).within("metadata.namespace")?)?;
-    warnings.extend(run_admission(view, &mut pod).within(path)?.1);
+    warnings.extend(run_admission(view, &mut pod, path)?.1);
+    if path.is_empty() && pod.is_observation() {
+        warnings.extend(admit_as_if_new(view, &mut pod));
+    }
     Ok(pb::AdmitResponse {
         patch: patch(&before, &pod),
         pod: Some(pod),
@@ -38,32 +42,55 @@ pub fn admit(view: &View<'_>, request: &pb::AdmitRequest) -> Result<pb::AdmitRes
     })
 }
 
-/// Admits the message, and gives its model and any warnings.
-pub(super) fn run_admission(view: &View<'_>, pod: &mut pb::Pod) -> Result<(Pod, Vec<String>), Refusal> {
-    check_size(pod)?;
+/// Admits the message as `Place` would, and gives its model and any warnings. `path` is where in its manifest the pod
+/// is, and is empty unless it is a template.
+pub(super) fn run_admission(view: &View<'_>, pod: &mut pb::Pod, path: &str) -> Result<(Pod, Vec<String>), Refusal> {
+    check_size(pod).within(path)?;
     let facts = view.fleet.admission_facts(pod);
-    let warnings = crate::admit::admit(pod, &facts)?;
-    Ok((Pod::parse(pod)?, warnings))
+    let admit = if path.is_empty() { crate::admit::admit } else { admit_template };
+    let warnings = admit(pod, &facts).within(path)?;
+    Ok((Pod::parse(pod).within(path)?, warnings))
+}
+
+/// An API server admits a new pod even if it names its node, so `Admit` shows what that would do. `Place` takes such a
+/// pod as it is, so what admission would refuse is only a warning.
+fn admit_as_if_new(view: &View<'_>, pod: &mut pb::Pod) -> Vec<String> {
+    const RECORDED: &str = "the pod names its node, so Place and Apply record it as it is";
+    let mut admitted = pod.clone();
+    match admit_template(&mut admitted, &view.fleet.admission_facts(pod)) {
+        Ok(mut warnings) => {
+            if admitted != *pod {
+                warnings.push(format!("{RECORDED}, without these changes"));
+            }
+            *pod = admitted;
+            warnings
+        }
+        Err(Refusal { field, message, .. }) => vec![format!("{field}: {message}; {RECORDED}")],
+    }
 }
 
 /// Each operation sets a whole field, so the patch applies whether or not the manifest had that field.
 fn patch(before: &pb::Pod, after: &pb::Pod) -> String {
-    let (no_metadata, no_spec) = Default::default();
-    let [old, new] = [before, after]
-        .map(|pod| (pod.metadata.as_ref().unwrap_or(&no_metadata), pod.spec.as_ref().unwrap_or(&no_spec)));
+    let [old, new] = [before, after].map(|pod| pod.metadata.clone().unwrap_or_default());
     let mut metadata = Vec::new();
-    changed(&mut metadata, "labels", &old.0.labels, &new.0.labels, |labels| json!(labels));
-    changed(&mut metadata, "finalizers", &old.0.finalizers, &new.0.finalizers, |finalizers| json!(finalizers));
+    changed(&mut metadata, "labels", &old.labels, &new.labels, |labels| json!(labels));
+    changed(&mut metadata, "finalizers", &old.finalizers, &new.finalizers, |finalizers| json!(finalizers));
 
-    let (old, new, mut spec) = (old.1, new.1, Vec::new());
+    let [old, new] = [before, after].map(|pod| pod.spec.clone().unwrap_or_default());
+    let mut spec = Vec::new();
     for (list, old, new) in [
         ("containers", &old.containers, &new.containers),
         ("initContainers", &old.init_containers, &new.init_containers),
     ] {
-        for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new) {
-            let requests =
-                |resources: &Option<pb::container::Resources>| json!(resources.as_ref().map(|both| &both.requests));
-            changed(&mut spec, &format!("{list}/{index}/resources/requests"), &old.resources, &new.resources, requests);
+        for (index, (old, new)) in old.iter().zip(new).enumerate() {
+            let Some(resources) = &new.resources else { continue };
+            let field = format!("{list}/{index}/resources");
+            if old.resources.is_none() {
+                spec.push((field.clone(), json!({})));
+            }
+            let stated = old.resources.clone().unwrap_or_default();
+            changed(&mut spec, &format!("{field}/requests"), &stated.requests, &resources.requests, |it| json!(it));
+            changed(&mut spec, &format!("{field}/limits"), &stated.limits, &resources.limits, |it| json!(it));
         }
     }
     changed(&mut spec, "overhead", &old.overhead, &new.overhead, |overhead| json!(overhead));

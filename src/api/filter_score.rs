@@ -27,7 +27,8 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
     let evaluation = parsed.evaluation(view);
     let query = evaluation.query();
-    let (targets, filtered) = (query.context.targets, query.filter(&evaluation.among));
+    let targets = query.context.targets;
+    let filtered = query.filter(&evaluation.among);
 
     let mut size_limit = SizeLimit(ANSWER_BYTES);
     let feasible = targets.in_name_order(filtered.feasible()).into_iter().map(|(_, target)| target.name.to_string());
@@ -68,8 +69,8 @@ pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreRes
         let (total, scores) = ranked.scores(slot)?;
         Some(pb::score_response::Ranked { target: query.context.targets.name(slot).to_string(), total, scores })
     }));
-    let (omitted, warnings) =
-        (filtered.feasible().len() as u32 - ranking.len() as u32, abridge(parsed.warnings.clone()));
+    let omitted = filtered.feasible().len() as u32 - ranking.len() as u32;
+    let warnings = abridge(parsed.warnings.clone());
     Ok(pb::ScoreResponse { ranking, omitted, warnings, revision: view.revision(), stale: view.stale })
 }
 
@@ -106,13 +107,10 @@ impl ParsedRequest {
         warnings.extend(schema::fractional_bytes(&object, path));
         let workload = match object.kind {
             Some(Stated::Placement(placement)) => ParsedWorkload::Placement(Placement::parse(&placement)?),
-            // As in Place, a pod that names its node is not admitted again.
-            Some(Stated::Pod(pod)) if pod.spec.as_ref().is_some_and(|spec| !spec.node_name.is_empty()) => {
-                ParsedWorkload::Pod(Pod::parse(&pod).within(path)?)
-            }
             Some(Stated::Pod(mut pod)) => {
-                let (pod, more) = run_admission(view, &mut pod).within(path)?;
+                let (mut pod, more) = run_admission(view, &mut pod, path)?;
                 warnings.extend(more);
+                pod.pin_to_its_node();
                 ParsedWorkload::Pod(pod)
             }
             _ => return Err(no_workload()),
@@ -128,7 +126,9 @@ impl ParsedRequest {
             ParsedWorkload::Pod(pod) => Workload::Pod(pod),
         };
         let mut evaluation = Evaluation::new(view.fleet, &self.key, workload, "", view.now);
-        self.candidates.as_ref().inspect(|candidates| evaluation.use_candidates(&self.key.namespace, candidates));
+        if let Some(candidates) = &self.candidates {
+            evaluation.use_candidates(&self.key.namespace, candidates);
+        }
         evaluation
     }
 }

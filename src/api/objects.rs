@@ -43,7 +43,8 @@ pub fn list(view: &View<'_>, request: &pb::ListRequest) -> Result<pb::ListRespon
 
 /// The stored message, with what the fleet knows about it besides.
 fn shown(fleet: &Fleet, stored: &Stored) -> pb::Object {
-    let (key, mut message) = (stored.object.key(), stored.object.to_message());
+    let key = stored.object.key();
+    let mut message = stored.object.to_message();
     match &mut message.kind {
         Some(Stated::Pod(pod)) => {
             *pod = pod_as_placed(std::mem::take(pod), fleet.decision(&key.workload()).map(AsRef::as_ref))
@@ -51,5 +52,5 @@ fn shown(fleet: &Fleet, stored: &Stored) -> pb::Object {
         Some(Stated::ClusterQueue(queue)) => queue.status = queue_status(fleet, &key.name),
         _ => {}
     }
-    pb::Object { revision: stored.revision.0, ..message }
+    pb::Object { revision: stored.revision.0, submitted_spec: None, ..message }
 }

@@ -27,7 +27,9 @@ impl SizeLimit {
 
 /// One page and the token of the next. A page always has an entry, so that paging always moves on.
 pub fn page<M: Message>(entries: impl Iterator<Item = (WorkloadKey, M)>, size: u32) -> (Vec<M>, String) {
-    let (mut size_limit, mut page, mut last) = (SizeLimit(ANSWER_BYTES), Vec::new(), WorkloadKey::default());
+    let mut size_limit = SizeLimit(ANSWER_BYTES);
+    let mut page = Vec::new();
+    let mut last = WorkloadKey::default();
     for (key, entry) in entries {
         let is_full = !size_limit.spend(&entry) || page.len() == size as usize;
         if is_full && !page.is_empty() {

@@ -30,7 +30,8 @@ impl ParsedObjects {
         let read = documents.into_iter().map(|document| (document.object, document.origin));
 
         // As with kubectl, the last statement of an object stands.
-        let (mut submissions, mut positions) = (Vec::<Submission>::new(), BTreeMap::new());
+        let mut submissions = Vec::<Submission>::new();
+        let mut positions = BTreeMap::new();
         let mut tally = schema::Tally::default();
         for (object, origin) in listed.chain(read) {
             tally.add_message(&object, &origin);

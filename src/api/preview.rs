@@ -17,7 +17,8 @@ pub fn preview(view: &View<'_>, request: &pb::PreviewRequest) -> Result<pb::Prev
     let until = Time::parse_optional(at.as_ref()).within("at")?;
     Refusal::past_limit(remove_taints.len() + add_taints.len(), limits::TAINTS).within("addTaints")?;
     let caller = Caller { scope: view.scope.clone(), ..Caller::default() };
-    let (mut commands, mut warnings) = (Vec::new(), Vec::new());
+    let mut commands = Vec::new();
+    let mut warnings = Vec::new();
     if let Some(past) = until.filter(|until| until.plus(CLOCK_SKEW) < view.now) {
         warnings.push(format!("at: {past} is in the past, so the clock is not run"));
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost_types::value::Kind as Value;
 
 use crate::{
-    model::{MEMORY, Object, Refusal, Within, check_namespace, check_subdomain},
+    model::{MEMORY, Object, Refusal, Within, built_in_priority, check_namespace, check_subdomain},
     proto::{
         self as pb,
         decision_strategy::{DecisionGroup, GroupStrategy},
@@ -24,8 +24,6 @@ const PATTERN_BYTES_PER_PLACEMENT: usize = 256 << 10;
 const PATTERN_BYTES_PER_WRITE: usize = 256 << 20;
 
 const HIGHEST_USER_PRIORITY: i32 = 1_000_000_000;
-const SYSTEM_PRIORITIES: [(&str, i32); 2] =
-    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
 pub fn check(object: &pb::Object) -> Result<(), Refusal> {
     match &object.kind {
@@ -225,8 +223,8 @@ fn check_resource_groups(groups: &[pb::cluster_queue::ResourceGroup]) -> Result<
 
 fn check_priority_class(class: &pb::PriorityClass) -> Result<(), Refusal> {
     let name = class.metadata.as_ref().map_or("", |metadata| &metadata.name);
-    match SYSTEM_PRIORITIES.into_iter().find(|(system, _)| *system == name) {
-        Some((_, value)) => require(class.value == value, &format!("must be {value} for {name}")).within("value"),
+    match built_in_priority(name) {
+        Some(value) => require(class.value == value, &format!("must be {value} for {name}")).within("value"),
         None => {
             let rule = "may begin with \"system-\" only for Kubernetes' own two classes";
             require(!name.starts_with("system-"), rule).within("metadata.name")?;

@@ -28,12 +28,10 @@ impl Scope {
     }
 
     pub fn check(&self, namespace: &str) -> Result<(), Refusal> {
-        match self.allows(namespace) {
-            true => Ok(()),
-            false => {
-                Err(Refusal::forbidden(format!("the caller may not use namespace {namespace}")).within("namespace"))
-            }
+        if self.allows(namespace) {
+            return Ok(());
         }
+        Err(Refusal::forbidden(format!("the caller may not use namespace {namespace}")).within("namespace"))
     }
 
     pub(super) fn check_key(&self, key: ObjectKey) -> Result<ObjectKey, Refusal> {

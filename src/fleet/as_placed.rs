@@ -8,8 +8,9 @@ use crate::{
 };
 
 /// With its node, and if it holds quota, with its flavors' labels and tolerations in place of the queue's gate.
+/// A finished pod is left as it was reported.
 pub fn pod_as_placed(mut pod: pb::Pod, decision: Option<&Decision>) -> pb::Pod {
-    let Some(decision) = decision else { return pod };
+    let Some(decision) = decision.filter(|_| !pod.is_finished()) else { return pod };
     let spec = pod.spec.get_or_insert_default();
     spec.node_name = decision.node().map(ToString::to_string).unwrap_or_default();
     if let Some(reservation) = &decision.summary.reservation {

@@ -3,7 +3,7 @@
 use super::{
     cause::{self, Verb},
     command::{Note, Submission, adoptions, in_apply_order},
-    edit::Editor,
+    edit::{Editor, StatedBy},
     event::Event,
     plan::{Planner, placement, pod::PodScheduler},
     state::Fleet,
@@ -29,8 +29,8 @@ pub fn import(submissions: &[Submission], now: Time) -> Result<(Fleet, Vec<Strin
             continue;
         }
         let mut editor = Editor { fleet: &fleet, note: &note, now, warnings: &mut warnings };
-        let merged = editor.merge(object).map_err(|refusal| refusal.from_origin(origin))?;
-        fleet.apply(&Event::Put(merged));
+        let merged = editor.merge(object, StatedBy::Apply).map_err(|refusal| refusal.from_origin(origin))?;
+        fleet.apply(&Event::Put(merged.object().clone()));
         if let Some(node) = object.pod().filter(|pod| !pod.is_finished()).and_then(|pod| pod.node_name.as_ref()) {
             running.push((key.workload(), node));
         } else if key.kind.is_workload() && !adoptions.contains_key(&key.workload()) {

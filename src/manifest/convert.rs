@@ -16,7 +16,20 @@ use crate::{
 };
 
 /// The text fields that hold quantities.
-const QUANTITIES: [&str; 7] = ["requests", "limits", "overhead", "podFixed", "capacity", "allocatable", "nominalQuota"];
+const QUANTITIES: [&str; 12] = [
+    "requests",
+    "limits",
+    "overhead",
+    "podFixed",
+    "capacity",
+    "allocatable",
+    "nominalQuota",
+    "min",
+    "max",
+    "default",
+    "defaultRequest",
+    "maxLimitRequestRatio",
+];
 
 const NOT_KNOWN: &str = "is not known to Berth, so the pod is recorded without it";
 

@@ -147,7 +147,7 @@ impl<'a> Contents<'a> {
                 &Identity::Berth(kind) => {
                     super::count(&mut contents.unapplied, kind.as_str_name());
                     // Charts have these, and a file with one beside its workload has always been answered.
-                    if kind.as_str_name() != "LimitRange" {
+                    if kind != Kind::LimitRange {
                         contents.first_unapplied.get_or_insert((kind, object.origin));
                     }
                 }

@@ -1,7 +1,7 @@
 //! Node affinity.
 
 use super::{
-    Refusal, Requirement, Selector, Target, Test, Within, check_subdomain, limits,
+    Class, Refusal, Requirement, Selector, Target, Test, Within, check_subdomain, limits,
     refusal::{each, ensure},
     syntax::check_value,
 };
@@ -44,7 +44,25 @@ pub(super) fn parse(message: &pb::NodeAffinity) -> Result<(Vec<NodeSelectorTerm>
     ))
 }
 
+/// Kubernetes admits some terms that its scheduler cannot evaluate, such as `Gt 1.5`, and they match no node. This puts
+/// the empty term in their place.
+pub(super) fn clear_invalid_terms(message: &mut pb::NodeAffinity) {
+    let required = message.required_during_scheduling_ignored_during_execution.iter_mut();
+    let preferred = message.preferred_during_scheduling_ignored_during_execution.iter_mut();
+    let terms = required.flat_map(|required| &mut required.node_selector_terms);
+    for term in terms.chain(preferred.filter_map(|preferred| preferred.preference.as_mut())) {
+        if NodeSelectorTerm::parse(term).is_err_and(|refusal| refusal.class == Class::Invalid) {
+            *term = pb::NodeSelectorTerm::default();
+        }
+    }
+}
+
 impl NodeSelectorTerm {
+    /// Matches only the node of that name.
+    pub(super) fn of_node(name: &str) -> Self {
+        Self { labels: Selector::default(), fields: vec![Requirement::equals("metadata.name", name)] }
+    }
+
     fn parse(pb::NodeSelectorTerm { match_expressions, match_fields }: &pb::NodeSelectorTerm) -> Result<Self, Refusal> {
         let label = |message| Requirement::parse(message, check_value);
         let field = |message: &pb::Requirement| {

@@ -5,6 +5,8 @@ use imbl::OrdMap;
 use super::{Kind, Name, Revision, Time, WorkloadKey};
 use crate::proto::{
     self as pb,
+    decision::State,
+    pod::status::Phase,
     stored::{Assignment, Delta, Summary, TargetDelta},
 };
 
@@ -109,11 +111,13 @@ impl Summary {
             group_size: _,
             reservation,
         } = self;
+        // A finished pod is stored as Pending, with its phase as the reason.
+        let is_finished = matches!(Phase::from_str_name(reason), Some(Phase::Succeeded | Phase::Failed));
         pb::Decision {
             namespace: namespace.into(),
             name: name.into(),
             kind: *kind,
-            state: *state,
+            state: if is_finished { State::Finished.into() } else { *state },
             targets: vec![],
             groups: vec![],
             satisfied: *satisfied,

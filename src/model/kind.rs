@@ -68,6 +68,7 @@ macro_rules! kinds {
 kinds! {
     Settings: Cluster, BERTH_GROUP, ["v1"], ["settings", "setting"];
     Namespace: Cluster, CORE, ["v1"], ["namespace", "ns"];
+    LimitRange: Namespaced, CORE, ["v1"], ["limitrange", "limits"];
     RuntimeClass: Cluster, "node.k8s.io", ["v1", "v1beta1"], ["runtimeclass"];
     PriorityClass: Cluster, "scheduling.k8s.io", ["v1", "v1beta1", "v1alpha1"], ["priorityclass", "pc"];
     WorkloadPriorityClass: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["workloadpriorityclass"];

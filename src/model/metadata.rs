@@ -15,6 +15,7 @@ pub(super) fn check(kind: Kind, metadata: Option<&pb::ObjectMeta>) -> Result<(),
         owner_references: _,
         creation_timestamp,
         deletion_timestamp,
+        uid: _,
     }) = metadata
     else {
         return Ok(());

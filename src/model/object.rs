@@ -6,8 +6,9 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LocalQueue, Name, ObjectKey, Placement,
-    Pod, Refusal, RuntimeClass, Settings, StoreFormat, Taint, Target, Within, check_subdomain, limits, metadata,
+    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LimitRange, LocalQueue, Name, ObjectKey,
+    Placement, Pod, Refusal, RuntimeClass, Settings, StoreFormat, Taint, Target, Within, check_subdomain, limits,
+    metadata,
     refusal::{each, ensure},
     store_format::has_late_time,
 };
@@ -33,6 +34,7 @@ struct Parts {
 pub enum Body {
     Settings(Arc<Settings>),
     Namespace(Labels),
+    LimitRange(Box<LimitRange>),
     RuntimeClass(Box<RuntimeClass>),
     PriorityClass {
         value: i32,
@@ -57,7 +59,10 @@ pub enum Body {
 impl Object {
     pub fn parse(mut message: pb::Object) -> Result<Self, Refusal> {
         let kind = message.kind();
-        (message.expected_revision, message.revision) = (None, 0);
+        // These belong to a request, to an answer and to the store, so they are no part of what a caller states.
+        message.expected_revision = None;
+        message.revision = 0;
+        message.submitted_spec = None;
         if let Some(metadata) = message.metadata_mut() {
             metadata.namespace =
                 ObjectKey::namespace_of(kind, &metadata.namespace).within("metadata.namespace")?.into();
@@ -106,6 +111,8 @@ impl Object {
         match self.body() {
             _ if self.0.has_late_time => StoreFormat::SECOND,
             Body::Placement(placement) if uses_extended_cel(placement) => StoreFormat::SECOND,
+            Body::LimitRange(_) => StoreFormat::SECOND,
+            Body::Pod(pod) if pod.flaw.is_some() => StoreFormat::SECOND,
             _ => StoreFormat::FIRST,
         }
     }
@@ -153,6 +160,7 @@ impl Body {
                 Self::Settings(spec(&settings.spec, Settings::parse)?.into())
             }
             Stated::Namespace(_) => Self::Namespace(metadata::labels(Some(metadata))),
+            Stated::LimitRange(range) => Self::LimitRange(spec(&range.spec, LimitRange::parse)?.into()),
             Stated::RuntimeClass(class) => Self::RuntimeClass(RuntimeClass::parse(class)?.into()),
             Stated::PriorityClass(class) => {
                 Self::PriorityClass { value: class.value, global_default: class.global_default }

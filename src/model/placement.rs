@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    Grouping, Kind, Labels, Name, Prioritizer, Refusal, Selector, Spread, TargetKind, Toleration, Within, cel,
+    Grouping, Kind, Labels, Name, Predicate, Prioritizer, Refusal, Spread, TargetKind, Toleration, Within,
     check_subdomain, limits, metadata, refusal::each,
 };
 use crate::proto as pb;
@@ -25,14 +25,6 @@ pub struct Placement {
     pub tolerations: Vec<Toleration>,
     pub grouping: Grouping,
     pub hold_when_no_replacement: bool,
-}
-
-/// Every part must hold.
-#[derive(Debug, Default)]
-pub struct Predicate {
-    pub labels: Selector,
-    pub claims: Selector,
-    pub programs: Vec<cel::Program>,
 }
 
 impl Placement {
@@ -97,20 +89,4 @@ fn check_cel_count(predicates: &[pb::ClusterPredicate]) -> Result<(), Refusal> {
         return Err(Refusal::too_large(format!("may hold at most {} CEL expressions in all", limits::CEL_EXPRESSIONS)));
     }
     Ok(())
-}
-
-impl Predicate {
-    pub(super) fn parse(message: Option<&pb::ClusterSelector>) -> Result<Self, Refusal> {
-        let Some(pb::ClusterSelector { label_selector, claim_selector, cel_selector }) = message else {
-            return Ok(Self::default());
-        };
-        let claims = claim_selector.as_ref().map_or(&[][..], |selector| &selector.match_expressions);
-        let sources = cel_selector.as_ref().map_or(&[][..], |selector| &selector.cel_expressions);
-        let programs = each(sources, limits::CEL_EXPRESSIONS, |source| Ok(cel::Program::compile(source)?));
-        Ok(Self {
-            labels: Selector::parse_optional(label_selector.as_ref()).within("labelSelector")?.unwrap_or_default(),
-            claims: Selector::of_expressions(claims).within("claimSelector.matchExpressions")?,
-            programs: programs.within("celSelector.celExpressions")?,
-        })
-    }
 }

@@ -66,7 +66,8 @@ impl Flavor {
 impl ClusterQueue {
     pub(super) fn parse(spec: &pb::cluster_queue::Spec) -> Result<Self, Refusal> {
         let pb::cluster_queue::Spec { namespace_selector, resource_groups, queueing_strategy, stop_policy } = spec;
-        let (mut resources, mut flavors) = (BTreeSet::new(), BTreeSet::new());
+        let mut resources = BTreeSet::new();
+        let mut flavors = BTreeSet::new();
         let group = |message| ResourceGroup::parse(message, &mut resources, &mut flavors);
         let strategy: QueueingStrategy = known(*queueing_strategy).within("queueingStrategy")?;
         Ok(Self {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Amount, CPU, MEMORY, Name, Refusal, Resources, Within, limits,
     refusal::{each, known},
-    resources::{amount_of_millis, is_extended},
+    resources::{amount_of_millis, may_overcommit},
 };
 use crate::proto::{self as pb, container::RestartPolicy};
 
@@ -16,50 +16,85 @@ const MOST: Amount = 10_i128.pow(crate::quantity::MAX_DIGITS + 3);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Requests {
-    /// By name, and none is zero.
+    /// By name.
     amounts: Vec<(Name, Amount)>,
     /// Cpu and memory, with the assumed requests filled in.
     pub non_zero: [Amount; 2],
 }
 
-struct Container {
-    requests: Resources,
-    limits: Resources,
+/// The resources of a pod's containers.
+pub struct Containers {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+}
+
+pub struct Container {
+    pub requests: Resources,
+    pub limits: Resources,
     sidecar: bool,
 }
 
 impl Requests {
     pub(super) fn parse(spec: &pb::pod::Spec) -> Result<Self, Refusal> {
-        let containers = each(&spec.containers, limits::CONTAINERS, Container::parse).within("containers")?;
-        let inits = each(&spec.init_containers, limits::CONTAINERS, Container::parse).within("initContainers")?;
+        let containers = Containers::parse(spec)?;
         let overhead = Resources::parse_requested(&spec.overhead).within("overhead")?;
 
         let total = |resource: &str, assumed: i128| {
-            let ask = |container: &Container| container.millis(resource).unwrap_or(assumed);
-            let (mut sidecars, mut starting) = (0, 0);
-            for init in &inits {
-                starting = starting.max(sidecars + ask(init));
-                sidecars += if init.sidecar { ask(init) } else { 0 };
-            }
-            let running = sidecars + containers.iter().map(ask).sum::<i128>();
+            let peak = containers.peak(|container| container.millis(resource).unwrap_or(assumed));
             let overhead = overhead.get(resource).map_or(0, |quantity| quantity.millis());
-            amount_of_millis(resource, running.max(starting) + overhead).min(MOST)
+            amount_of_millis(resource, peak + overhead).min(MOST)
         };
-        let lists = containers.iter().chain(&inits).flat_map(|container| [&container.requests, &container.limits]);
+        let lists = containers.iter().flat_map(|container| [&container.requests, &container.limits]);
         let mut names: Vec<&Name> = lists.chain([&overhead]).flat_map(Resources::iter).map(|(name, _)| name).collect();
         names.sort();
         names.dedup();
         Refusal::past_limit(names.len(), limits::RESOURCES).within("containers.resources")?;
-        let amounts = names.into_iter().map(|name| (name.clone(), total(name, 0))).filter(|(_, amount)| *amount > 0);
-        Ok(Self { amounts: amounts.collect(), non_zero: ASSUMED.map(|(resource, assumed)| total(resource, assumed)) })
+        Ok(Self {
+            amounts: names.into_iter().map(|name| (name.clone(), total(name, 0))).collect(),
+            non_zero: ASSUMED.map(|(resource, assumed)| total(resource, assumed)),
+        })
     }
 
     pub fn of(&self, resource: &str) -> Amount {
         self.iter().find(|(name, _)| *name == resource).map_or(0, |(_, amount)| amount)
     }
 
+    /// Leaves out the requests of zero.
     pub fn iter(&self) -> impl Iterator<Item = (&Name, Amount)> {
-        self.amounts.iter().map(|(name, amount)| (name, *amount))
+        self.amounts.iter().filter(|(_, amount)| *amount > 0).map(|(name, amount)| (name, *amount))
+    }
+
+    /// Whether the pod requests the resource, even if it requests zero. Kueue gives it a flavor either way.
+    pub fn names(&self, resource: &str) -> bool {
+        self.amounts.iter().any(|(name, _)| name == resource)
+    }
+}
+
+impl Containers {
+    pub fn parse(spec: &pb::pod::Spec) -> Result<Self, Refusal> {
+        let parse = |containers| each(containers, limits::CONTAINERS, Container::parse);
+        Ok(Self {
+            containers: parse(&spec.containers).within("containers")?,
+            init_containers: parse(&spec.init_containers).within("initContainers")?,
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().chain(&self.init_containers)
+    }
+
+    /// The most that the pod takes at one time: either all its containers and sidecars, or one init container and the
+    /// sidecars that started before it.
+    pub fn peak(&self, amount: impl Fn(&Container) -> i128) -> i128 {
+        let mut sidecars = 0;
+        let mut starting = 0;
+        for init in &self.init_containers {
+            starting = starting.max(sidecars + amount(init));
+            if init.sidecar {
+                sidecars += amount(init);
+            }
+        }
+        starting.max(sidecars + self.containers.iter().map(amount).sum::<i128>())
     }
 }
 
@@ -71,7 +106,7 @@ impl Container {
         let limits = Resources::parse_requested(limits).within("resources.limits")?;
         let requests = Resources::parse_requested(requests).within("resources.requests")?;
         for (name, request) in requests.iter() {
-            let is_exact = is_extended(name) || name.starts_with("hugepages-");
+            let is_exact = !may_overcommit(name);
             let (field, fault) = match limits.get(name) {
                 Some(limit) if request.millis() > limit.millis() => {
                     ("requests", format!("is above its limit of {limit}"))

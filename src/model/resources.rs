@@ -66,7 +66,12 @@ impl PartialEq for Resources {
     }
 }
 
-pub(super) fn is_extended(name: &str) -> bool {
+/// Whether a request for it may be below its limit.
+pub(super) fn may_overcommit(name: &str) -> bool {
+    !is_extended(name) && !name.starts_with("hugepages-")
+}
+
+fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
@@ -86,7 +91,7 @@ impl Quantity {
     }
 
     /// Rounded up, as the API server stores it.
-    pub(super) fn millis(self) -> i128 {
+    pub fn millis(self) -> i128 {
         (self.nanos() + NANOS_PER_MILLI - 1) / NANOS_PER_MILLI
     }
 

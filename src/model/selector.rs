@@ -5,9 +5,12 @@ use std::{collections::BTreeMap, fmt};
 use super::{
     Labels, Lookup, Name, Refusal, Within, limits,
     refusal::{each, ensure, known},
-    syntax::{check_key, check_value, quoted},
+    syntax::{check_key, check_value},
 };
-use crate::proto::{self as pb, requirement::Operator};
+use crate::{
+    proto::{self as pb, requirement::Operator},
+    text::quoted,
+};
 
 /// Matches the labels that meet every requirement, so an empty one matches all.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]

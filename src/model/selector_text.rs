@@ -2,11 +2,9 @@
 
 use std::str::FromStr;
 
-use super::{
-    Refusal, Requirement, Selector, limits,
-    syntax::{check_value, quoted},
-};
+use super::{Refusal, Requirement, Selector, limits, syntax::check_value};
 use crate::proto::{self as pb, requirement::Operator};
+use crate::text::quoted;
 
 impl FromStr for Selector {
     type Err = Refusal;

@@ -1,7 +1,7 @@
 //! Kubernetes' rules for names, label keys and label values.
 
 use super::{Refusal, limits};
-pub(super) use crate::text::quoted;
+use crate::text::quoted;
 
 fn is_word(text: &str, longest: usize, is_edge: impl Fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();

@@ -3,12 +3,15 @@
 use std::fmt;
 
 use super::{
-    Name, Refusal, TargetKind, Time, Within, check_text, limits, nearest,
+    Name, Refusal, TargetKind, Time, Within, check_text, limits,
     refusal::{each, ensure, known},
-    syntax::{check_key, check_value, quoted},
+    syntax::{check_key, check_value},
 };
-use crate::proto as pb;
 pub use crate::proto::taint::{Effect, origin::Source};
+use crate::{
+    proto as pb,
+    text::{nearest, quoted},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Taint {

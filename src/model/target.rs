@@ -63,7 +63,8 @@ impl Target {
 
     pub(super) fn of_node(name: Name, message: &pb::Node, encoded: Bytes) -> Result<Self, Refusal> {
         let pb::Node { metadata, spec, status } = message;
-        let (no_spec, no_status) = Default::default();
+        let no_spec = pb::node::Spec::default();
+        let no_status = pb::node::Status::default();
         let pb::node::Spec { taints, unschedulable } = spec.as_ref().unwrap_or(&no_spec);
         let pb::node::Status { capacity, allocatable } = status.as_ref().unwrap_or(&no_status);
         Resources::parse(capacity).within("status.capacity")?;

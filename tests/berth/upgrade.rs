@@ -71,6 +71,16 @@ on_both_stores! {
         assert_eq!(evictions(client.preview(Default::default()).await.unwrap().forecast.unwrap()), expected);
     }
 
+    async fn a_stored_pod_can_be_sent_again_even_without_its_runtime_class(store: Store) {
+        let (berth, _) = open_released(&store).await;
+        let files = [include_str!("../fixtures/cd1c858/fleet.yaml"), include_str!("../fixtures/cd1c858/queued.yaml")];
+        let documents = files.iter().flat_map(|file| file.split("---\n"));
+        let pods = Vec::from_iter(documents.filter(|document| document.contains("kind: Pod,"))).join("---\n");
+        assert_eq!(berth.apply(&pods).await.unchanged, 6);
+        berth.delete(Kind::RuntimeClass, "sandbox").await;
+        assert_eq!(berth.apply(&pods).await.unchanged, 6);
+    }
+
     async fn an_old_cursor_resumes_and_the_queue_moves_on(store: Store) {
         let (berth, released) = open_released(&store).await;
         let cursor = released["cursor"].as_str().unwrap().to_owned();

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Simulation, Write};
 use crate::{
-    api::{
-        Caller,
-        page::{SizeLimit, abridge},
-    },
+    api::{Caller, page::abridge},
     fleet::{Action, Outcome, Selection, Written},
     model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
     proto::{self as pb, taint::Origin},
@@ -18,9 +15,8 @@ pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<
     let (kind, selection) = select(kind, &names, &selector)?;
     let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
     let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
-    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, |outcome, simulation: Simulation| {
-        let ([changed, unchanged], omitted) = split(&outcome, simulation.size_limit());
-        let (revision, warnings) = (outcome.revision.0, abridge(outcome.warnings));
+    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, move |outcome, simulation: Simulation| {
+        let Report { changed, unchanged, omitted, warnings, revision } = Report::new(kind, outcome, &simulation);
         pb::AddTaintResponse { changed, unchanged, omitted, warnings, forecast: simulation.forecast, revision }
     })
 }
@@ -33,15 +29,9 @@ pub fn remove_taint(
     let (kind, selection) = select(kind, &names, &selector)?;
     check_key(&key).within("key")?;
     let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
-    Write::new(action, reason, caller, dry_run, |outcome, simulation: Simulation| {
-        let ([changed, unchanged], omitted) = split(&outcome, simulation.size_limit());
-        pb::RemoveTaintResponse {
-            changed,
-            unchanged,
-            omitted,
-            forecast: simulation.forecast,
-            revision: outcome.revision.0,
-        }
+    Write::new(action, reason, caller, dry_run, move |outcome, simulation: Simulation| {
+        let Report { changed, unchanged, omitted, warnings, revision } = Report::new(kind, outcome, &simulation);
+        pb::RemoveTaintResponse { changed, unchanged, omitted, warnings, forecast: simulation.forecast, revision }
     })
 }
 
@@ -61,12 +51,31 @@ fn select(kind: i32, names: &[String], selector: &str) -> Result<(TargetKind, Se
     Ok((kind, Selection::Named(kind, distinct.into_iter().collect())))
 }
 
-/// The names that changed, those that did not, and how many more there are than fit.
-fn split(outcome: &Outcome, mut size_limit: SizeLimit) -> ([Vec<String>; 2], u32) {
-    let lists = [true, false].map(|changed| {
-        let matching = outcome.written.iter().filter(|(_, written, _)| (*written != Written::Unchanged) == changed);
-        size_limit.fill(matching.map(|(key, ..)| key.name.to_string()))
-    });
-    let omitted = outcome.written.len() - lists.iter().map(Vec::len).sum::<usize>();
-    (lists, omitted as u32)
+/// What the answers of both calls say.
+struct Report {
+    changed: Vec<String>,
+    unchanged: Vec<String>,
+    /// How many more names there are than fit the answer.
+    omitted: u32,
+    warnings: Vec<String>,
+    revision: u64,
+}
+
+impl Report {
+    fn new(kind: TargetKind, outcome: Outcome, simulation: &Simulation) -> Self {
+        let Outcome { written, mut warnings, revision, .. } = outcome;
+        // A name that does not exist is refused, so only a selector can come to nothing.
+        if written.is_empty() {
+            warnings.push(format!("no {kind} matches the selector"));
+        }
+        let mut size_limit = simulation.size_limit();
+        let mut names = |is_listed: fn(Written) -> bool| {
+            let listed = written.iter().filter(|(_, written, _)| is_listed(*written));
+            size_limit.fill(listed.map(|(key, ..)| key.name.to_string()))
+        };
+        let changed = names(|written| written != Written::Unchanged);
+        let unchanged = names(|written| written == Written::Unchanged);
+        let omitted = (written.len() - changed.len() - unchanged.len()) as u32;
+        Self { changed, unchanged, omitted, warnings: abridge(warnings), revision: revision.0 }
+    }
 }

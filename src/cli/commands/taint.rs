@@ -101,6 +101,7 @@ impl Taint {
             dry_run: self.writing.dry_run,
         };
         let answer = self.common.client()?.remove_taint(request).await?;
+        output::warnings(&answer.warnings);
         let outcomes = [("untainted", &answer.changed), ("has no such taint", &answer.unchanged)];
         self.common.output.print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref()))
     }
@@ -113,9 +114,6 @@ impl Taint {
         forecast: Option<&pb::Forecast>,
     ) -> Page {
         let mut page = Page::default();
-        if outcomes.iter().all(|(_, names)| names.is_empty()) {
-            page.line(format!("No {} matches the selector.", kinds::name(kind)));
-        }
         for (verb, names) in outcomes {
             for name in names {
                 page.line(show::outcome(&kinds::reference(kind, "", name), verb, self.writing.dry_run));

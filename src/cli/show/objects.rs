@@ -102,6 +102,7 @@ impl Listing<'_> {
                 vec![("CLUSTERQUEUE", spec.cluster_queue.clone()), ("STOPPED", stopped(spec.stop_policy()))]
             }
             Kind::ClusterQueue(it) => return cluster_queue(it),
+            Kind::LimitRange(it) => return limit_range(it),
             Kind::Settings(it) => settings(it.spec.unwrap_or_default()),
             Kind::Namespace(_) | Kind::PlacementDecision(_) => Vec::new(),
         };
@@ -175,6 +176,26 @@ fn cluster_queue(queue: pb::ClusterQueue) -> Vec<Row> {
     let headings = ["STRATEGY", "STOPPED", "ADMITTED", "WAITING", "FLAVOR", "RESOURCE", "USED", "NOMINAL"];
     let row = |quota| headings.into_iter().zip(std::mem::take(&mut totals).into_iter().chain(quota)).collect();
     quotas.into_iter().map(row).collect()
+}
+
+/// A row for each type.
+fn limit_range(range: pb::LimitRange) -> Vec<Row> {
+    let mut items = range.spec.unwrap_or_default().limits;
+    if items.is_empty() {
+        items.push(Default::default());
+    }
+    let row = |mut item: pb::limit_range::Item| {
+        item.fill_defaults();
+        vec![
+            ("TYPE", item.r#type),
+            ("MIN", pairs(&item.min)),
+            ("MAX", pairs(&item.max)),
+            ("DEFAULT-REQUEST", pairs(&item.default_request)),
+            ("DEFAULT-LIMIT", pairs(&item.default)),
+            ("MAX-RATIO", pairs(&item.max_limit_request_ratio)),
+        ]
+    };
+    items.into_iter().map(row).collect()
 }
 
 fn settings(spec: pb::settings::Spec) -> Row {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    objects::{delete, put},
+    objects::{delete, delete_scores_of, put, put_merged},
     scheduler::Scheduler,
 };
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
         command::{
             Action, Command, Deferred, Note, Outcome, Selection, Submission, Written, adoptions, in_apply_order,
         },
-        edit::{Editor, taints},
+        edit::{Editor, StatedBy, taints},
         state::Fleet,
     },
     model::{Body, Kind, Name, Object, ObjectKey, Refusal, Revision, Taint, Within, WorkloadKey},
@@ -21,8 +21,10 @@ use crate::{
 pub fn edit(scheduler: &mut Scheduler<'_>, Command { action, note }: &Command) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
     match action {
-        Action::Apply(submissions) => apply(scheduler, submissions, note, &mut outcome)?,
-        Action::Place(submission) => apply(scheduler, std::slice::from_ref(submission), note, &mut outcome)?,
+        Action::Apply(submissions) => apply(scheduler, submissions, StatedBy::Apply, note, &mut outcome)?,
+        Action::Place(submission) => {
+            apply(scheduler, std::slice::from_ref(submission), StatedBy::Place, note, &mut outcome)?
+        }
         Action::Report(submissions) => {
             for Submission { object, expected, origin } in submissions {
                 let merged = check_revision(scheduler.fleet(), object.key(), *expected)
@@ -34,6 +36,10 @@ pub fn edit(scheduler: &mut Scheduler<'_>, Command { action, note }: &Command) -
             for (key, expected) in deletions {
                 check_revision(scheduler.fleet(), key, *expected)?;
                 outcome.written.push(delete(scheduler, key, note));
+            }
+            // These come last, so that a score that the caller also names is checked against its revision first.
+            for (cluster, _) in deletions.iter().filter(|(key, _)| key.kind == Kind::ManagedCluster) {
+                outcome.written.extend(delete_scores_of(scheduler, &cluster.name, note));
             }
         }
         Action::Release(workload, expected) => {
@@ -78,6 +84,7 @@ pub fn conclude(fleet: &Fleet, command: &Command, mut outcome: Outcome, deferred
 fn apply(
     scheduler: &mut Scheduler<'_>,
     submissions: &[Submission],
+    stated_by: StatedBy,
     note: &Note,
     outcome: &mut Outcome,
 ) -> Result<(), Refusal> {
@@ -96,8 +103,9 @@ fn apply(
             continue;
         }
         let merged = check_revision(scheduler.fleet(), key, *expected)
-            .and_then(|()| scheduler.editor(note, &mut outcome.warnings).merge(object));
-        let result @ (_, what, _) = &put(scheduler, merged.map_err(|refusal| refusal.from_origin(origin))?, note);
+            .and_then(|()| scheduler.editor(note, &mut outcome.warnings).merge(object, stated_by));
+        let result @ (_, what, _) =
+            &put_merged(scheduler, merged.map_err(|refusal| refusal.from_origin(origin))?, note);
         if (key.kind, *what) == (Kind::Placement, Written::Created)
             && let Some(clusters) = adoptions.remove(&key.workload())
             && let Some(item) = scheduler.impact.dirty.items.get_mut(&key.workload())
@@ -105,11 +113,22 @@ fn apply(
             item.task.afresh = false;
             item.task.adopted = clusters.iter().map(Name::to_string).collect();
         }
+        outcome.warnings.extend(overruled_observation(scheduler.fleet(), object));
         written.push((index, result.clone()));
     }
     written.sort_by_key(|(index, _)| *index);
     outcome.written = written.into_iter().map(|(_, result)| result).collect();
     Ok(())
+}
+
+/// A warning, if the pod names a node that it was not put back on.
+fn overruled_observation(fleet: &Fleet, stated: &Object) -> Option<String> {
+    let key = stated.key();
+    let node = stated.pod()?.node_name.as_ref()?;
+    let is_elsewhere =
+        !fleet.pod(&key.workload())?.1.is_finished() && fleet.decision(&key.workload())?.node() != Some(node);
+    is_elsewhere
+        .then(|| format!("{key}: it was evicted from {node}, and the cause is still there, so the eviction stands"))
 }
 
 fn retaint(

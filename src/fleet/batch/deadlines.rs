@@ -55,7 +55,7 @@ fn fire_timers(scheduler: &mut Scheduler<'_>) -> bool {
     for object in &objects {
         if let Some(ended) = object.taints().iter().find(|taint| has_ended(taint)) {
             rewrite_taints(scheduler, taints::without(object, has_ended), &Note::of_taint(ended));
-        } else if let Ok(expired) = scheduler.editor(&no_note, &mut Vec::new()).merge(object) {
+        } else if let Ok(expired) = scheduler.editor(&no_note, &mut Vec::new()).merge_object(object) {
             let cause = Arc::new(cause::of_score_expiry(object.key()));
             scheduler.apply(Edit { cause, ..edit(scheduler, object.key(), Some(expired), &no_note) });
         }

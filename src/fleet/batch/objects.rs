@@ -8,11 +8,12 @@ use crate::{
         cause::{self, Verb},
         command::{Note, Written},
         dirty::WorkItem,
+        edit::Merged,
         event::Event,
         impact::Edit,
         plan::{Planner, pod::PodScheduler},
     },
-    model::{Object, ObjectKey, Pod, Refusal, Revision, TargetKind, WorkloadKey},
+    model::{Kind, Object, ObjectKey, Pod, Refusal, Revision, TargetKind, WorkloadKey},
     proto::Cause,
     schedule::TargetDiff,
 };
@@ -41,6 +42,21 @@ pub fn put(scheduler: &mut Scheduler<'_>, object: Object, note: &Note) -> WriteR
     (key, written, revision)
 }
 
+pub fn put_merged(scheduler: &mut Scheduler<'_>, merged: Merged, note: &Note) -> WriteResult {
+    let key = merged.object().key();
+    match &merged {
+        Merged::Update(_) => {}
+        Merged::Reschedule(_) => {
+            let cause = cause::of_edit(key, Verb::Changed, note);
+            end_decision(scheduler, &key.workload(), "the pod changed before it was bound", cause);
+        }
+        Merged::Successor(_) => {
+            delete(scheduler, key, note);
+        }
+    }
+    put(scheduler, merged.object().clone(), note)
+}
+
 /// Stores a target whose taints Berth itself has changed. Removing a taint, or adding that of silence, cannot make a
 /// stored target invalid.
 pub fn rewrite_taints(scheduler: &mut Scheduler<'_>, target: Result<Object, Refusal>, note: &Note) {
@@ -64,6 +80,13 @@ pub fn delete(scheduler: &mut Scheduler<'_>, key: &ObjectKey, note: &Note) -> Wr
         scheduler.apply(edit(scheduler, key, None, note));
     }
     (key.clone(), Written::Deleted, scheduler.fleet().revision())
+}
+
+/// On a hub they go with the cluster's namespace. Left here, they would score a later cluster of the same name.
+pub fn delete_scores_of(scheduler: &mut Scheduler<'_>, cluster: &str, note: &Note) -> Vec<WriteResult> {
+    let scores = scheduler.fleet().objects_in(Kind::AddOnPlacementScore, cluster);
+    let keys: Vec<_> = scores.map(|stored| stored.object.key().clone()).collect();
+    keys.iter().map(|key| delete(scheduler, key, note)).collect()
 }
 
 /// The one place where the two versions of an object are compared. The result travels with the edit.
@@ -91,13 +114,17 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
     let key = object.key().workload();
     let is_changed = before != Some(&object);
     // Stating a workload again is how a caller retries one that is still in the backlog, or was set aside.
-    if !is_changed && scheduler.fleet().decision(&key).is_some_and(|decision| !decision.is_set_aside()) {
+    let is_decided = || scheduler.fleet().decision(&key).is_some_and(|decision| !decision.is_set_aside());
+    if !is_changed && is_decided() && !can_return(scheduler, &key) {
         return;
     }
     let cause = cause::of_edit(object.key(), if before.is_some() { Verb::Changed } else { Verb::Created }, note);
-    if object.pod().is_some() {
+    if let Some(pod) = object.pod() {
         let (fleet, impact) = scheduler.split();
         impact.hints.before_pod_edit(fleet, &key, &cause);
+        if before.and_then(Object::pod).is_some_and(|before| is_resized(before, pod)) {
+            impact.hints.before_pod_resize(fleet, &key, &cause);
+        }
     }
     if is_changed {
         scheduler.emit(Event::Put(object.clone()));
@@ -114,12 +141,28 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
 
 /// This takes no scheduling, and it cannot be deferred: the room must be taken before another pod is given it.
 fn observe_node(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, before: Option<&Pod>, pod: &Pod, cause: &Cause) {
-    // A node's name counts only when it is first stated. After an eviction the stored pod still has it.
-    let is_news = before.is_none_or(|before| before.node_name != pod.node_name || before.is_finished());
-    let Some(node) = pod.node_name.as_ref().filter(|_| is_news && !pod.is_finished()) else { return };
+    let Some(node) = pod.node_name.as_ref().filter(|_| !pod.is_finished()) else { return };
+    let is_there = scheduler.fleet().decision(key).is_some_and(|decision| decision.node() == Some(node));
+    let is_news = match before.filter(|before| before.node_name == pod.node_name) {
+        None => true,
+        Some(before) if is_there => is_resized(before, pod) || before.queue_name() != pod.queue_name(),
+        // The stored pod still names the node that it was evicted from.
+        Some(_) => can_return(scheduler, key),
+    };
+    if !is_news {
+        return;
+    }
     let mut planner = Planner::new(scheduler.fleet(), scheduler.now);
     if let Some(proposal) = PodScheduler::new(scheduler.fleet(), key, scheduler.now).and_then(|it| it.observe(node)) {
         planner.decide(key, proposal, cause.clone());
     }
     scheduler.record(planner.finish());
+}
+
+fn can_return(scheduler: &Scheduler<'_>, key: &WorkloadKey) -> bool {
+    PodScheduler::new(scheduler.fleet(), key, scheduler.now).is_some_and(|pod| pod.can_return())
+}
+
+fn is_resized(before: &Pod, after: &Pod) -> bool {
+    before.requirements.requests != after.requirements.requests
 }

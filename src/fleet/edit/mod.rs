@@ -1,13 +1,41 @@
 //! What is to be stored when a caller states an object: its statement, merged with what the fleet already has.
 
+mod equality;
+mod identity;
 mod pod;
+mod status;
 pub mod taints;
 
+use self::status::Status;
 use super::{Fleet, Note};
 use crate::{
-    model::{Body, Kind, Object, Refusal, Time},
+    model::{Body, Kind, Object, ObjectKey, Refusal, Time},
     proto::{self as pb, object::Kind as Stated},
 };
+
+/// The request that states an object.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StatedBy {
+    Apply,
+    Place,
+}
+
+/// The object to store, and how it follows on the stored one.
+pub enum Merged {
+    /// It is new, or a later version of the stored one.
+    Update(Object),
+    /// A pod whose spec has changed, so that its decision no longer holds.
+    Reschedule(Object),
+    /// Another pod under the stored one's name. That one ends, and this one arrives.
+    Successor(Object),
+}
+
+impl Merged {
+    pub fn object(&self) -> &Object {
+        let (Self::Update(object) | Self::Reschedule(object) | Self::Successor(object)) = self;
+        object
+    }
+}
 
 pub struct Editor<'a> {
     pub fleet: &'a Fleet,
@@ -17,43 +45,24 @@ pub struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    pub fn merge(&mut self, stated: &Object) -> Result<Object, Refusal> {
-        let stored = self.fleet.object(stated.key()).map(|stored| &stored.object);
-        self.refuse_clashes(stated, stored)?;
-        if !matches!(
-            stated.key().kind,
-            Kind::ManagedCluster | Kind::Node | Kind::AddOnPlacementScore | Kind::ClusterQueue | Kind::Pod
-        ) {
-            return Ok(stated.clone());
+    pub fn merge(&mut self, stated: &Object, stated_by: StatedBy) -> Result<Merged, Refusal> {
+        self.refuse_clashes(stated)?;
+        match stated.key().kind {
+            Kind::Pod => self.merge_pod(stated, stated_by),
+            _ => self.merge_object(stated).map(Merged::Update),
         }
-        let mut message = stated.to_message();
-        let earlier = stored.map(Object::to_message);
-        if let Some(earlier) = &earlier {
-            copy_status(earlier, &mut message, false);
-        }
-        match &mut message.kind {
-            Some(Stated::ClusterQueue(queue)) => queue.status = None,
-            Some(Stated::AddOnPlacementScore(scores)) => self.stamp_expiry(scores),
-            Some(Stated::Pod(pod)) => {
-                let earlier = if let Some(Stated::Pod(earlier)) = earlier.and_then(|earlier| earlier.kind) {
-                    Some(earlier)
-                } else {
-                    None
-                };
-                self.merge_pod(stated.key(), pod, earlier)?;
-            }
-            _ => taints::set(&mut message, &self.merge_taints(stated, stored.map_or(&[], Object::taints))),
-        }
-        stated.revise(&message)
     }
 
     /// The stored object with the stated one's status.
     pub fn merge_status(&mut self, stated: &Object) -> Result<Object, Refusal> {
         match (stated.body(), self.fleet.object(stated.key())) {
-            (Body::Scores(_), _) => self.merge(stated),
+            (Body::Scores(_), _) => self.merge_object(stated),
             (Body::Target(_), Some(stored)) => {
+                let mut report = stated.to_message();
                 let mut message = stored.object.to_message();
-                copy_status(&stated.to_message(), &mut message, true);
+                self.settle_status(stated.key(), &mut report, Some(&message));
+                equality::keep_stored_spelling(&mut report, &message);
+                status::copy(&report, &mut message);
                 stored.object.revise(&message)
             }
             (Body::Target(_), None) => Err(Refusal::not_found(format!("there is no {}", stated.key()))),
@@ -61,10 +70,52 @@ impl Editor<'_> {
         }
     }
 
-    fn refuse_clashes(&self, stated: &Object, stored: Option<&Object>) -> Result<(), Refusal> {
+    /// For every kind but pods. A new uid is recorded and changes nothing else, so taints and decisions stay.
+    pub fn merge_object(&mut self, stated: &Object) -> Result<Object, Refusal> {
+        let stored = self.fleet.object(stated.key()).map(|stored| &stored.object);
+        let mut message = stated.to_message();
+        let earlier = stored.map(Object::to_message);
+        self.settle_status(stated.key(), &mut message, earlier.as_ref());
+        if let Some(earlier) = &earlier {
+            identity::keep_uid(message.metadata_mut(), earlier.metadata());
+            equality::keep_stored_spelling(&mut message, earlier);
+        }
+        match &mut message.kind {
+            Some(Stated::ClusterQueue(queue)) => queue.status = None,
+            Some(Stated::AddOnPlacementScore(scores)) => self.stamp_expiry(scores),
+            Some(Stated::ManagedCluster(_) | Stated::Node(_)) => {
+                taints::set(&mut message, &self.merge_taints(stated, stored.map_or(&[], Object::taints)))
+            }
+            _ => {}
+        }
+        stated.revise(&message)
+    }
+
+    /// Leaves `stated` with the status that is to be stored.
+    fn settle_status(&mut self, key: &ObjectKey, stated: &mut pb::Object, stored: Option<&pb::Object>) {
+        match (Status::of(stated), stored) {
+            (Status::Stated, _) => {
+                status::default_allocatable(stated);
+                if status::lacks_pods(stated) {
+                    self.warnings.push(format!("{key}: status.allocatable has no \"pods\", so the node takes no pod"));
+                }
+            }
+            (Status::Absent, Some(stored)) => status::copy(stored, stated),
+            (Status::Empty, Some(stored)) if Status::of(stored) == Status::Stated => {
+                self.warnings.push(format!("{key}: the status is empty, so the stored one stays"));
+                status::copy(stored, stated);
+            }
+            (Status::Absent | Status::Empty, _) => {}
+        }
+    }
+
+    fn refuse_clashes(&self, stated: &Object) -> Result<(), Refusal> {
         let key = stated.key();
-        if let (Body::LocalQueue(new), Some(Body::LocalQueue(old))) = (stated.body(), stored.map(Object::body))
+        let stored = self.fleet.object(key).map(|stored| &stored.object);
+        if let Some(stored) = stored
+            && let (Body::LocalQueue(new), Body::LocalQueue(old)) = (stated.body(), stored.body())
             && new.cluster_queue != old.cluster_queue
+            && !identity::is_recreated(stated.to_message().metadata(), stored.to_message().metadata())
         {
             return Err(Refusal::invalid("cannot change; delete the queue first").within("spec.clusterQueue"));
         }
@@ -83,25 +134,5 @@ impl Editor<'_> {
             status.expired =
                 status.valid_until.as_ref().is_some_and(|last| Time::parse(last).is_ok_and(|last| last < self.now));
         }
-    }
-}
-
-/// Does nothing if `from` has no status, or if `to` has one and it is not to be overwritten.
-fn copy_status(from: &pb::Object, to: &mut pb::Object, overwrite: bool) {
-    fn copy<S: Clone>(from: &Option<S>, to: &mut Option<S>, overwrite: bool) {
-        if from.is_some() && (overwrite || to.is_none()) {
-            to.clone_from(from);
-        }
-    }
-    match (&from.kind, &mut to.kind) {
-        (Some(Stated::ManagedCluster(from)), Some(Stated::ManagedCluster(to))) => {
-            copy(&from.status, &mut to.status, overwrite)
-        }
-        (Some(Stated::Node(from)), Some(Stated::Node(to))) => copy(&from.status, &mut to.status, overwrite),
-        (Some(Stated::AddOnPlacementScore(from)), Some(Stated::AddOnPlacementScore(to))) => {
-            copy(&from.status, &mut to.status, overwrite)
-        }
-        (Some(Stated::Pod(from)), Some(Stated::Pod(to))) => copy(&from.status, &mut to.status, overwrite),
-        _ => {}
     }
 }

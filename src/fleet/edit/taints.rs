@@ -2,7 +2,7 @@
 //!
 //! A manifest owns only the taints that it declares. Those from `AddTaint` and from silence survive it.
 
-use super::Editor;
+use super::{Editor, status};
 use crate::{
     fleet::{Fleet, Note},
     model::{Object, Refusal, Source, Taint, Time},
@@ -39,14 +39,29 @@ impl Editor<'_> {
     pub fn add_taint(&mut self, target: &Object, stated: &Taint) -> Result<Object, Refusal> {
         let stamped = self.stamp(stated, target.taints());
         if !stated.is_stamped() && stamped.time_added > self.now {
-            let (key, planned) = (target.key(), stamped.time_added);
+            let key = target.key();
+            let planned = stamped.time_added;
             self.warnings.push(format!("{key}: {stated} keeps its planned start, {planned}; give a time to move it"));
+        }
+        let replaced = target.taints().iter().find(|taint| taint.same_key_and_effect(stated));
+        if let Some(replaced) = replaced.filter(|replaced| self.is_another_window(replaced, &stamped)) {
+            let until = replaced.until.map(|until| format!(" until {until}")).unwrap_or_default();
+            self.warnings.push(format!(
+                "{}: this replaces {replaced} from {}{until}; to have both, give them different keys",
+                target.key(),
+                replaced.time_added
+            ));
         }
         let mut taints = target.taints().to_vec();
         let position = taints.iter().position(|taint| taint.same_key_and_effect(stated)).unwrap_or(taints.len());
         taints.retain(|taint| !taint.same_key_and_effect(stated));
         taints.insert(position, stamped);
         with(target, &taints)
+    }
+
+    /// Whether one of the two is planned, and they start at different times.
+    fn is_another_window(&self, old: &Taint, new: &Taint) -> bool {
+        old.time_added != new.time_added && old.time_added.max(new.time_added) > self.now
     }
 
     /// Stating a taint again keeps its time, and if nothing else differs, the note of whoever first set it.
@@ -71,11 +86,14 @@ impl Editor<'_> {
 }
 
 impl Fleet {
-    /// A target that a caller brought to a question, with its taints dated as they would be if it were applied.
+    /// A target that a caller brought to a question, with the dates and defaults that it would get if it were applied.
     pub fn stamped(&self, target: &Object, now: Time) -> Result<Object, Refusal> {
         let editor = Editor { fleet: self, note: &Note::default(), now, warnings: &mut Vec::new() };
         let stored = self.object(target.key()).map_or(&[][..], |stored| stored.object.taints());
-        with(target, &target.taints().iter().map(|taint| editor.stamp(taint, stored)).collect::<Vec<_>>())
+        let mut message = target.to_message();
+        status::default_allocatable(&mut message);
+        set(&mut message, &target.taints().iter().map(|taint| editor.stamp(taint, stored)).collect::<Vec<_>>());
+        target.revise(&message)
     }
 }
 

@@ -64,6 +64,18 @@ impl RequeueHints {
         }
     }
 
+    /// A pod that shrinks frees room and quota, though its decision stays the same.
+    pub fn before_pod_resize(&mut self, fleet: &Fleet, key: &WorkloadKey, cause: &Cause) {
+        let Some(decision) = fleet.decision(key) else { return };
+        let cause = Arc::new(cause.clone());
+        if let Some(node) = decision.node() {
+            self.for_node(node, [TargetChange::FreeResources], &cause);
+        }
+        if let Some(reservation) = &decision.summary.reservation {
+            self.for_cluster_queue(&reservation.cluster_queue, &cause);
+        }
+    }
+
     pub fn for_cluster_queue(&mut self, name: &str, cause: &Arc<Cause>) {
         self.cluster_queues.insert(name.into());
         self.cause.get_or_insert_with(|| cause.clone());

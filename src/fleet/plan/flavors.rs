@@ -5,8 +5,8 @@ use std::{fmt, iter};
 use crate::{
     fleet::state::{Fleet, charge_for},
     model::{
-        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PodRequirements, Quantity, ResourceGroup,
-        Selector, Severity, Taint,
+        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PODS, PodRequirements, Quantity,
+        ResourceGroup, Selector, Severity, Taint,
     },
     proto::stored::QuotaReservation,
 };
@@ -88,7 +88,12 @@ impl<'a> FlavorAssigner<'a> {
     }
 
     fn groups(&self) -> impl Iterator<Item = &'a ResourceGroup> {
-        self.queue.groups.iter().filter(|group| group.resources.iter().any(|resource| self.asks(resource) > 0))
+        self.queue.groups.iter().filter(|group| group.resources.iter().any(|resource| self.needs_flavor(resource)))
+    }
+
+    /// As in Kueue, a request of zero gets a flavor too.
+    fn needs_flavor(&self, resource: &str) -> bool {
+        resource == PODS || self.requirements.requests.names(resource)
     }
 
     fn asks(&self, resource: &str) -> Amount {
@@ -155,7 +160,7 @@ impl<'a> FlavorAssigner<'a> {
     }
 
     fn charge(&self, reservation: &mut QuotaReservation, group: &ResourceGroup, flavor: &Name) {
-        let asked = group.resources.iter().filter(|resource| self.asks(resource) > 0);
+        let asked = group.resources.iter().filter(|resource| self.needs_flavor(resource));
         reservation.flavors.extend(asked.map(|resource| (resource.to_string(), flavor.to_string())));
     }
 }

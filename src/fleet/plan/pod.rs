@@ -52,6 +52,10 @@ impl<'a> PodScheduler<'a> {
         if self.pod.is_finished() {
             return propose(PodOutcome::Finished, Some(Removal::new(Reason::WorkloadEnded, "the pod finished")));
         }
+        if self.pod.is_terminating && self.pod.node_name.is_none() {
+            let removal = Removal::new(Reason::WorkloadEnded, "the pod is being deleted");
+            return propose(PodOutcome::Terminating, Some(removal));
+        }
         let node = self.decision.and_then(Decision::node);
         let reservation = node.map_or_else(|| self.reservation().cloned(), |node| self.reservation_on(node));
         if reservation.as_ref().is_some_and(|held| is_draining(self.fleet, &self.queue, &held.cluster_queue)) {
@@ -80,11 +84,22 @@ impl<'a> PodScheduler<'a> {
 
     /// Records the pod as running on a node, whether or not it fits.
     pub fn observe(&self, node: &Name) -> Option<Proposal> {
-        let reservation = self.reservation_on(node);
+        let reservation = self.observed_reservation(node);
         let assignment = self.nodes().get(node).map(|node| self.assignment(node, reservation.as_ref()));
         let outcome =
             PodOutcome::Placed { node: node.clone(), assignment: assignment.unwrap_or_default(), reservation };
         self.proposal(outcome, Some(Removal::new(Reason::Observed, "the pod runs on another node")), true)
+    }
+
+    /// Whether the pod names a node that it was evicted from, and would not be evicted from again at once.
+    pub fn can_return(&self) -> bool {
+        let named = self.pod.node_name.as_ref().filter(|name| self.decision.and_then(Decision::node) != Some(name));
+        let Some(node) = named.filter(|_| !self.pod.is_finished()).and_then(|name| self.nodes().get(name)) else {
+            return false;
+        };
+        let reservation = self.observed_reservation(&node.name);
+        !reservation.as_ref().is_some_and(|held| is_draining(self.fleet, &self.queue, &held.cluster_queue))
+            && self.assignment(node, reservation.as_ref()).deadline().is_none_or(|deadline| deadline > self.now)
     }
 
     /// What a pod that has no node waits for now.
@@ -102,10 +117,26 @@ impl<'a> PodScheduler<'a> {
 
     /// The quota that the pod holds, or else that which it uses by running on the node, once its queue exists.
     fn reservation_on(&self, node: &Name) -> Option<QuotaReservation> {
-        self.reservation().cloned().or_else(|| {
-            let queue = self.fleet.cluster_queue(&self.queue.cluster_queue)?;
-            Some(self.flavor_assigner(queue).reservation_on(self.nodes().get(node).map(|node| &node.labels)))
-        })
+        self.reservation().cloned().or_else(|| self.reservation_implied_by(node))
+    }
+
+    fn reservation_implied_by(&self, node: &Name) -> Option<QuotaReservation> {
+        let queue = self.fleet.cluster_queue(&self.queue.cluster_queue)?;
+        Some(self.flavor_assigner(queue).reservation_on(self.nodes().get(node).map(|node| &node.labels)))
+    }
+
+    /// A pod that is reported on another node, or in another queue, uses the quota that goes with them. Otherwise it
+    /// keeps its flavors, and gets one for any resource that a resize has added.
+    fn observed_reservation(&self, node: &Name) -> Option<QuotaReservation> {
+        let Some(mut implied) = self.reservation_implied_by(node) else { return self.reservation().cloned() };
+        let has_moved = self.decision.and_then(Decision::node).is_some_and(|own| own != node);
+        match self.reservation() {
+            Some(held) if !has_moved && held.cluster_queue == implied.cluster_queue => {
+                implied.flavors.extend(held.flavors.clone());
+                Some(QuotaReservation { flavors: implied.flavors, ..held.clone() })
+            }
+            _ => Some(implied),
+        }
     }
 
     fn flavor_assigner<'s>(&'s self, queue: &'s ClusterQueue) -> FlavorAssigner<'s> {
@@ -139,7 +170,9 @@ impl<'a> PodScheduler<'a> {
 
     /// Finds a place for a pod that has none, or must leave the one that it has.
     fn schedule(&self, among: &Slots) -> PodOutcome<'_> {
-        if !self.pod.gates.is_empty() {
+        if self.pod.is_terminating {
+            PodOutcome::Terminating
+        } else if !self.pod.gates.is_empty() {
             PodOutcome::Gated
         } else if self.pod.queued {
             self.schedule_with_quota(among)

@@ -20,6 +20,7 @@ pub enum PodOutcome<'a> {
     /// The fleet has no nodes, so quota alone admits it.
     QuotaOnly(QuotaReservation),
     Finished,
+    Terminating,
     Gated,
     Unschedulable(NoNode),
     Blocked(Blocked),
@@ -53,7 +54,12 @@ impl PodOutcome<'_> {
         match self {
             Self::Placed { reservation, .. } => reservation.as_ref(),
             Self::QuotaOnly(reservation) => Some(reservation),
-            Self::Finished | Self::Gated | Self::Unschedulable(_) | Self::Blocked(_) | Self::Waiting { .. } => None,
+            Self::Finished
+            | Self::Terminating
+            | Self::Gated
+            | Self::Unschedulable(_)
+            | Self::Blocked(_)
+            | Self::Waiting { .. } => None,
         }
     }
 
@@ -61,7 +67,9 @@ impl PodOutcome<'_> {
         match self {
             Self::Placed { .. } => (State::Placed, "Scheduled"),
             Self::QuotaOnly(_) => (State::Pending, "QuotaReserved"),
+            // Callers see the state Finished. It is stored as the first release stored it, which can then read it.
             Self::Finished => (State::Pending, pod.phase.as_str_name()),
+            Self::Terminating => (State::Pending, "Terminating"),
             Self::Gated => (State::Gated, "SchedulingGated"),
             Self::Unschedulable(_) => (State::Pending, "Unschedulable"),
             Self::Blocked(blocked) => (State::Queued, blocked.reason()),
@@ -83,6 +91,7 @@ impl PodOutcome<'_> {
                 format!("holds quota in ClusterQueue {}; the fleet has no nodes", reservation.cluster_queue)
             }
             Self::Finished => "it has finished".into(),
+            Self::Terminating => "it is being deleted".into(),
             Self::Gated => format!("gated by {}", pod.gates.join(", ")),
             Self::Unschedulable(no_node) => describe(no_node),
             Self::Blocked(blocked) => blocked.to_string(),

@@ -6,8 +6,8 @@ use super::{Fleet, QueueKey, QueueOrder, Stored};
 use crate::{
     admit::Facts,
     model::{
-        Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LocalQueue, Lookup, Name, ObjectKey, Pod,
-        Settings, WorkloadKey, kueue,
+        Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LimitRange, LocalQueue, Lookup, Name, ObjectKey,
+        Pod, Settings, WorkloadKey, built_in_priority, kueue,
     },
     proto as pb,
 };
@@ -44,6 +44,13 @@ impl Fleet {
         stated.into_iter().flat_map(Labels::iter).cloned().chain([own]).collect()
     }
 
+    fn limit_ranges(&self, namespace: &str) -> impl Iterator<Item = (&Name, &LimitRange)> {
+        self.objects_in(Kind::LimitRange, namespace).filter_map(|Stored { object, .. }| match object.body() {
+            Body::LimitRange(range) => Some((&object.key().name, &**range)),
+            _ => None,
+        })
+    }
+
     pub fn admission_facts(&self, pod: &pb::Pod) -> Facts<'_> {
         let (namespace, name) =
             pod.metadata.as_ref().map_or(("", ""), |metadata| (&metadata.namespace, &metadata.name));
@@ -53,6 +60,7 @@ impl Fleet {
         Facts {
             settings: self.settings(),
             runtime_class: if let Some(Body::RuntimeClass(class)) = class { Some(class) } else { None },
+            limit_ranges: self.limit_ranges(namespace).collect(),
             namespace_labels: self.namespace_labels(namespace),
             has_default_queue: self.local_queue(namespace, "default").is_some(),
             may_gate: decision
@@ -62,7 +70,15 @@ impl Fleet {
 
     /// The value of a PriorityClass or a WorkloadPriorityClass.
     pub fn priority_of(&self, kind: Kind, class: &str) -> Option<i32> {
-        if let Body::PriorityClass { value, .. } = self.body(kind, "", class)? { Some(*value) } else { None }
+        match self.body(kind, "", class) {
+            Some(Body::PriorityClass { value, .. }) => Some(*value),
+            _ => built_in_priority(class).filter(|_| kind == Kind::PriorityClass),
+        }
+    }
+
+    /// That of a pod that states none and names no class.
+    pub fn default_priority(&self) -> i32 {
+        self.default_priority.unwrap_or(0)
     }
 
     pub fn queue_order(&self, stored: &Stored, pod: &Pod) -> QueueOrder {
@@ -71,7 +87,7 @@ impl Fleet {
             .value(kueue::PRIORITY_CLASS)
             .and_then(|class| self.priority_of(Kind::WorkloadPriorityClass, class));
         let of_pod = || pod.priority_class.as_ref().and_then(|class| self.priority_of(Kind::PriorityClass, class));
-        let priority = of_workload.or_else(of_pod).or(pod.priority).or(self.default_priority).unwrap_or(0);
+        let priority = of_workload.or_else(of_pod).or(pod.priority).unwrap_or(self.default_priority());
         QueueOrder { priority: Reverse(priority), arrival: stored.created, pod: stored.object.key().workload() }
     }
 
@@ -95,6 +111,6 @@ impl Fleet {
             // One that is deferred joins the queue at once, so that it keeps its place in the order.
             None => self.task(key).is_some(),
         };
-        has_nothing && pod.gates.is_empty() && !pod.is_finished()
+        has_nothing && pod.gates.is_empty() && !pod.is_ending()
     }
 }

@@ -179,7 +179,7 @@ status:
     let pod = json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": "api", "ownerReferences": [{"kind": "Job", "name": "j"}]},
+        "metadata": {"name": "api", "uid": "0f3c", "ownerReferences": [{"kind": "Job", "name": "j"}]},
         "spec": {"containers": [{"name": "app"}], "affinity": {}},
         "status": {"phase": "Running"},
     });

@@ -1,11 +1,12 @@
-//! What happens to a pod before it is scheduled, and what may change once it is placed.
+//! What happens to a pod before it is scheduled.
 
 use super::{
     Reference, Refusal,
     selectors::{agree, matches},
 };
 use crate::fleet::tests::properties::steps::{
-    Container, Effect, Key, Labels, Name, Phase, Pod, Requirement, Resources, TargetKind, Toleration,
+    CPU, Container, Effect, GPU, Key, Labels, MEMORY, Name, Phase, Pod, PodSpec, Requirement, Resources, TargetKind,
+    Toleration,
 };
 
 const NAMESPACE_LABEL: Name = "kubernetes.io/metadata.name";
@@ -15,7 +16,11 @@ pub struct AdmittedPod {
     pub pod: Pod,
     pub overhead: Resources,
     pub has_queue_gate: bool,
+    /// The gate adds it, and no generated pod states it.
+    pub has_finalizer: bool,
     pub arrival: usize,
+    /// The pod as its caller sent it, if that is kept.
+    pub submitted: Option<Pod>,
 }
 
 impl AdmittedPod {
@@ -39,6 +44,11 @@ impl AdmittedPod {
         self.overhead.get(resource).unwrap_or(&0) + starting.fold(running, i64::max)
     }
 
+    pub fn has_same_demand(&self, other: &Self) -> bool {
+        let demands = |pod: &Self| [CPU, MEMORY, GPU].map(|it| [0, 1].map(|assumed| pod.demand_assuming(it, assumed)));
+        demands(self) == demands(other)
+    }
+
     /// Every pod also takes one of the resource `pods`.
     pub fn demand(&self, resource: Name) -> i64 {
         if resource == "pods" { 1 } else { self.demand_assuming(resource, 0) }
@@ -46,40 +56,23 @@ impl AdmittedPod {
 }
 
 impl Reference {
-    pub(super) fn put_pod(&mut self, key: Key, mut pod: Pod) -> Result<(), Refusal> {
-        let earlier = self.pods.get(&key).cloned();
-        pod.phase = pod.phase.or(earlier.as_ref().and_then(|earlier| earlier.pod.phase));
-        self.arrivals += 1;
-        let arrival = earlier.as_ref().map_or(self.arrivals, |earlier| earlier.arrival);
-        let mut new = AdmittedPod { pod, overhead: Resources::new(), has_queue_gate: false, arrival };
-        if new.is_finished() {
-            self.pods.insert(key, new);
-            return Ok(());
+    /// The steps of the API server, which run once.
+    pub(super) fn admit(&self, admitted: &mut AdmittedPod) -> Result<(), Refusal> {
+        let pod = &mut admitted.pod;
+        pod.spec = with_default_requests(&pod.spec);
+        if let Some(name) = pod.spec.runtime_class {
+            let class = self.runtime_classes.get(name).ok_or("the runtime class must exist")?;
+            if !agree(&class.node_selector, &pod.spec.node_selector) {
+                return Err("the runtime class selects other nodes");
+            }
+            admitted.overhead = class.overhead.clone();
+            pod.spec.node_selector.extend(&class.node_selector);
         }
-        // One that names its node is a report of what runs, and was admitted wherever it came from.
-        if new.pod.node_name.is_none() {
-            self.admit(key, &mut new)?;
-        }
-        if let Some(earlier) = earlier.as_ref().filter(|_| self.holds_anything(key)) {
-            new = self.restate_placed(key, earlier, new)?;
-        }
-        // A node's name counts only when it is first stated.
-        let is_news = earlier.is_none_or(|earlier| earlier.pod.node_name != new.pod.node_name || earlier.is_finished());
-        let named = new.pod.node_name.filter(|_| is_news);
-        self.pods.insert(key, new);
-        if let Some(node) = named {
-            self.assigned.insert(key, [(node, Default::default())].into());
-            self.charge_running_pod(key, node);
-        }
+        self.add_tolerations(pod);
         Ok(())
     }
 
-    fn admit(&self, key: Key, admitted: &mut AdmittedPod) -> Result<(), Refusal> {
-        let pod = &mut admitted.pod;
-        for container in pod.spec.containers.iter_mut().chain(&mut pod.spec.init_containers) {
-            container.requests = container.limits.iter().chain(&container.requests).map(|(k, v)| (*k, *v)).collect();
-        }
-
+    pub(super) fn add_tolerations(&self, pod: &mut Pod) {
         if let Some(seconds) = self.settings.default_toleration_seconds {
             for key in ["node.kubernetes.io/not-ready", TargetKind::Node.unreachable()] {
                 let speaks_of_it = |it: &Toleration| {
@@ -91,18 +84,15 @@ impl Reference {
                 }
             }
         }
-
-        if let Some(name) = pod.spec.runtime_class {
-            let class = self.runtime_classes.get(name).ok_or("the runtime class must exist")?;
-            if !agree(&class.node_selector, &pod.spec.node_selector) {
-                return Err("the runtime class selects other nodes");
-            }
-            admitted.overhead = class.overhead.clone();
-            pod.spec.node_selector.extend(&class.node_selector);
+        if let Some(class) = pod.spec.runtime_class.and_then(|name| self.runtime_classes.get(name)) {
             pod.tolerations.extend(class.toleration);
             pod.tolerations = without_covered(&pod.tolerations);
         }
+    }
 
+    /// Kueue's webhook, which runs each time that a pod is requested.
+    pub(super) fn gate(&self, key: Key, admitted: &mut AdmittedPod) {
+        let pod = &mut admitted.pod;
         let has_default_queue = self.local_queues.contains_key(&(key.0, "default"));
         let queues_everything = has_default_queue || self.settings.manage_jobs_without_queue_name;
         let runs_without_quota = self.node_of(key).is_some() && !self.reservations.contains_key(&key);
@@ -117,39 +107,8 @@ impl Reference {
             pod.queue = pod.queue.or(has_default_queue.then_some("default"));
             pod.managed = true;
             admitted.has_queue_gate = true;
+            admitted.has_finalizer = true;
         }
-        Ok(())
-    }
-
-    /// Only metadata, tolerations and status can change. The pod may be stated as it was admitted, or as it is shown,
-    /// with its node and with its flavors' labels and tolerations.
-    fn restate_placed(&self, key: Key, earlier: &AdmittedPod, stated: AdmittedPod) -> Result<AdmittedPod, Refusal> {
-        if stated.pod.queue != earlier.pod.queue {
-            return Err("a placed pod cannot change its queue");
-        }
-        let mut admitted = earlier.pod.clone();
-        let mut shown = Pod { node_name: self.node_of(key), ..earlier.pod.clone() };
-        if let Some(reservation) = self.reservations.get(&key) {
-            shown.spec.node_selector.extend(&reservation.node_labels);
-            shown.tolerations.extend(reservation.tolerations.iter().filter(|it| !admitted.tolerations.contains(it)));
-        }
-        // One that holds quota alone gets its node from another scheduler, and may report it.
-        if shown.node_name.is_none() && stated.pod.node_name.is_some() {
-            admitted.node_name = stated.pod.node_name;
-        }
-        let is_stated_as = |pod: &Pod| {
-            (&stated.pod.spec, &stated.overhead) == (&pod.spec, &earlier.overhead)
-                && stated.pod.node_name.is_none_or(|node| pod.node_name == Some(node))
-                && !stated.pod.gated
-        };
-        shown.node_name = shown.node_name.or(stated.pod.node_name);
-        if !is_stated_as(&admitted) && !is_stated_as(&shown) {
-            return Err("a placed pod cannot change its spec");
-        }
-        let is_as_shown = stated.pod.tolerations == shown.tolerations;
-        let tolerations = if is_as_shown { admitted.tolerations } else { stated.pod.tolerations.clone() };
-        let pod = Pod { spec: admitted.spec, node_name: admitted.node_name, tolerations, ..stated.pod };
-        Ok(AdmittedPod { pod, ..earlier.clone() })
     }
 
     pub(super) fn namespace_labels(&self, namespace: Name) -> Labels {
@@ -157,6 +116,14 @@ impl Reference {
         labels.insert(NAMESPACE_LABEL, namespace);
         labels
     }
+}
+
+pub fn with_default_requests(spec: &PodSpec) -> PodSpec {
+    let mut spec = spec.clone();
+    for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
+        container.requests = container.limits.iter().chain(&container.requests).map(|(k, v)| (*k, *v)).collect();
+    }
+    spec
 }
 
 /// Drops each toleration that another covers, and all but the first of equal ones.

@@ -15,6 +15,7 @@ mod selectors;
 mod silence;
 mod spread;
 mod taints;
+mod updates;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};

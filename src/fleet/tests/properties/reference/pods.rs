@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Decision, Reference, eviction::Hold, quota::Reservation};
-use crate::fleet::tests::properties::steps::{Key, Name, Phase, TargetKind};
+use crate::fleet::tests::properties::steps::{Key, Name, Phase, PodSpec, TargetKind};
 
 /// A decision is not rewritten as other pods come and go, so one that waits in an open queue may give any of these.
 const WAITING_REASONS: [Name; 3] = ["InsufficientQuota", "Unschedulable", "WaitingItsTurn"];
@@ -22,15 +22,18 @@ impl Reference {
         pods
     }
 
-    /// A class that does not exist does not count. Of several default classes, the lowest does.
     fn priority(&self, key: Key) -> i32 {
         let pod = &self.pods[&key].pod;
         let of_workload = pod.workload_priority_class.and_then(|name| self.workload_priority_classes.get(name));
-        let of_class =
-            pod.spec.priority_class.and_then(|name| self.priority_classes.get(name)).map(|class| class.value);
+        of_workload.copied().unwrap_or(self.priority_of(&pod.spec))
+    }
+
+    /// A class that does not exist does not count. Of several default classes, the lowest does.
+    pub(super) fn priority_of(&self, spec: &PodSpec) -> i32 {
+        let of_class = spec.priority_class.and_then(|name| self.priority_classes.get(name)).map(|class| class.value);
         let default =
             self.priority_classes.values().filter(|class| class.global_default).map(|class| class.value).min();
-        of_workload.copied().or(of_class).or(pod.spec.priority).or(default).unwrap_or(0)
+        of_class.or(spec.priority).or(default).unwrap_or(0)
     }
 
     pub(super) fn node_of(&self, pod: Key) -> Option<Name> {
@@ -131,7 +134,7 @@ impl Reference {
     pub(super) fn pod_decision(&self, key: Key) -> Decision {
         let (pod, reservation) = (&self.pods[&key], self.reservations.get(&key).cloned());
         let (state, reasons) = match self.reason_not_to_try(key) {
-            Some(reason) => (if pod.is_finished() { "Pending" } else { "Gated" }, vec![reason]),
+            Some(reason) => (if pod.is_finished() { "Finished" } else { "Gated" }, vec![reason]),
             None if self.node_of(key).is_some() => ("Placed", vec!["Scheduled"]),
             None if reservation.is_some() => ("Pending", vec!["QuotaReserved"]),
             None if !pod.needs_quota() => ("Pending", vec!["Unschedulable"]),

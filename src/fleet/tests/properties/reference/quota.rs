@@ -108,6 +108,21 @@ impl Reference {
         self.reservations.insert(key, reservation);
     }
 
+    /// A pod that is reported on another node, or in another queue, is charged anew. Otherwise it keeps its flavors, and
+    /// gets one for each resource that it lacked.
+    pub(super) fn charge_reported_pod(&mut self, key: Key, node: Name) {
+        let has_moved = self.node_of(key).is_some_and(|own| own != node);
+        let held = self.reservations.remove(&key);
+        self.charge_running_pod(key, node);
+        let Some(mut held) = held else { return };
+        match self.reservations.get(&key) {
+            Some(new) if has_moved || new.cluster_queue != held.cluster_queue => return,
+            Some(new) => held.flavors = new.flavors.clone().into_iter().chain(held.flavors).collect(),
+            None => {}
+        }
+        self.reservations.insert(key, held);
+    }
+
     fn asks_of(&self, pod: Key, group: &ResourceGroup) -> bool {
         group.iter().flat_map(|(_, quota)| quota.keys()).any(|resource| self.pods[&pod].demand(resource) > 0)
     }

@@ -5,7 +5,7 @@ use super::{
     taints::{self, Source},
 };
 use crate::fleet::tests::properties::steps::{
-    Body, Key, Kind, Name, Object, Selection, Settings, Step, TargetKind, Tick,
+    Body, Key, Kind, Name, Object, Selection, Settings, Status, Step, TargetKind, Tick,
 };
 
 impl Reference {
@@ -18,7 +18,12 @@ impl Reference {
                 objects.sort_by_key(|object| (object.id().0, created(object).unwrap_or(Tick::MAX)));
                 objects.into_iter().try_for_each(|object| self.put(object))?;
             }
-            Step::Place(object) => self.put(object.clone())?,
+            Step::Place(object) => {
+                if let Body::Pod(pod) = &object.body {
+                    self.make_way_for(object.key, pod, true);
+                }
+                self.put(object.clone())?;
+            }
             Step::Report(objects) => objects.iter().try_for_each(|object| self.report(object))?,
             Step::Delete(objects) => objects.iter().for_each(|(kind, key)| self.delete(*kind, *key)),
             Step::Release(key) => [Kind::Placement, Kind::Pod].into_iter().for_each(|kind| self.delete(kind, *key)),
@@ -58,8 +63,8 @@ impl Reference {
             Body::Target(kind, target) => {
                 let old = self.targets.remove(&(kind, name));
                 let taints = taints::declare(old.as_ref().map_or(&[], |old| &old.taints), &target.taints, self.now);
-                // With no status, the stored one stays.
-                let status = target.status.or(old.map(|old| old.status)).unwrap_or_default();
+                // With no status, or an empty one, the stored one stays.
+                let status = target.status.filter(says_anything).or(old.map(|old| old.status)).unwrap_or_default();
                 let stored = StoredTarget { labels: target.labels, closed: target.closed, taints, status };
                 self.targets.insert((kind, name), stored);
             }
@@ -77,13 +82,13 @@ impl Reference {
     fn report(&mut self, object: &Object) -> Result<(), Refusal> {
         let Body::Target(kind, target) = &object.body else { return self.put(object.clone()) };
         let stored = self.targets.get_mut(&(*kind, object.key.1)).ok_or("a report cannot create a target")?;
-        if let Some(status) = &target.status {
-            stored.status = status.clone();
+        if let Some(status) = target.status.clone().filter(says_anything) {
+            stored.status = status;
         }
         Ok(())
     }
 
-    fn delete(&mut self, kind: Kind, key: Key) {
+    pub(super) fn delete(&mut self, kind: Kind, key: Key) {
         let (_, name) = key;
         match kind {
             Kind::Settings => self.settings = Settings::default(),
@@ -96,7 +101,10 @@ impl Reference {
             Kind::LocalQueue => _ = self.local_queues.remove(&key),
             Kind::ManagedClusterSet => _ = self.cluster_sets.remove(name),
             Kind::ManagedClusterSetBinding => _ = self.bindings.remove(&key),
-            Kind::ManagedCluster => _ = self.targets.remove(&(TargetKind::Cluster, name)),
+            Kind::ManagedCluster => {
+                self.targets.remove(&(TargetKind::Cluster, name));
+                self.scores.retain(|(cluster, _), _| *cluster != name);
+            }
             Kind::Node => _ = self.targets.remove(&(TargetKind::Node, name)),
             Kind::AddOnPlacementScore => _ = self.scores.remove(&key),
             // No generated placement shares its name with a pod.
@@ -122,4 +130,8 @@ impl Reference {
         let selected = self.targets.iter_mut().filter(|(id, target)| id.0 == kind && is_selected(id.1, target));
         Ok(selected.map(|(_, target)| target).collect())
     }
+}
+
+fn says_anything(status: &Status) -> bool {
+    !status.allocatable.is_empty() || !status.claims.is_empty()
 }
