@@ -1,10 +1,14 @@
-//! The source keeps to the layers that `docs/architecture.md` lists.
+//! The source keeps to the layers that `docs/architecture.md` lists, and no files import each other in a circle.
+
+mod imports;
 
 use std::{
     collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
+
+use self::imports::{Crate, top_modules};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const LAST_PURE_LAYER: &str = "api";
@@ -41,31 +45,10 @@ fn sources(layer: &str) -> Vec<(PathBuf, String)> {
     all.into_iter().filter(|file| !is_test(file)).map(read).collect()
 }
 
-/// The first segment of every path that starts with `crate::`, in a braced group or not.
-fn imports(code: &str) -> BTreeSet<String> {
-    let word =
-        |text: &str| text.trim_start().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect::<String>();
-    let mut found = BTreeSet::new();
-    for path in code.split("crate::").skip(1) {
-        found.insert(word(path));
-        let mut depth = 0;
-        for (index, character) in path.char_indices() {
-            depth += i32::from(character == '{') - i32::from(character == '}');
-            match (depth, character) {
-                (..=0, _) => break,
-                (1, '{' | ',') => _ = found.insert(word(&path[index + 1..])),
-                _ => {}
-            }
-        }
-    }
-    found.remove("");
-    found
-}
-
 #[test]
 fn imports_are_found_in_every_spelling() {
     let code = "use crate::{\n a::{b, c},\n d as e,\n};\nfn f() { crate::g::h(); i, j }";
-    assert_eq!(Vec::from_iter(imports(code)), ["a", "d", "g"]);
+    assert_eq!(Vec::from_iter(top_modules(code)), ["a", "d", "g"]);
 }
 
 #[test]
@@ -83,7 +66,7 @@ fn a_module_imports_only_those_above_it() {
     for (index, layer) in layers.iter().enumerate() {
         for (file, code) in sources(layer) {
             let below: Vec<_> =
-                imports(&code).into_iter().filter(|module| !layers[..=index].contains(module)).collect();
+                top_modules(&code).into_iter().filter(|module| !layers[..=index].contains(module)).collect();
             assert!(below.is_empty(), "{} imports {below:?}", file.display());
         }
     }
@@ -97,4 +80,13 @@ fn the_core_has_no_io_no_clock_and_no_chance() {
         let found: Vec<_> = IMPURE.iter().filter(|name| code.contains(**name)).collect();
         assert!(found.is_empty(), "{} uses {found:?}", file.display());
     }
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let src = Path::new(ROOT).join("src");
+    let files = layers().into_iter().flat_map(|layer| sources(&layer));
+    let files = files.map(|(file, code)| (file.strip_prefix(&src).unwrap().to_str().unwrap().to_owned(), code));
+    let circles = Crate::new(files).circles();
+    assert!(circles.is_empty(), "\n{}", Vec::from_iter(circles).join("\n"));
 }
