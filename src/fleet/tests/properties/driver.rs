@@ -21,9 +21,10 @@ const MOST_EVENTS: usize = 10_000;
 pub struct Driver {
     pub fleet: Fleet,
     pub now: Tick,
-    /// How often a batch may ask whether it is out of time before it is. `None` is no limit. With a limit, work that is
-    /// put off stays in the backlog until the next wait.
+    /// How often a batch may ask whether it is out of time before it is. With a limit, the driver also falls behind: it
+    /// runs one batch for each step and for each tick, whatever that leaves undone.
     time_limit: Option<usize>,
+    restarts_before_every_batch: bool,
     heard: BTreeMap<(TargetKind, Name), Tick>,
     reconnected: Tick,
 }
@@ -40,8 +41,8 @@ impl Driver {
         Self { time_limit, ..Self::default() }
     }
 
-    pub fn restarted(&self) -> Self {
-        Self { fleet: internals::restored(&self.fleet), ..self.clone() }
+    pub fn restarting(self) -> Self {
+        Self { restarts_before_every_batch: true, ..self }
     }
 
     pub fn take(&mut self, step: &Step) -> Outcome {
@@ -49,8 +50,8 @@ impl Driver {
         match step {
             Step::Wait(seconds) => {
                 for _ in 0..seconds * SECOND {
-                    outcome.events.extend(self.settle());
                     self.now += 1;
+                    outcome.events.extend(if self.time_limit.is_some() { self.do_some_work() } else { self.settle() });
                 }
             }
             Step::Reconnect => self.reconnected = self.now,
@@ -68,7 +69,7 @@ impl Driver {
                 });
             }
         }
-        if self.time_limit.is_none() || matches!(step, Step::Wait(_)) {
+        if self.time_limit.is_none() {
             outcome.events.extend(self.settle());
         }
         outcome
@@ -78,17 +79,24 @@ impl Driver {
     pub fn settle(&mut self) -> Vec<(Time, Event)> {
         let mut events = Vec::new();
         while internals::has_work(&self.fleet, time(self.now)) {
-            let more = self.batch(|batch| {
-                batch.fire_deadlines();
-                batch.drain_backlog();
-            });
+            let more = self.do_some_work();
             assert!(!more.is_empty() && events.len() < MOST_EVENTS, "the work never ends: {more:?}");
             events.extend(more);
         }
         events
     }
 
+    fn do_some_work(&mut self) -> Vec<(Time, Event)> {
+        self.batch(|batch| {
+            batch.fire_deadlines();
+            batch.drain_backlog();
+        })
+    }
+
     fn batch(&mut self, work: impl FnOnce(&mut Batch<'_>)) -> Vec<(Time, Event)> {
+        if self.restarts_before_every_batch {
+            self.fleet = internals::restored(&self.fleet);
+        }
         let (checks, limit) = (Cell::new(0), self.time_limit);
         let out_of_time = || limit.is_some_and(|limit| checks.replace(checks.get() + 1) >= limit);
         let mut batch = Batch::new(self.fleet.clone(), time(self.now), &out_of_time);

@@ -1,10 +1,10 @@
 //! All that these tests read of the engine besides requests and batches.
 
-use std::ops::Bound;
+use std::{ops::Bound, sync::Arc};
 
 use crate::{
     fleet::{Evaluation, Event, Fleet, Restore, Workload},
-    model::{Body, Kind, Revision, TargetKind, Time, WorkloadKey},
+    model::{Amount, Body, Kind, PodRequirements, Revision, TargetKind, Time, WorkloadKey},
     proto::{self as pb, rejection::Rule},
 };
 
@@ -74,4 +74,68 @@ pub fn verdicts(fleet: &Fleet, namespace: &str, name: &str, now: Time) -> Vec<Ve
         });
     }
     verdicts
+}
+
+/// The stored facts about a pod that has not finished.
+pub struct StoredPod {
+    pub key: WorkloadKey,
+    pub priority: i32,
+    pub requirements: Arc<PodRequirements>,
+    /// Its local queue, if it needs quota.
+    pub queue: Option<String>,
+    pub is_waiting: bool,
+    pub node: Option<String>,
+    /// It was reported on that node, not put there.
+    pub is_observed: bool,
+    pub admission: Option<pb::Admission>,
+}
+
+pub fn pods(fleet: &Fleet) -> Vec<StoredPod> {
+    let mut pods = Vec::new();
+    for stored in fleet.objects_of(Kind::Pod) {
+        let Some(pod) = stored.object.pod().filter(|pod| !pod.is_finished()) else { continue };
+        let key = stored.object.key().workload();
+        let decision = fleet.decision(&key).map(|decision| decision.to_message(&key)).unwrap_or_default();
+        let node = decision.targets.first().map(|node| node.name.clone());
+        pods.push(StoredPod {
+            priority: fleet.queue_order(stored, pod).priority.0,
+            requirements: pod.requirements.clone(),
+            queue: pod.queued.then(|| pod.queue_name().unwrap_or_default().to_owned()),
+            is_waiting: fleet.is_waiting(&key, pod),
+            is_observed: node.is_some() && node.as_deref() == pod.node_name.as_deref(),
+            admission: decision.admission,
+            node,
+            key,
+        });
+    }
+    pods
+}
+
+impl StoredPod {
+    pub fn demand(&self, resource: &str) -> Amount {
+        if resource == "pods" { 1 } else { self.requirements.requests.of(resource) }
+    }
+}
+
+/// `None` if the node has no limit.
+pub fn allocatable(fleet: &Fleet, node: &str, resource: &str) -> Option<Amount> {
+    let node = fleet.targets(TargetKind::Node).get(node).expect("a pod is put only on a node that exists");
+    (!node.allocatable.is_empty()).then(|| node.room(resource))
+}
+
+/// `None` if the queue has no such quota.
+pub fn nominal_quota(fleet: &Fleet, cluster_queue: &str, flavor: &str, resource: &str) -> Option<Amount> {
+    fleet.cluster_queue(cluster_queue)?.groups.iter().find_map(|group| {
+        let position = group.resources.iter().position(|covered| covered == resource)?;
+        Some(group.flavors.iter().find(|quota| quota.flavor == flavor)?.nominal[position])
+    })
+}
+
+pub fn replay(fleet: &mut Fleet, event: &Event) {
+    fleet.apply(event);
+}
+
+/// A known fault: a pod that is still in the backlog holds back other arrivals, but not the retries of waiting pods.
+pub fn may_be_overtaken_by_a_retry(fleet: &Fleet, pod: &StoredPod) -> bool {
+    fleet.task(&pod.key).is_some() && fleet.control().requeue.is_some()
 }

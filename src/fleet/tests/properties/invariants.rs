@@ -6,7 +6,7 @@ use super::{
     driver::Driver,
     internals::{self, Verdict},
     manifests::time,
-    steps::Kind,
+    steps::{Body, Kind, Object, Step},
 };
 use crate::proto::{
     self as pb,
@@ -42,6 +42,18 @@ pub fn check_settled(driver: &Driver) -> TestCaseResult {
     }
     let held = decisions.iter().flat_map(|decision| &decision.targets).filter(|it| it.held() != Hold::Unspecified);
     prop_assert_eq!(internals::held_count(&driver.fleet), held.count());
+    check_no_pod_is_overlooked(driver.clone())
+}
+
+/// A new priority class makes the engine try every waiting pod. If no pod names it, none may get anything by that.
+fn check_no_pod_is_overlooked(mut driver: Driver) -> TestCaseResult {
+    let holdings = |driver: &Driver| {
+        Vec::from_iter(driver.decisions().into_iter().map(|it| (it.namespace, it.name, it.targets, it.admission)))
+    };
+    let before = holdings(&driver);
+    driver.take(&Step::Apply(vec![Object { key: ("", "unused"), body: Body::WorkloadPriorityClass(0) }]));
+    driver.settle();
+    prop_assert_eq!(before, holdings(&driver), "a waiting pod was overlooked");
     Ok(())
 }
 
@@ -62,7 +74,7 @@ fn check_target(decision: &pb::Decision, placement: Option<&pb::placement::Spec>
 }
 
 fn wants_any_target(decision: &pb::Decision, placement: Option<&pb::placement::Spec>) -> bool {
-    let Some(spec) = placement else { return decision.state() == State::Pending && !decision.satisfied };
+    let Some(spec) = placement else { return decision.state() == State::Pending && decision.reason != "Terminating" };
     let is_spread = spec.spread_policy.as_ref().is_some_and(|policy| !policy.spread_constraints.is_empty());
     !is_spread && spec.number_of_clusters.is_none_or(|count| decision.targets.len() < count as usize)
 }

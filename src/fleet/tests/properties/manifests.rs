@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::steps::{
-    Body, CPU, Cel, ClusterQueue, Container, Effect, GroupSize, Key, Labels, MEMORY, NodeTerm, Object, PlacementSpec,
-    Pod, Predicate, Prioritizer, Requirement, ResourceGroup, Resources, Selector, Settings, Spread, StopPolicy, Taint,
-    Target, TargetKind, Tick, Toleration,
+    Body, CPU, Cel, ClusterQueue, Container, Effect, GroupSize, Key, Labels, LimitRange, MEMORY, NodeTerm, Object,
+    PlacementSpec, Pod, Predicate, Prioritizer, Requirement, ResourceGroup, Resources, Selector, Settings, Spread,
+    StopPolicy, Taint, Target, TargetKind, Tick, Toleration,
 };
 use crate::model::Time;
 
@@ -41,6 +41,7 @@ pub fn manifest(object: &Object, now: Tick) -> Value {
     let (api_version, mut manifest): (String, _) = match &object.body {
         Body::Settings(spec) => ("berth/v1".into(), json!({"spec": settings(spec)})),
         Body::Namespace(labels) => ("v1".into(), json!({"metadata": {"labels": labels}})),
+        Body::LimitRange(range) => ("v1".into(), json!({"spec": limit_range(range)})),
         Body::RuntimeClass(class) => {
             let tolerations = tolerations(TargetKind::Node, class.toleration.as_slice());
             let scheduling = json!({"nodeSelector": class.node_selector, "tolerations": tolerations});
@@ -277,6 +278,9 @@ fn pod(pod: &Pod) -> Value {
     json!({
         "metadata": {
             "labels": labels,
+            "uid": pod.uid,
+            "annotations": pod.mirror.then(|| json!({"kubernetes.io/config.mirror": "1"})),
+            "deletionTimestamp": pod.terminating.then(|| time(0).to_string()),
             "ownerReferences": pod.owned_by_job.then_some(job),
             "creationTimestamp": pod.created.map(|tick| time(tick).to_string()),
         },
@@ -312,6 +316,18 @@ fn containers(prefix: &str, containers: &[Container]) -> Value {
 
 fn node_term(term: &NodeTerm) -> Value {
     json!({"matchExpressions": expressions(&term.labels), "matchFields": expressions(&term.fields)})
+}
+
+fn limit_range(range: &LimitRange) -> Value {
+    let cpu = |amount: Option<i64>| amount.map(|amount| json!({CPU: quantity(CPU, amount)}));
+    let container = json!({
+        "type": "Container",
+        "min": cpu(range.min),
+        "defaultRequest": cpu(range.default_request),
+        "default": cpu(range.default_limit),
+        "max": cpu(range.max),
+    });
+    json!({"limits": [container, {"type": "Pod", "max": cpu(range.pod_max)}]})
 }
 
 fn cluster_queue(queue: &ClusterQueue) -> Value {

@@ -4,8 +4,10 @@
 //! works out the same step by the rules alone. To cover a new field, add it to `steps`, `generate` and `manifests`, and
 //! state its rule in `reference`.
 
+mod coverage;
 mod driver;
 mod generate;
+mod grants;
 mod internals;
 mod invariants;
 mod manifests;
@@ -27,12 +29,12 @@ use crate::{api, proto as pb};
 
 #[test]
 fn placements_kept_up_incrementally_equal_the_plain_reference() {
-    check(100, generate::on_clusters, equals_the_reference);
+    check(coverage::CASES, generate::on_clusters, equals_the_reference);
 }
 
 #[test]
 fn pods_kept_up_incrementally_equal_the_plain_reference() {
-    check(100, generate::on_nodes, equals_the_reference);
+    check(coverage::CASES, generate::on_nodes, equals_the_reference);
 }
 
 /// Placements and pods share the pace of evictions.
@@ -113,10 +115,11 @@ fn a_restart_changes_nothing_that_follows() {
     let cases = || (generate::on_both(), option::weighted(0.7, time_limit()));
     check(20, cases, |(Case(steps), time_limit)| {
         let mut driver = Driver::with_time_limit(time_limit);
+        let mut restarting = driver.clone().restarting();
         for step in &steps {
-            let mut restarted = driver.restarted();
-            prop_assert_eq!(driver.take(step), restarted.take(step));
+            prop_assert_eq!(driver.take(step), restarting.take(step));
         }
+        prop_assert_eq!(driver.settle(), restarting.settle());
         Ok(())
     });
 }
@@ -138,8 +141,9 @@ fn repeating_a_change_emits_nothing() {
 
 #[test]
 fn work_that_is_put_off_is_all_done_in_the_end() {
-    let cases = || (generate::on_both(), time_limit());
-    check(30, cases, |(Case(steps), time_limit)| {
+    let cases =
+        || (prop_oneof![generate::on_both(), generate::on_clusters(), generate::on_crowded_nodes()], time_limit());
+    check(45, cases, |(Case(steps), time_limit)| {
         let mut driver = Driver::with_time_limit(Some(time_limit));
         for step in &steps {
             driver.take(step);
@@ -148,6 +152,21 @@ fn work_that_is_put_off_is_all_done_in_the_end() {
             invariants::check_settled(&settled)?;
         }
         Ok(())
+    });
+}
+
+#[test]
+fn however_work_is_put_off_nothing_is_overfilled_and_priority_is_kept() {
+    let cases = || (generate::on_crowded_nodes(), option::weighted(0.9, time_limit()));
+    check(60, cases, |(Case(steps), time_limit)| {
+        let mut driver = Driver::with_time_limit(time_limit);
+        let mut events = Vec::new();
+        for step in &steps {
+            events.extend(driver.take(step).events);
+        }
+        events.extend(driver.settle());
+        grants::check_each(&events)?;
+        invariants::check_settled(&driver)
     });
 }
 

@@ -58,6 +58,7 @@ pub struct Object {
 pub enum Kind {
     Settings,
     Namespace,
+    LimitRange,
     RuntimeClass,
     PriorityClass,
     WorkloadPriorityClass,
@@ -77,6 +78,7 @@ pub enum Kind {
 pub enum Body {
     Settings(Settings),
     Namespace(Labels),
+    LimitRange(LimitRange),
     RuntimeClass(RuntimeClass),
     PriorityClass(PriorityClass),
     WorkloadPriorityClass(i32),
@@ -97,6 +99,7 @@ impl Object {
         let kind = match self.body {
             Body::Settings(_) => Kind::Settings,
             Body::Namespace(_) => Kind::Namespace,
+            Body::LimitRange(_) => Kind::LimitRange,
             Body::RuntimeClass(_) => Kind::RuntimeClass,
             Body::PriorityClass(_) => Kind::PriorityClass,
             Body::WorkloadPriorityClass(_) => Kind::WorkloadPriorityClass,
@@ -274,8 +277,9 @@ pub enum GroupSize {
     Percent(usize),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Pod {
+    pub uid: Option<Name>,
     pub labels: Labels,
     pub queue: Option<Name>,
     pub workload_priority_class: Option<Name>,
@@ -283,6 +287,10 @@ pub struct Pod {
     pub managed: bool,
     pub owned_by_job: bool,
     pub created: Option<Tick>,
+    /// It has a `deletionTimestamp`.
+    pub terminating: bool,
+    /// It has the annotation of a static pod.
+    pub mirror: bool,
     pub spec: PodSpec,
     pub tolerations: Vec<Toleration>,
     /// It has a scheduling gate other than the queue's.
@@ -292,7 +300,7 @@ pub struct Pod {
 }
 
 /// The part of a pod that is fixed once it is placed.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct PodSpec {
     pub containers: Vec<Container>,
     pub init_containers: Vec<Container>,
@@ -320,9 +328,20 @@ pub struct NodeTerm {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Phase {
+    Pending,
     Running,
     Succeeded,
     Failed,
+}
+
+/// Every figure is of cpu, and all but `pod_max` are for each container.
+#[derive(Debug, Clone, Copy)]
+pub struct LimitRange {
+    pub min: Option<i64>,
+    pub default_request: Option<i64>,
+    pub default_limit: Option<i64>,
+    pub max: Option<i64>,
+    pub pod_max: Option<i64>,
 }
 
 #[derive(Debug, Clone)]

@@ -7,11 +7,22 @@ use super::parts::{
     target_names, tolerations,
 };
 use crate::fleet::tests::properties::steps::{
-    Body, CPU, Cel, GroupSize, MEMORY, Name, Object, Placement, PlacementSpec, Predicate, Prioritizer, SECOND,
+    Body, CPU, Cel, GroupSize, Labels, MEMORY, Name, Object, Placement, PlacementSpec, Predicate, Prioritizer, SECOND,
     SET_LABEL, Scores, Spread, Status, TargetKind,
 };
 
 const KIND: TargetKind = TargetKind::Cluster;
+const NAMES: [Name; 3] = ["api", "cache", "web"];
+const DEFAULT_PRIORITIZERS: [Prioritizer; 3] =
+    [Prioritizer::Steady, Prioritizer::Balance, Prioritizer::TaintToleration];
+/// The prioritizers that read what a cluster reports.
+const REPORTED: [Prioritizer; 5] = [
+    Prioritizer::Allocatable(CPU),
+    Prioritizer::Allocatable(MEMORY),
+    Prioritizer::AddOn("usage", "spare"),
+    Prioritizer::AddOn("usage", "speed"),
+    Prioritizer::AddOn("cost", "spare"),
+];
 /// The last two are built in.
 const SETS: [Name; 4] = ["east", "west", "global", "default"];
 
@@ -64,12 +75,27 @@ prop_compose! {
 
 prop_compose! {
     pub fn placement()(
-        key in (namespace(), one_of(&["api", "cache", "web"])),
+        key in (namespace(), one_of(&NAMES)),
         labels in labels(),
         spec in prop_oneof![4 => spec(), 1 => common_spec()],
         adopted in rarely(subsequence(target_names(KIND).to_vec(), 1..4)).prop_map(Option::unwrap_or_default),
     ) -> Object {
         Object { key, body: Body::Placement(Placement { labels, spec, adopted }) }
+    }
+}
+
+prop_compose! {
+    /// What the clusters report decides its choice.
+    pub fn ranking_placement()(
+        key in (namespace(), one_of(&NAMES)),
+        spec in common_spec(),
+        count in 1..4_usize,
+        exact in chance(0.6),
+        weights in vec((one_of(&REPORTED), one_of(&[1, 5, -2])), 1..3),
+        spreads in rarely(spread()).prop_map(Vec::from_iter),
+    ) -> Object {
+        let spec = PlacementSpec { count: Some(count), exact, weights, spreads, ..spec };
+        Object { key, body: Body::Placement(Placement { labels: Labels::new(), spec, adopted: vec![] }) }
     }
 }
 
@@ -95,7 +121,7 @@ prop_compose! {
         count in option::weighted(0.75, one_of(&[1, 1, 2, 2, 3, 4, 0])),
         predicates in a_few(predicate(), 2),
         exact in chance(0.25),
-        weights in vec((prioritizer(), one_of(&[1, 2, 10, 0, -1, -3])), 0..3),
+        weights in vec((prop_oneof![3 => one_of(&DEFAULT_PRIORITIZERS), 5 => one_of(&REPORTED)], one_of(&[1, 2, 10, 0, -1, -3])), 0..3),
         spreads in a_few(spread(), 3),
         tolerations in tolerations(KIND),
         groups in a_few((one_of(&["canary", "early"]), predicate().prop_map(|it| Predicate { cel: None, ..it })), 2),
@@ -129,19 +155,6 @@ fn cel() -> impl Strategy<Value = Cel> {
         Cel::HasClaim("tier"),
         Cel::HasNoTaint("drain"),
         Cel::HasPositiveScore("usage", "spare"),
-    ])
-}
-
-fn prioritizer() -> impl Strategy<Value = Prioritizer> {
-    one_of(&[
-        Prioritizer::Steady,
-        Prioritizer::Balance,
-        Prioritizer::TaintToleration,
-        Prioritizer::Allocatable(CPU),
-        Prioritizer::Allocatable(MEMORY),
-        Prioritizer::AddOn("usage", "spare"),
-        Prioritizer::AddOn("usage", "speed"),
-        Prioritizer::AddOn("cost", "spare"),
     ])
 }
 

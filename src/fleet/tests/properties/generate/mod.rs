@@ -24,11 +24,30 @@ impl fmt::Debug for Case {
 }
 
 pub fn on_clusters() -> BoxedStrategy<Case> {
-    case(clusters::fleet().boxed(), cluster_step(), &[TargetKind::Cluster])
+    let mixed = case(clusters::fleet().boxed(), cluster_step(), &[TargetKind::Cluster]);
+    prop_oneof![3 => mixed, 1 => on_reporting_clusters()].boxed()
+}
+
+/// Most writes report new figures, and the placements rank by them.
+fn on_reporting_clusters() -> BoxedStrategy<Case> {
+    let fleet = (clusters::fleet(), vec(clusters::ranking_placement(), 3..7));
+    let fleet = fleet.prop_map(|(clusters, placements)| [clusters, placements].concat());
+    let report = vec(prop_oneof![clusters::cluster(), clusters::scores()], 1..3).prop_map(Step::Report);
+    case(fleet.boxed(), prop_oneof![1 => cluster_step(), 3 => report].boxed(), &[TargetKind::Cluster])
 }
 
 pub fn on_nodes() -> BoxedStrategy<Case> {
     case(nodes_and_queues(), node_step(), &[TargetKind::Node])
+}
+
+/// Most writes bring or end several pods, so that many wait for the same room and a batch seldom has time for all.
+pub fn on_crowded_nodes() -> BoxedStrategy<Case> {
+    let step = prop_oneof![
+        3 => node_step(),
+        2 => vec(nodes::common_pod(), 1..7).prop_map(Step::Apply),
+        1 => vec(nodes::common_pod().prop_map(|pod| pod.id()), 1..4).prop_map(Step::Delete),
+    ];
+    case(nodes_and_queues(), step.boxed(), &[TargetKind::Node])
 }
 
 pub fn on_both() -> BoxedStrategy<Case> {

@@ -3,12 +3,12 @@
 use proptest::{collection::vec, option, prelude::*};
 
 use super::parts::{
-    a_few, chance, labels, mostly, one_of, present, rarely, requirement, sometimes, target, target_names, toleration,
-    tolerations,
+    a_few, chance, labels, mostly, namespace, one_of, present, rarely, requirement, sometimes, target, target_names,
+    toleration, tolerations,
 };
 use crate::fleet::tests::properties::steps::{
-    Body, CPU, Container, GPU, Key, Labels, MEMORY, NodeTerm, Object, PODS, Phase, Pod, PodSpec, PriorityClass,
-    Requirement, Resources, RuntimeClass, Status, TargetKind,
+    Body, CPU, Container, GPU, Key, Labels, LimitRange, MEMORY, NodeTerm, Object, PODS, Phase, Pod, PodSpec,
+    PriorityClass, Requirement, Resources, RuntimeClass, Status, TargetKind,
 };
 
 const KIND: TargetKind = TargetKind::Node;
@@ -35,7 +35,7 @@ prop_compose! {
 }
 
 pub fn object() -> BoxedStrategy<Object> {
-    prop_oneof![9 => pod(), 3 => node(), 1 => class()].boxed()
+    prop_oneof![18 => pod(), 6 => node(), 2 => class(), 1 => limit_range()].boxed()
 }
 
 pub fn node() -> impl Strategy<Value = Object> {
@@ -69,18 +69,46 @@ fn class() -> impl Strategy<Value = Object> {
 }
 
 prop_compose! {
+    fn limit_range()(
+        key in (namespace(), one_of(&["first", "second"])),
+        min in sometimes(Just(500)),
+        default_request in option::of(one_of(&[500, 750])),
+        default_limit in sometimes(one_of(&[1000, 1500])),
+        max in sometimes(Just(1500)),
+        pod_max in rarely(Just(2500)),
+    ) -> Object {
+        Object { key, body: Body::LimitRange(LimitRange { min, default_request, default_limit, max, pod_max }) }
+    }
+}
+
+prop_compose! {
+    /// A pod with a uid, a time of creation and a phase counts as coming from an API server, so they share a probability.
+    fn origin(probability: f64)(
+        uid in option::weighted(probability, one_of(&["one", "one", "two"])),
+        created in option::weighted(probability, -9..0_i64),
+        phase in option::weighted(
+            probability,
+            one_of(&[Phase::Pending, Phase::Pending, Phase::Running, Phase::Running, Phase::Succeeded, Phase::Failed]),
+        ),
+        terminating in chance(0.04),
+    ) -> Pod {
+        Pod { uid, created, phase, terminating, ..Pod::default() }
+    }
+}
+
+prop_compose! {
     pub fn pod()(
         key in one_of(&POD_KEYS),
+        origin in prop_oneof![4 => origin(0.1), 1 => origin(0.95)],
         labels in labels(),
         queue in option::weighted(0.55, one_of(&["main", "main", "main", "spare"])),
         workload_priority_class in option::weighted(0.2, one_of(&["high", "low"])),
         owned_by_job in chance(0.05),
-        created in sometimes(-9..0_i64),
         (spec, tolerations) in prop_oneof![2 => (spec(), tolerations(KIND)), 1 => (common_spec(), Just(vec![]))],
         gated in chance(0.06),
         node_name in rarely(one_of(&target_names(KIND))),
         managed in chance(0.7),
-        phase in rarely(one_of(&[Phase::Running, Phase::Succeeded, Phase::Failed])),
+        mirror in chance(0.2),
     ) -> Object {
         let pod = Pod {
             labels,
@@ -88,28 +116,29 @@ prop_compose! {
             workload_priority_class,
             managed: managed && queue.is_some() && node_name.is_some(),
             owned_by_job,
-            created,
+            mirror: mirror && node_name.is_some(),
             spec,
             tolerations,
             gated: gated && node_name.is_none(),
             node_name,
-            phase,
+            ..origin
         };
         Object { key, body: Body::Pod(pod) }
     }
+}
+
+/// A request for cpu and nothing else.
+pub fn common_pod() -> impl Strategy<Value = Object> {
+    (one_of(&POD_KEYS), option::of(Just("main")), common_spec())
+        .prop_map(|(key, queue, spec)| Object { key, body: Body::Pod(Pod { queue, spec, ..Pod::default() }) })
 }
 
 /// The engine groups waiting pods whose requirements are equal, which random ones seldom are.
 fn common_spec() -> impl Strategy<Value = PodSpec> {
     (one_of(&[1000, 2000]), option::of(0..3)).prop_map(|(cpu, priority)| PodSpec {
         containers: vec![Container { requests: [(CPU, cpu)].into(), limits: Resources::new(), sidecar: false }],
-        init_containers: vec![],
-        node_selector: Labels::new(),
-        required: vec![],
-        preferred: vec![],
-        runtime_class: None,
-        priority_class: None,
         priority,
+        ..PodSpec::default()
     })
 }
 
@@ -121,7 +150,7 @@ prop_compose! {
         required in a_few(term(), 2),
         preferred in a_few((one_of(&[1, 30, 100]), term()), 3),
         runtime_class in option::weighted(0.15, Just("sandbox")),
-        priority_class in sometimes(one_of(&["high", "low"])),
+        priority_class in sometimes(one_of(&["high", "high", "low", "low", "system-node-critical", "system-cluster-critical"])),
         priority in option::of(0..3),
     ) -> PodSpec {
         PodSpec {
@@ -139,7 +168,7 @@ prop_compose! {
 
 prop_compose! {
     fn container()(
-        cpu in mostly(one_of(&[500, 250, 1000, 1500])),
+        cpu in mostly(one_of(&[500, 250, 1000, 1500, 0])),
         memory in sometimes(one_of(&[256, 700, 1024])),
         gpus in option::weighted(0.07, Just(1)),
         only_limits in chance(0.15),
@@ -170,12 +199,16 @@ fn term() -> impl Strategy<Value = NodeTerm> {
 
 /// The old pod with one of the changes that callers make to a pod that they have placed.
 pub fn edit(old: Pod, new: Pod, field: usize) -> Pod {
-    match field % 6 {
+    match field % 10 {
         0 => Pod { tolerations: new.tolerations, ..old },
         1 => Pod { workload_priority_class: new.workload_priority_class, labels: new.labels, ..old },
         2 => Pod { gated: false, ..old },
         3 => Pod { node_name: new.node_name.or(Some("n1")), gated: false, ..old },
         4 => Pod { phase: new.phase.or(Some(Phase::Succeeded)), ..old },
-        _ => Pod { queue: new.queue, ..old },
+        5 => Pod { queue: new.queue, ..old },
+        6 => Pod { uid: new.uid.or(Some("two")), ..old },
+        7 => Pod { terminating: true, ..old },
+        8 => Pod { spec: PodSpec { containers: new.spec.containers, ..old.spec }, ..old },
+        _ => old,
     }
 }

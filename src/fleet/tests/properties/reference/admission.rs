@@ -23,6 +23,12 @@ pub struct AdmittedPod {
     pub submitted: Option<Pod>,
 }
 
+impl Pod {
+    pub(super) fn is_from_api_server(&self) -> bool {
+        self.uid.is_some() && self.created.is_some() && self.phase.is_some()
+    }
+}
+
 impl AdmittedPod {
     pub fn is_finished(&self) -> bool {
         matches!(self.pod.phase, Some(Phase::Succeeded | Phase::Failed))
@@ -33,20 +39,31 @@ impl AdmittedPod {
         self.has_queue_gate || (self.pod.node_name.is_some() && self.pod.managed)
     }
 
-    /// The overhead plus the larger of two sums: all containers and sidecars, or any one init container and the
-    /// sidecars before it. A container that does not ask for the resource counts as `assumed`.
+    /// A kubelet runs its static pods whatever the node's taints, and no other node can run them.
+    pub fn is_static(&self) -> bool {
+        self.pod.mirror && self.pod.node_name.is_some()
+    }
+
+    pub fn tolerations(&self) -> &[Toleration] {
+        const EVERYTHING: Toleration = Toleration { key: None, value: None, effect: None, seconds: None };
+        if self.is_static() { &[EVERYTHING] } else { &self.pod.tolerations }
+    }
+
+    /// The overhead plus what the containers ask for. One that does not ask for the resource counts as `assumed`.
     pub fn demand_assuming(&self, resource: Name, assumed: i64) -> i64 {
         let ask = |it: &Container| it.requests.get(resource).or(it.limits.get(resource)).copied().unwrap_or(assumed);
-        let sidecars = |containers: &[Container]| containers.iter().filter(|it| it.sidecar).map(ask).sum::<i64>();
-        let inits = &self.pod.spec.init_containers;
-        let running = self.pod.spec.containers.iter().map(ask).sum::<i64>() + sidecars(inits);
-        let starting = inits.iter().enumerate().map(|(index, init)| ask(init) + sidecars(&inits[..index]));
-        self.overhead.get(resource).unwrap_or(&0) + starting.fold(running, i64::max)
+        self.overhead.get(resource).unwrap_or(&0) + self.pod.spec.peak(ask)
+    }
+
+    /// A request of zero counts too, and gets a flavor.
+    pub fn asks_for(&self, resource: Name) -> bool {
+        let names_it = |it: &Container| it.requests.contains_key(resource) || it.limits.contains_key(resource);
+        self.demand(resource) > 0 || self.pod.spec.all_containers().any(names_it)
     }
 
     pub fn has_same_demand(&self, other: &Self) -> bool {
         let demands = |pod: &Self| [CPU, MEMORY, GPU].map(|it| [0, 1].map(|assumed| pod.demand_assuming(it, assumed)));
-        demands(self) == demands(other)
+        demands(self) == demands(other) && [CPU, MEMORY, GPU].iter().all(|it| self.asks_for(it) == other.asks_for(it))
     }
 
     /// Every pod also takes one of the resource `pods`.
@@ -56,34 +73,42 @@ impl AdmittedPod {
 }
 
 impl Reference {
-    /// The steps of the API server, which run once.
-    pub(super) fn admit(&self, admitted: &mut AdmittedPod) -> Result<(), Refusal> {
+    /// The steps of the API server, which run once. One that has admitted the pod already may have had other rules, so
+    /// no LimitRange applies to its pods, and a runtime class applies only if it still can.
+    pub(super) fn admit(&self, namespace: Name, admitted: &mut AdmittedPod) -> Result<(), Refusal> {
         let pod = &mut admitted.pod;
         pod.spec = with_default_requests(&pod.spec);
-        if let Some(name) = pod.spec.runtime_class {
-            let class = self.runtime_classes.get(name).ok_or("the runtime class must exist")?;
-            if !agree(&class.node_selector, &pod.spec.node_selector) {
-                return Err("the runtime class selects other nodes");
-            }
-            admitted.overhead = class.overhead.clone();
-            pod.spec.node_selector.extend(&class.node_selector);
+        if !pod.is_from_api_server() {
+            self.apply_limit_ranges(namespace, &mut pod.spec)?;
         }
-        self.add_tolerations(pod);
+        self.add_default_tolerations(pod);
+        let Some(name) = pod.spec.runtime_class else { return Ok(()) };
+        match self.runtime_classes.get(name).filter(|class| agree(&class.node_selector, &pod.spec.node_selector)) {
+            Some(class) => {
+                admitted.overhead = class.overhead.clone();
+                pod.spec.node_selector.extend(&class.node_selector);
+                self.add_tolerations_of_class(pod);
+            }
+            None if pod.is_from_api_server() => {}
+            None => return Err("the runtime class is missing, or selects other nodes"),
+        }
         Ok(())
     }
 
-    pub(super) fn add_tolerations(&self, pod: &mut Pod) {
-        if let Some(seconds) = self.settings.default_toleration_seconds {
-            for key in ["node.kubernetes.io/not-ready", TargetKind::Node.unreachable()] {
-                let speaks_of_it = |it: &Toleration| {
-                    it.key.is_none_or(|own| own == key) && it.effect.is_none_or(|effect| effect == Effect::Evicts)
-                };
-                if !pod.tolerations.iter().any(speaks_of_it) {
-                    let effect = Some(Effect::Evicts);
-                    pod.tolerations.push(Toleration { key: Some(key), value: None, effect, seconds: Some(seconds) });
-                }
+    pub(super) fn add_default_tolerations(&self, pod: &mut Pod) {
+        let Some(seconds) = self.settings.default_toleration_seconds else { return };
+        for key in ["node.kubernetes.io/not-ready", TargetKind::Node.unreachable()] {
+            let speaks_of_it = |it: &Toleration| {
+                it.key.is_none_or(|own| own == key) && it.effect.is_none_or(|effect| effect == Effect::Evicts)
+            };
+            if !pod.tolerations.iter().any(speaks_of_it) {
+                let effect = Some(Effect::Evicts);
+                pod.tolerations.push(Toleration { key: Some(key), value: None, effect, seconds: Some(seconds) });
             }
         }
+    }
+
+    pub(super) fn add_tolerations_of_class(&self, pod: &mut Pod) {
         if let Some(class) = pod.spec.runtime_class.and_then(|name| self.runtime_classes.get(name)) {
             pod.tolerations.extend(class.toleration);
             pod.tolerations = without_covered(&pod.tolerations);

@@ -6,6 +6,7 @@ mod candidates;
 mod cluster_scores;
 mod eviction;
 mod groups;
+mod limit_ranges;
 mod nodes;
 mod placements;
 mod pods;
@@ -23,8 +24,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::{admission::AdmittedPod, silence::Brake, taints::StoredTaint};
 pub use self::{eviction::Stay, quota::Reservation};
 use super::steps::{
-    ClusterQueue, Flavor, Key, Labels, LocalQueue, Name, Placement, PriorityClass, RuntimeClass, SECOND, Selector,
-    Settings, Status, Step, TargetKind, Tick,
+    ClusterQueue, Flavor, Key, Labels, LimitRange, LocalQueue, Name, Placement, PriorityClass, RuntimeClass, SECOND,
+    Selector, Settings, Status, Step, TargetKind, Tick,
 };
 
 #[derive(Clone, Default)]
@@ -39,6 +40,7 @@ pub struct Reference {
     placements: BTreeMap<Key, Placement>,
 
     namespaces: BTreeMap<Name, Labels>,
+    limit_ranges: BTreeMap<Key, LimitRange>,
     runtime_classes: BTreeMap<Name, RuntimeClass>,
     priority_classes: BTreeMap<Name, PriorityClass>,
     workload_priority_classes: BTreeMap<Name, i32>,

@@ -17,7 +17,7 @@ const ASSUMED: [(Name, i64); 2] = [(CPU, 100), (MEMORY, 200)];
 impl AdmittedPod {
     pub(super) fn tolerations_with(&self, reservation: Option<&Reservation>) -> Tolerations {
         let of_flavors = reservation.into_iter().flat_map(|reservation| &reservation.tolerations);
-        Tolerations(TargetKind::Node, self.pod.tolerations.iter().chain(of_flavors).copied().collect())
+        Tolerations(TargetKind::Node, self.tolerations().iter().chain(of_flavors).copied().collect())
     }
 }
 
@@ -30,6 +30,7 @@ impl Reference {
                 && has_all(&spec.node_selector, &node.labels)
                 && reservation.is_none_or(|reservation| has_all(&reservation.node_labels, &node.labels))
                 && (spec.required.is_empty() || spec.required.iter().any(|term| meets(term, name, node)))
+                && (!pod.is_static() || pod.pod.node_name == Some(name))
                 && self.has_room(pod, name, node)
         };
         let feasible: Vec<_> = self.targets_of(TargetKind::Node).filter(is_feasible).collect();

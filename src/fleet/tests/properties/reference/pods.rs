@@ -30,7 +30,11 @@ impl Reference {
 
     /// A class that does not exist does not count. Of several default classes, the lowest does.
     pub(super) fn priority_of(&self, spec: &PodSpec) -> i32 {
-        let of_class = spec.priority_class.and_then(|name| self.priority_classes.get(name)).map(|class| class.value);
+        let of_class = spec.priority_class.and_then(|name| match name {
+            "system-cluster-critical" => Some(2_000_000_000),
+            "system-node-critical" => Some(2_000_001_000),
+            _ => self.priority_classes.get(name).map(|class| class.value),
+        });
         let default =
             self.priority_classes.values().filter(|class| class.global_default).map(|class| class.value).min();
         of_class.or(spec.priority).or(default).unwrap_or(0)
@@ -49,7 +53,10 @@ impl Reference {
         let Some(node) = self.node_of(key) else { return self.schedule_pod(key) };
         // A pod may be recorded on a node before that node is applied.
         let has_node = |world: &Self| world.targets.contains_key(&(TargetKind::Node, node));
-        if self.pods[&key].is_finished() || self.is_drained(key) || (has_node(before) && !has_node(self)) {
+        // One that is being deleted keeps only a node that it was reported on.
+        let pod = &self.pods[&key];
+        let has_ended = pod.is_finished() || (pod.pod.terminating && pod.pod.node_name.is_none());
+        if has_ended || self.is_drained(key) || (has_node(before) && !has_node(self)) {
             return self.schedule_pod(key);
         }
         let mut stay = self.stay_on(node, &self.pods[&key].tolerations_with(self.reservations.get(&key)));
@@ -116,7 +123,8 @@ impl Reference {
         match pod.phase {
             Some(Phase::Succeeded) => Some("Succeeded"),
             Some(Phase::Failed) => Some("Failed"),
-            Some(Phase::Running) | None => pod.gated.then_some("SchedulingGated"),
+            _ if pod.terminating => Some("Terminating"),
+            _ => pod.gated.then_some("SchedulingGated"),
         }
     }
 
@@ -134,8 +142,10 @@ impl Reference {
     pub(super) fn pod_decision(&self, key: Key) -> Decision {
         let (pod, reservation) = (&self.pods[&key], self.reservations.get(&key).cloned());
         let (state, reasons) = match self.reason_not_to_try(key) {
-            Some(reason) => (if pod.is_finished() { "Finished" } else { "Gated" }, vec![reason]),
-            None if self.node_of(key).is_some() => ("Placed", vec!["Scheduled"]),
+            _ if self.node_of(key).is_some() => ("Placed", vec!["Scheduled"]),
+            Some(reason) if pod.is_finished() => ("Finished", vec![reason]),
+            Some(reason) if pod.pod.terminating => ("Pending", vec![reason]),
+            Some(reason) => ("Gated", vec![reason]),
             None if reservation.is_some() => ("Pending", vec!["QuotaReserved"]),
             None if !pod.needs_quota() => ("Pending", vec!["Unschedulable"]),
             None => match self.open_queue_of(key).err().or(self.first_reasons.get(&key).copied()) {

@@ -78,7 +78,7 @@ impl Reference {
                 self.charge(key, &mut reservation, name, quota);
                 reservation.node_labels.extend(&flavor.node_labels);
                 for toleration in &flavor.tolerations {
-                    if !pod.pod.tolerations.contains(toleration) && !reservation.tolerations.contains(toleration) {
+                    if !pod.tolerations().contains(toleration) && !reservation.tolerations.contains(toleration) {
                         reservation.tolerations.push(*toleration);
                     }
                 }
@@ -124,17 +124,17 @@ impl Reference {
     }
 
     fn asks_of(&self, pod: Key, group: &ResourceGroup) -> bool {
-        group.iter().flat_map(|(_, quota)| quota.keys()).any(|resource| self.pods[&pod].demand(resource) > 0)
+        group.iter().flat_map(|(_, quota)| quota.keys()).any(|resource| self.pods[&pod].asks_for(resource))
     }
 
     fn charge(&self, pod: Key, reservation: &mut Reservation, flavor: Name, quota: &Resources) {
-        let asked = quota.keys().filter(|resource| self.pods[&pod].demand(resource) > 0);
+        let asked = quota.keys().filter(|resource| self.pods[&pod].asks_for(resource));
         reservation.flavors.extend(asked.map(|resource| (*resource, flavor)));
     }
 
     /// The pod tolerates the flavor's taints, counting the flavor's own tolerations, and may select its labels.
     fn suits(&self, pod: Key, flavor: &Flavor) -> bool {
-        let tolerations = self.pods[&pod].pod.tolerations.iter().chain(&flavor.tolerations);
+        let tolerations = self.pods[&pod].tolerations().iter().chain(&flavor.tolerations);
         let is_tolerated =
             |taint: &Taint| tolerations.clone().any(|it| tolerates(it, taint.key, taint.value, taint.effect));
         flavor.taints.iter().all(|taint| taint.effect == Effect::Discourages || is_tolerated(taint))

@@ -13,10 +13,16 @@ struct Changes {
 }
 
 impl Reference {
-    /// A pod that has finished never runs again, so one that is running, or is placed, under its name is a new pod.
+    /// A pod with another uid is a new pod. A pod that has finished never runs again, so one that is running under its
+    /// name is new too, and so is one that is placed without its uid.
     pub(super) fn make_way_for(&mut self, key: Key, pod: &Pod, is_placed: bool) {
-        let is_successor = pod.phase.map_or(is_placed, |phase| phase == Phase::Running);
-        if is_successor && self.pods.get(&key).is_some_and(AdmittedPod::is_finished) {
+        let Some(earlier) = self.pods.get(&key) else { return };
+        let is_successor = match (pod.uid.zip(earlier.pod.uid), pod.phase) {
+            (Some((uid, earlier_uid)), _) if uid != earlier_uid => true,
+            (_, Some(phase)) => earlier.is_finished() && matches!(phase, Phase::Pending | Phase::Running),
+            (uids, None) => earlier.is_finished() && is_placed && uids.is_none(),
+        };
+        if is_successor {
             self.delete(Kind::Pod, key);
         }
     }
@@ -24,6 +30,8 @@ impl Reference {
     pub(super) fn put_pod(&mut self, key: Key, mut pod: Pod) -> Result<(), Refusal> {
         self.make_way_for(key, &pod, false);
         let earlier = self.pods.get(&key).cloned();
+        let is_dumped = pod.is_from_api_server();
+        pod.uid = pod.uid.or(earlier.as_ref().and_then(|earlier| earlier.pod.uid));
         pod.phase = pod.phase.or(earlier.as_ref().and_then(|earlier| earlier.pod.phase));
         self.arrivals += 1;
         let arrival = earlier.as_ref().map_or(self.arrivals, |earlier| earlier.arrival);
@@ -42,7 +50,15 @@ impl Reference {
                 self.report_again(key, earlier, stated)
             }
             _ if is_report => stated,
-            Some(earlier) if self.holds_anything(key) => self.request_placed(key, earlier, stated)?,
+            Some(earlier) if self.holds_anything(key) => match self.request_placed(key, earlier, stated.clone()) {
+                // Its cluster has let it change before binding it, so the decision ends and it gets a new one.
+                Err(_) if is_dumped => {
+                    self.assigned.remove(&key);
+                    self.reservations.remove(&key);
+                    self.request_waiting(key, None, stated)?
+                }
+                requested => requested?,
+            },
             _ => self.request_waiting(key, earlier.as_ref(), stated)?,
         };
         let named = new.pod.node_name.filter(|_| !new.is_finished());
@@ -91,7 +107,7 @@ impl Reference {
             }
         }
         let sent = Pod { spec: with_default_requests(&new.pod.spec), ..new.pod.clone() };
-        self.admit(&mut new)?;
+        self.admit(key.0, &mut new)?;
         new.submitted = (sent.spec.runtime_class.is_some() || sent != new.pod).then_some(sent);
         self.gate(key, &mut new);
         Ok(new)
@@ -112,7 +128,8 @@ impl Reference {
                 let given = earlier.pod.tolerations.iter().filter(|it| !own.contains(it) && !sent.contains(it));
                 new.pod.tolerations.extend(given);
             }
-            self.add_tolerations(&mut new.pod);
+            self.add_default_tolerations(&mut new.pod);
+            self.add_tolerations_of_class(&mut new.pod);
             if let Some(submitted) = &mut new.submitted {
                 submitted.tolerations = sent;
             }

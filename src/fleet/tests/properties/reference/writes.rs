@@ -48,6 +48,7 @@ impl Reference {
         match body {
             Body::Settings(settings) => self.settings = settings,
             Body::Namespace(labels) => _ = self.namespaces.insert(name, labels),
+            Body::LimitRange(range) => _ = self.limit_ranges.insert(key, range),
             Body::RuntimeClass(class) => _ = self.runtime_classes.insert(name, class),
             Body::PriorityClass(class) => _ = self.priority_classes.insert(name, class),
             Body::WorkloadPriorityClass(value) => _ = self.workload_priority_classes.insert(name, value),
@@ -93,6 +94,7 @@ impl Reference {
         match kind {
             Kind::Settings => self.settings = Settings::default(),
             Kind::Namespace => _ = self.namespaces.remove(name),
+            Kind::LimitRange => _ = self.limit_ranges.remove(&key),
             Kind::RuntimeClass => _ = self.runtime_classes.remove(name),
             Kind::PriorityClass => _ = self.priority_classes.remove(name),
             Kind::WorkloadPriorityClass => _ = self.workload_priority_classes.remove(name),
