@@ -104,7 +104,8 @@ impl Api {
     }
 
     pub async fn taint(&self, clusters: Vec<String>, taint: pb::Taint) -> Result<()> {
-        let (kind, count) = (pb::object_ref::Kind::ManagedCluster.into(), clusters.len());
+        let kind = pb::object_ref::Kind::ManagedCluster.into();
+        let count = clusters.len();
         let request = pb::AddTaintRequest { kind, names: clusters, taint: Some(taint), ..Default::default() };
         let changed = self.fleet().add_taint(request).await?.into_inner().changed.len();
         ensure!(changed == count, "AddTaint changed {changed} of {count} clusters");
@@ -113,7 +114,8 @@ impl Api {
 
     /// Gives the revision by which all that this sets off has happened.
     pub async fn untaint(&self, clusters: Vec<String>, key: &str) -> Result<u64> {
-        let (kind, count) = (pb::object_ref::Kind::ManagedCluster.into(), clusters.len());
+        let kind = pb::object_ref::Kind::ManagedCluster.into();
+        let count = clusters.len();
         let request = pb::RemoveTaintRequest { kind, names: clusters, key: key.into(), ..Default::default() };
         let pb::RemoveTaintResponse { changed, revision, .. } = self.fleet().remove_taint(request).await?.into_inner();
         ensure!(changed.len() == count, "RemoveTaint changed {} of {count} clusters", changed.len());

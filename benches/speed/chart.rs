@@ -55,7 +55,8 @@ impl Chart {
         let most = bars.iter().map(|&(_, value, _)| value).fold(0.0, f64::max);
         for &(name, value, colour) in bars {
             *y += LINE;
-            let (top, length) = (*y - 14, value / most * LONGEST_BAR);
+            let top = *y - 14;
+            let length = value / most * LONGEST_BAR;
             writeln!(shapes, r#"<text x="16" y="{y}">{name}</text>"#)?;
             writeln!(shapes, r#"<rect x="{BARS_FROM}" y="{top}" width="{length:.1}" height="18" fill="{colour}"/>"#)?;
             writeln!(shapes, r#"<text x="{:.1}" y="{y}">{}</text>"#, BARS_FROM + length + 8.0, unit.show(value))?;

@@ -62,7 +62,8 @@ impl Floor {
         let mut client = tonic::client::Grpc::new(self.channels[j % CONNECTIONS].clone());
         async move {
             let text = format!("call-{j}");
-            let (path, codec) = (PathAndQuery::from_static("/Floor/Call"), ProstCodec::<String, String>::new());
+            let path = PathAndQuery::from_static("/Floor/Call");
+            let codec = ProstCodec::<String, String>::new();
             client.ready().await?;
             let answer = client.unary(Request::new(text.clone()), path, codec).await?.into_inner();
             ensure!(answer == text, "the floor answered {answer} to {text}");

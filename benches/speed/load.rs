@@ -22,11 +22,14 @@ pub async fn flood<Call>(calls: Range<usize>, call: impl Fn(usize) -> Call + Sen
 where
     Call: Future<Output = Result<()>> + Send + 'static,
 {
-    let (call, next, end) = (Arc::new(call), Arc::new(AtomicUsize::new(calls.start)), calls.end);
+    let call = Arc::new(call);
+    let next = Arc::new(AtomicUsize::new(calls.start));
+    let end = calls.end;
     let started = Instant::now();
     let mut callers = JoinSet::<Result<()>>::new();
     for _ in 0..CALLERS {
-        let (call, next) = (call.clone(), next.clone());
+        let call = call.clone();
+        let next = next.clone();
         callers.spawn(async move {
             loop {
                 let j = next.fetch_add(1, Ordering::Relaxed);

@@ -99,7 +99,8 @@ async fn main() -> Result<ExitCode> {
         eprintln!("the benchmark is not a test: run scripts/bench");
         return Ok(ExitCode::SUCCESS);
     }
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     // On the main thread, every call would pay for waking a worker.
     let run = tokio::spawn(run(Options::parse()));
     // Returning drops the task, which ends the processes that it started.

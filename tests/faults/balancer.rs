@@ -47,14 +47,16 @@ struct Backend {
 
 impl Balancer {
     pub async fn over(replicas: impl Iterator<Item = &Berth>) -> Self {
-        let (mut routes, mut tasks) = (Routes::default(), JoinSet::new());
+        let mut routes = Routes::default();
+        let mut tasks = JoinSet::new();
         for berth in replicas {
             let backend = Arc::new(Backend { address: berth.address(), is_ready: AtomicBool::new(true) });
             tasks.spawn(probe(backend.clone(), berth.channel()));
             routes.backends.push(backend);
         }
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (address, routes) = (listener.local_addr().unwrap(), Arc::new(routes));
+        let address = listener.local_addr().unwrap();
+        let routes = Arc::new(routes);
         tasks.spawn(accept(listener, routes.clone()));
         Self { address, routes, _tasks: tasks }
     }

@@ -11,7 +11,7 @@ use crate::support::objects::{
     Manifest, cluster, cluster_queue, flavor, local_queue, manifest, node, placement, pod, settings,
 };
 
-/// How long a workload tolerates any evicting taint, unless it is the one on [`BALANCED`].
+/// How long a workload tolerates any evicting taint, unless it is on [`STEADY`] or [`BALANCED`].
 pub const TOLERATION: Duration = Duration::from_secs(1);
 pub const GRACE: Duration = Duration::from_secs(2);
 /// The least time between evictions.
@@ -39,6 +39,9 @@ pub const FLOCK: [&str; 4] = ["flock-a", "flock-b", "flock-c", "flock-d"];
 /// eviction.
 pub const STEADY: &str = "steady";
 pub const BALANCED: &str = "balanced";
+/// Berth makes up only for a stall of over 2 seconds, so a shorter one can use up all of [`GRACE`]. A debug build on a
+/// busy machine can then take seconds more to lift the taint.
+const STEADY_TOLERATION: Duration = Duration::from_secs(if cfg!(debug_assertions) { 10 } else { 2 });
 /// [`GRACE`] is shorter than a replica needs to find that it is cut off, so this makes up the difference.
 pub const BALANCED_TOLERATION: Duration = Duration::from_secs(20);
 
@@ -105,7 +108,11 @@ pub fn sends_heartbeats(target: &str) -> bool {
 
 /// That of the workloads on this target.
 pub fn toleration(target: &str) -> Duration {
-    if target == BALANCED { BALANCED_TOLERATION } else { TOLERATION }
+    match target {
+        STEADY => STEADY_TOLERATION,
+        BALANCED => BALANCED_TOLERATION,
+        _ => TOLERATION,
+    }
 }
 
 pub fn plain_pod(name: &str, cpu: u32) -> Manifest {

@@ -10,7 +10,7 @@ use berth::messages::{self as pb, decision::Hold, watch_decisions_response::Type
 use prost::Message;
 use smol_str::SmolStr;
 
-use crate::{fleet, nemesis::Fault, support::moment};
+use crate::{deck::Fault, fleet, support::moment};
 
 pub type Time = SystemTime;
 pub type Name = SmolStr;

@@ -9,6 +9,7 @@ mod balancer;
 mod check;
 mod clients;
 mod database;
+mod deck;
 mod fleet;
 mod history;
 mod nemesis;

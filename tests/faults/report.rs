@@ -6,9 +6,9 @@ use berth::messages::decision::Hold;
 
 use crate::{
     check::{CHECKERS, Timeline},
+    deck::{FAULTS, Fault},
     fleet::{BALANCED, NARROW_QUEUE, NEIGHBOUR},
     history::{Answer, History, Injection, Intent, Outcome, Time, Watch, WatchFailure, between},
-    nemesis::{FAULTS, Fault},
     site::{BALANCER, REPLICAS},
 };
 

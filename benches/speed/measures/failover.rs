@@ -24,12 +24,15 @@ use crate::{
 };
 
 pub async fn taint(bench: &Bench) -> Result<Vec<Row>> {
-    let (cluster_count, placements, taints) = (bench.clusters(1_000), bench.scaled(1_000), bench.scaled(500));
+    let cluster_count = bench.clusters(1_000);
+    let placements = bench.scaled(1_000);
+    let taints = bench.scaled(500);
     let berth = bench.berth().await?;
     clusters::create(&berth.api, cluster_count, placements).await?;
     let mut watcher = berth.connect(1).await?.watch(pb::WatchDecisionsRequest::default()).await?;
 
-    let (mut seconds, mut moved) = (Samples::default(), 0);
+    let mut seconds = Samples::default();
+    let mut moved = 0;
     for k in 0..taints {
         let decision = berth.api.decision(clusters::placement_name(k % placements)).await?;
         clusters::check(&decision)?;
@@ -79,7 +82,8 @@ pub async fn evict(
 pub async fn deadline(bench: &Bench) -> Result<Vec<Row>> {
     const LEAD: Duration = Duration::from_secs(4);
     const SPACING: Duration = Duration::from_millis(50);
-    let (cluster_count, placements) = (bench.clusters(10_000), bench.scaled(10_000));
+    let cluster_count = bench.clusters(10_000);
+    let placements = bench.scaled(10_000);
     let berth = bench.berth().await?;
     clusters::create(&berth.api, cluster_count, 0).await?;
     let tomorrow = SystemTime::now() + Duration::from_secs(24 * 3600);
@@ -106,7 +110,8 @@ pub async fn deadline(bench: &Bench) -> Result<Vec<Row>> {
     check_deadlines(&berth.api, placements).await?;
     drop(berth);
 
-    let (pending, fired) = (thousands(placements * WANTED), thousands(lateness.count()));
+    let pending = thousands(placements * WANTED);
+    let fired = thousands(lateness.count());
     let measure = format!("Deadline to event, {pending} pending, p99 of {fired}");
     let row = Row::new("deadline", measure, lateness.p99(), Unit::Seconds);
     Ok(vec![

@@ -23,7 +23,8 @@ pub async fn tenfold(bench: &Bench, kind: Targets) -> Result<Vec<Row>> {
         Targets::Clusters => ("tenfold-clusters", "clusters", "placements", bench.clusters(1_000)),
         Targets::Nodes => ("tenfold-nodes", "nodes", "pods", bench.scaled(5_000)),
     };
-    let (workloads, calls) = (bench.scaled(10_000), bench.scaled(300));
+    let workloads = bench.scaled(10_000);
+    let calls = bench.scaled(300);
     let mut small = Fleet::new(bench, kind, targets, workloads).await?;
     let mut large = Fleet::new(bench, kind, 10 * targets, 10 * workloads).await?;
     bench.postgres.checkpoint().await?;
@@ -80,7 +81,8 @@ impl Fleet {
         self.berth.process.kill().await?;
         timed(async {
             self.berth = self.berth.replica().await?;
-            let (api, last) = (self.api(), self.workloads - 1);
+            let api = self.api();
+            let last = self.workloads - 1;
             match self.kind {
                 Targets::Clusters => clusters::check(&api.decision(clusters::placement_name(last)).await?),
                 Targets::Nodes => nodes::check(&api.decision(nodes::pod_name(last)).await?).map(drop),
@@ -98,7 +100,8 @@ impl Fleet {
 
     /// Gives a target a label that no workload reads.
     async fn relabel(&self, k: usize) -> Result<()> {
-        let (i, label) = (k % self.targets, [("rack".to_owned(), k.to_string())]);
+        let i = k % self.targets;
+        let label = [("rack".to_owned(), k.to_string())];
         let object = match self.kind {
             Targets::Clusters => {
                 let mut cluster = clusters::cluster(i);

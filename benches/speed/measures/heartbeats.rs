@@ -42,7 +42,8 @@ async fn cores(bench: &Bench, berth: &Berth, count: usize, per_call: usize) -> R
         let beat = beat(berth.api.nth(k), k * per_call..count.min((k + 1) * per_call));
         async { beat.await.map(drop) }
     };
-    let (before, started) = (cpu_time(bench, berth).await?, Instant::now());
+    let before = cpu_time(bench, berth).await?;
+    let started = Instant::now();
     paced(PERIOD / u32::try_from(calls)?, |k| k < calls, call).await?;
     tokio::time::sleep(PERIOD.saturating_sub(started.elapsed())).await;
     let cores = cpu_time(bench, berth).await?.saturating_sub(before).div_duration_f64(started.elapsed());

@@ -95,7 +95,8 @@ impl Measure {
 
 /// A measure that fails is reported, and the rest still run.
 pub async fn run(bench: &Bench) -> Result<Report> {
-    let (mut report, began) = (Report::new(bench).await?, Instant::now());
+    let mut report = Report::new(bench).await?;
+    let began = Instant::now();
     let only = &bench.options.only;
     let other = bench.options.against.as_ref().map(|binary| bench.with_binary(binary));
     for &measure in Measure::value_variants() {

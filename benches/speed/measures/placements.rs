@@ -21,7 +21,8 @@ const CLUSTERS: usize = 1_000;
 const PLACEMENTS: usize = 5_000;
 
 pub async fn placements(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut rates, mut floor) = (Samples::default(), Samples::default());
+    let mut rates = Samples::default();
+    let mut floor = Samples::default();
     for _ in bench.rounds() {
         floor.push(floors::rate(bench, Kind::Durable).await?);
         rates.push(rate(bench, 1, 0).await?);
@@ -33,7 +34,8 @@ pub async fn placements(bench: &Bench) -> Result<Vec<Row>> {
 
 pub async fn watches(bench: &Bench) -> Result<Vec<Row>> {
     let watches = bench.scaled(1_000);
-    let (mut watched, mut unwatched) = (Samples::default(), Samples::default());
+    let mut watched = Samples::default();
+    let mut unwatched = Samples::default();
     for _ in bench.rounds() {
         unwatched.push(rate(bench, 1, 0).await?);
         watched.push(rate(bench, 1, watches).await?);
@@ -44,7 +46,8 @@ pub async fn watches(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn replicas(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut three, mut one) = (Samples::default(), Samples::default());
+    let mut three = Samples::default();
+    let mut one = Samples::default();
     for _ in bench.rounds() {
         one.push(rate(bench, 1, 0).await?);
         three.push(rate(bench, 3, 0).await?);
@@ -58,7 +61,8 @@ async fn rate(bench: &Bench, replicas: usize, watches: usize) -> Result<f64> {
     let placements = bench.scaled(PLACEMENTS);
     let mut berth = bench.berth().await?;
     clusters::create(&berth.api, bench.clusters(CLUSTERS), 0).await?;
-    let (mut channels, mut others) = (berth.process.connect(CONNECTIONS).await?, Vec::new());
+    let mut channels = berth.process.connect(CONNECTIONS).await?;
+    let mut others = Vec::new();
     for _ in 1..replicas {
         let replica = berth.replica().await?;
         channels.extend(replica.process.connect(CONNECTIONS).await?);
@@ -95,8 +99,10 @@ async fn watch_some(berth: &Berth, watches: usize, placements: usize) -> Result<
 
 pub async fn one_caller(bench: &Bench) -> Result<Vec<Row>> {
     let calls = bench.scaled(1_000);
-    let (cluster_count, node_count) = (bench.clusters(CLUSTERS), bench.scaled(5_000));
-    let (berth, floor) = (bench.berth().await?, bench.floor(Kind::Durable).await?);
+    let cluster_count = bench.clusters(CLUSTERS);
+    let node_count = bench.scaled(5_000);
+    let berth = bench.berth().await?;
+    let floor = bench.floor(Kind::Durable).await?;
     clusters::create(&berth.api, cluster_count, 0).await?;
     nodes::create(&berth.api, node_count, 0).await?;
 
@@ -118,7 +124,8 @@ pub async fn one_caller(bench: &Bench) -> Result<Vec<Row>> {
 
 pub async fn reads(bench: &Bench) -> Result<Vec<Row>> {
     const PERIOD: Duration = Duration::from_millis(2);
-    let (stored, written) = (bench.scaled(1_000), bench.scaled(2 * PLACEMENTS));
+    let stored = bench.scaled(1_000);
+    let written = bench.scaled(2 * PLACEMENTS);
     let berth = bench.berth().await?;
     clusters::create(&berth.api, bench.clusters(CLUSTERS), stored).await?;
     let reader = berth.connect(1).await?;

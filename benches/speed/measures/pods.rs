@@ -10,8 +10,11 @@ use crate::{
 };
 
 pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
-    let (node_count, pods) = (bench.scaled(5_000), bench.scaled(10_000));
-    let (mut rates, mut peaks, mut postgres) = (Samples::default(), Samples::default(), Samples::default());
+    let node_count = bench.scaled(5_000);
+    let pods = bench.scaled(10_000);
+    let mut rates = Samples::default();
+    let mut peaks = Samples::default();
+    let mut postgres = Samples::default();
     for _ in bench.rounds() {
         let mut berth = bench.berth().await?;
         nodes::create(&berth.api, node_count, 0).await?;

@@ -27,7 +27,8 @@ pub async fn admit(bench: &Bench) -> Result<Vec<Row>> {
     let class = pb::RuntimeClass { metadata: metadata(RUNTIME_CLASS, []), overhead, ..Default::default() };
     berth.api.apply(vec![object::Kind::RuntimeClass(class)]).await?;
 
-    let (mut rates, mut floor) = (Samples::default(), Samples::default());
+    let mut rates = Samples::default();
+    let mut floor = Samples::default();
     for _ in bench.rounds() {
         floor.push(floors::rate(bench, Kind::Echo).await?);
         let api = berth.api.clone();
@@ -50,7 +51,8 @@ async fn admit_pod(api: Api, j: usize) -> Result<()> {
 
 pub async fn dry_run(bench: &Bench) -> Result<Vec<Row>> {
     let count = bench.clusters(10_000);
-    let (berth, floor) = (bench.berth().await?, bench.floor(Kind::Echo).await?);
+    let berth = bench.berth().await?;
+    let floor = bench.floor(Kind::Echo).await?;
     clusters::create(&berth.api, count, 0).await?;
     let questions: Vec<_> = (0..REGIONS).map(|first| Question::new(first, count)).collect();
 

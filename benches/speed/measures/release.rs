@@ -24,7 +24,8 @@ const RUNNING: usize = 100;
 
 pub async fn release(bench: &Bench) -> Result<Vec<Row>> {
     let few = bench.scaled(1_000);
-    let (short, long) = (Queue::new(bench, few).await?, Queue::new(bench, 100 * few).await?);
+    let short = Queue::new(bench, few).await?;
+    let long = Queue::new(bench, 100 * few).await?;
     bench.postgres.checkpoint().await?;
     let [slow, fast] = alternate(bench.scaled(300), |j| long.release(j), |j| short.release(j)).await?;
 
@@ -49,7 +50,8 @@ impl Queue {
 
     /// Times the release of the oldest pod, which must admit the first in line. Then fills the line again.
     async fn release(&self, j: usize) -> Result<f64> {
-        let (api, next) = (&self.berth.api, nodes::pod_name(j + RUNNING));
+        let api = &self.berth.api;
+        let next = nodes::pod_name(j + RUNNING);
         ensure!(api.decision(next.clone()).await?.state() == State::Queued, "{next} was not waiting");
         let request = pb::ReleaseRequest { name: nodes::pod_name(j), ..Default::default() };
         let seconds = timed(async {

@@ -25,7 +25,9 @@ use crate::{
 const MOST_GROWTH: f64 = 2048.0 * MIB;
 
 pub async fn resume(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut berth, watches, placements) = (bench.berth().await?, bench.scaled(1_000), bench.scaled(50_000));
+    let mut berth = bench.berth().await?;
+    let watches = bench.scaled(1_000);
+    let placements = bench.scaled(50_000);
     clusters::create(&berth.api, watches, 0).await?;
     berth.api.create(placements, apps::distinct).await?;
     let request = pb::WatchDecisionsRequest { name: clusters::placement_name(0), ..Default::default() };
@@ -34,7 +36,8 @@ pub async fn resume(bench: &Bench) -> Result<Vec<Row>> {
     let before = apps::check_all(&berth.api, placements).await?;
     berth.api.taint(apps::outage(0, watches), workload::taint(OUTAGE, "", Effect::NoSelect)).await?;
     let after = apps::check_all(&berth.api, placements).await?;
-    let (mut missed, mut moved) = (HashMap::<&str, HashSet<String>>::new(), 0);
+    let mut missed = HashMap::<&str, HashSet<String>>::new();
+    let mut moved = 0;
     for (before, after) in before.iter().zip(&after).filter(|(before, after)| before.targets != after.targets) {
         missed.entry(apps::check(before)?).or_default().insert(before.name.clone());
         missed.entry(apps::check(after)?).or_default().insert(after.name.clone());
@@ -44,9 +47,11 @@ pub async fn resume(bench: &Bench) -> Result<Vec<Row>> {
 
     berth.process.kill().await?;
     let berth = berth.replica().await?;
-    let (api, pid) = (berth.connect(watches.div_ceil(100)).await?, berth.process.pid);
+    let api = berth.connect(watches.div_ceil(100)).await?;
+    let pid = berth.process.pid;
     pid.reset_peak()?;
-    let (resident, began) = (pid.peak_bytes()?, Instant::now());
+    let resident = pid.peak_bytes()?;
+    let began = Instant::now();
     let mut agents = JoinSet::new();
     for i in 0..watches {
         let target = clusters::cluster_name(i);

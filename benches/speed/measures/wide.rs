@@ -16,7 +16,8 @@ use crate::{
 /// A cost that follows the changes is the same with a tenth of the clusters; one that follows the rows is a tenth.
 pub async fn wide(bench: &Bench) -> Result<Vec<Row>> {
     const TAINTS: usize = 21;
-    let (few, placements) = (bench.scaled(350).max(2 * TAINTS), bench.scaled(200));
+    let few = bench.scaled(350).max(2 * TAINTS);
+    let placements = bench.scaled(200);
     let mut small = Wide::new(bench, few, placements).await?;
     let mut large = Wide::new(bench, 10 * few, placements).await?;
     for i in 0..TAINTS {
@@ -60,7 +61,8 @@ impl Wide {
     }
 
     async fn taint(&mut self, bench: &Bench, i: usize) -> Result<()> {
-        let (cluster, before) = (clusters::cluster_name(i), bench.postgres.wal_bytes().await?);
+        let cluster = clusters::cluster_name(i);
+        let before = bench.postgres.wal_bytes().await?;
         self.seconds.push(evict(&self.berth.api, &mut self.watcher, &cluster, self.placements, |_| Ok(())).await?);
         self.bytes.push(bench.postgres.wal_bytes().await? - before);
         Ok(())

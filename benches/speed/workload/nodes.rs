@@ -80,7 +80,8 @@ pub fn check(decision: &pb::Decision) -> Result<(usize, usize)> {
     let [target] = decision.targets.as_slice() else {
         return Err(format!("{} is not placed: {}", decision.name, decision.message).into());
     };
-    let (j, i) = (number(&decision.name)?, number(&target.name)?);
+    let j = number(&decision.name)?;
+    let i = number(&target.name)?;
     let allowed = i % POOLS == j % POOLS && (tolerates_dedicated(j) || !is_dedicated(i));
     ensure!(allowed, "{} may not run on {}", decision.name, target.name);
     Ok((j, i))

@@ -10,7 +10,8 @@ use crate::{
 
 /// Each deadline follows from a taint that was sent, and fires neither early, nor twice, nor never.
 pub fn on_time(history: &History, timeline: &Timeline) -> Vec<String> {
-    let (taints, mut violations) = (Taints::of(history), Vec::new());
+    let taints = Taints::of(history);
+    let mut violations = Vec::new();
     for step in timeline.steps.iter().filter(|step| !step.change.ended) {
         // `heartbeats_count` judges the deadlines of silence.
         let targets = step.change.decision.targets.iter();

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Timeline;
 use crate::{
+    deck::Fault,
     fleet::{FLOCK, GRACE, HOLDER, PACE, sends_heartbeats, toleration},
     history::{History, Time, between},
-    nemesis::Fault,
 };
 
 /// No target that kept sending heartbeats was evicted, whether or not Berth managed to hear them.
@@ -16,7 +16,8 @@ use crate::{
 pub fn live_targets_stay(history: &History, timeline: &Timeline) -> Vec<String> {
     let evictions = timeline.evictions().filter(|(_, target)| sends_heartbeats(&target.name));
     let violations = evictions.filter_map(|(step, target)| {
-        let (name, evicted) = (target.name.as_str(), step.mark().time);
+        let name = target.name.as_str();
+        let evicted = step.mark().time;
         let since = evicted - toleration(name) - GRACE;
         // A dump may hold a silence that has since ended, and its restore brings the deadline back.
         if history.restores.iter().any(|restore| restore.dumped < evicted && since < restore.restored) {
@@ -26,8 +27,11 @@ pub fn live_targets_stay(history: &History, timeline: &Timeline) -> Vec<String> 
         let sent = beats.filter(|beat| beat.targets.contains(&name)).map(|beat| beat.sent);
         let times: Vec<_> = [since].into_iter().chain(sent).chain([evicted]).collect();
         let longest_pause = times.windows(2).map(|pair| between(pair[0], pair[1])).max()?;
-        (longest_pause < GRACE / 2)
-            .then(|| step.blame(format!("was evicted, although its target sent a heartbeat every {longest_pause:?}")))
+        let meanwhile = history.faults.iter().filter(|it| it.during.start < evicted && since < it.with_recovery.end);
+        let faults: Vec<_> = meanwhile.map(|it| it.fault).collect();
+        let what =
+            format!("was evicted during {faults:?}, although its target sent a heartbeat every {longest_pause:?}");
+        (longest_pause < GRACE / 2).then(|| step.blame(what))
     });
     violations.collect()
 }

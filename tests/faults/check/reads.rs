@@ -17,7 +17,8 @@ pub fn whole_decisions(history: &History, timeline: &Timeline) -> Vec<String> {
     });
 
     for step in &timeline.steps {
-        let (before, change) = (step.before, step.change);
+        let before = step.before;
+        let change = step.change;
         if change.added != only_in(change.after(), before) || change.removed != only_in(before, change.after()) {
             violations.push(step.blame(format!("does not differ from {before:?} as its event says: {change:?}")));
         }

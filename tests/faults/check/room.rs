@@ -10,7 +10,8 @@ use crate::{
 
 /// At no revision is a node or a queue over its limit, and a queued pod has a node exactly when it has quota.
 pub fn within_capacity(_: &History, timeline: &Timeline) -> Vec<String> {
-    let (mut used, mut violations) = (HashMap::<_, u32>::new(), Vec::new());
+    let mut used = HashMap::<_, u32>::new();
+    let mut violations = Vec::new();
     for step in &timeline.steps {
         for (before, (place, _)) in step.before.iter().flat_map(|&it| holdings(it).map(move |held| (it, held))) {
             *used.entry(place).or_default() -= before.cpu;

@@ -9,9 +9,9 @@ use berth::messages::{self as pb, decision::Hold};
 
 use super::{CHECKERS, Timeline};
 use crate::{
+    deck::Fault,
     fleet::{BALANCED, FLOCK, LONER, NARROW_QUEUE, STEADY},
     history::*,
-    nemesis::Fault,
 };
 
 fn at(milliseconds: u64) -> Time {
@@ -59,7 +59,8 @@ fn history(more: impl IntoIterator<Item = (u64, Decision)>) -> History {
         let only_in = |one: &Decision, other: &Decision| {
             one.targets.iter().map(|it| it.name.clone()).filter(|name| other.target(name).is_none()).collect()
         };
-        let (added, removed) = (only_in(&decision, &before), only_in(&before, &decision));
+        let added = only_in(&decision, &before);
+        let removed = only_in(&before, &decision);
         standing.push(decision.clone());
         changes.push((
             Change { mark: Mark { revision, time: at(time) }, decision, ended: false, added, removed },
@@ -288,8 +289,8 @@ fn the_eviction_of_a_target_that_kept_sending_heartbeats_is_caught() {
         assert_caught(evicted_for_silence(target, steadily(2000..40_000)), "live targets stay", "every 400ms");
     }
     let silent_long_ago = steadily(2000..5000).chain(steadily(26_000..30_000));
-    assert_caught(evicted_for_silence(STEADY, silent_long_ago), "live targets stay", "every 400ms");
-    let restored_long_ago = with(evicted_for_silence(STEADY, steadily(2000..40_000)), |it| {
+    assert_caught(evicted_for_silence(LONER, silent_long_ago), "live targets stay", "every 400ms");
+    let restored_long_ago = with(evicted_for_silence(LONER, steadily(2000..40_000)), |it| {
         it.restores.push(restore(6, 20_000));
     });
     assert_caught(restored_long_ago, "live targets stay", "every 400ms");

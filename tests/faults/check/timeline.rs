@@ -47,7 +47,8 @@ impl<'h> Timeline<'h> {
     ) -> Vec<String> {
         let mut observations: Vec<_> = observations.collect();
         observations.sort_by_key(|&(revision, _)| revision);
-        let (mut steps, mut standing) = (self.steps.iter().peekable(), BTreeMap::new());
+        let mut steps = self.steps.iter().peekable();
+        let mut standing = BTreeMap::new();
         let verdict = |(revision, observation)| {
             while let Some(Step { change, .. }) = steps.next_if(|step| step.change.mark.revision <= revision) {
                 match change.after() {

@@ -21,7 +21,8 @@ pub fn gapless_watch(history: &History, timeline: &Timeline) -> Vec<String> {
 
     // What every watcher missed shows here.
     for step in timeline.steps.iter().filter(|step| !step.change.ended) {
-        let (before, after) = (step.before.map_or(0, |before| before.version), step.change.decision.version);
+        let before = step.before.map_or(0, |before| before.version);
+        let after = step.change.decision.version;
         if after != before + 1 {
             violations.push(step.blame(format!("went from version {before} to {after}")));
         }

@@ -12,7 +12,8 @@ use crate::{
 
 /// Every acknowledged write is there, every other is whole or absent, and none failed without a fault to explain it.
 pub fn durable(history: &History, timeline: &Timeline) -> Vec<String> {
-    let (mut shown_at, mut lives) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    let mut shown_at = HashMap::new();
+    let mut lives = HashMap::<_, Vec<_>>::new();
     for change in timeline.steps.iter().map(|step| step.change) {
         shown_at.entry(&change.decision.write).or_insert(change.mark.revision);
         lives.entry(&change.decision.name).or_default().push(change);
@@ -57,7 +58,9 @@ pub fn durable(history: &History, timeline: &Timeline) -> Vec<String> {
 
 /// A request id makes one workload, and a revision lets one conditional write through.
 pub fn safe_to_retry(history: &History, timeline: &Timeline) -> Vec<String> {
-    let (mut violations, mut names, mut winners) = (Vec::new(), HashMap::new(), HashMap::new());
+    let mut violations = Vec::new();
+    let mut names = HashMap::new();
+    let mut winners = HashMap::new();
     for step in timeline.steps.iter().filter(|step| !step.change.decision.write.is_empty()) {
         let decision = &step.change.decision;
         let first = *names.entry(&decision.write).or_insert(&decision.name);

@@ -76,7 +76,8 @@ impl Caller {
 
     /// Starts at the caller's own replica, so that a stuck replica holds up only its own callers.
     pub async fn write(&mut self, id: &Name, intent: Intent, request: Request) -> Option<Receipt> {
-        let (sent, mut endpoint) = (now(), self.first_endpoint());
+        let sent = now();
+        let mut endpoint = self.first_endpoint();
         let (outcome, receipt) = loop {
             let hangs_up = self.rng.random_ratio(1, 50);
             let patience = if hangs_up { Duration::from_millis(self.rng.random_range(0..5)) } else { ATTEMPT_TIMEOUT };
@@ -94,7 +95,9 @@ impl Caller {
     }
 
     async fn attempt(&self, endpoint: usize, request: Request) -> Result<Receipt, Status> {
-        let (mut scheduler, mut fleet, sent) = (self.shared.scheduler(endpoint), self.shared.fleet(endpoint), now());
+        let mut scheduler = self.shared.scheduler(endpoint);
+        let mut fleet = self.shared.fleet(endpoint);
+        let sent = now();
         let (revision, placed) = match request {
             Request::Apply(request) => (fleet.apply(request).await?.get_ref().revision, None),
             Request::Release(request) => (scheduler.release(request).await?.get_ref().revision, None),

@@ -20,7 +20,7 @@ use super::{Shared, caller::Caller, connect};
 use crate::{
     fleet::{BALANCED, FLOCK, GRACE, LONER, STEADY},
     history::{Heartbeat, now},
-    site::BALANCER,
+    site::{BALANCER, REPLICAS},
 };
 
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -35,8 +35,11 @@ pub struct Silence {
 
 /// Reports to one replica. The flock is always in the same call, so it is always last heard at the same time.
 pub async fn beat(shared: Arc<Shared>, replica: usize) {
+    // Spread out, so that the next heartbeat after a fault comes soon.
+    sleep(INTERVAL * replica as u32 / REPLICAS as u32).await;
     let report = || {
-        let (shared, silent) = (shared.clone(), *shared.silence.silent.lock().unwrap());
+        let shared = shared.clone();
+        let silent = *shared.silence.silent.lock().unwrap();
         let clusters: Vec<_> = FLOCK.into_iter().chain([LONER]).filter(|name| !silent.contains(name)).collect();
         async move {
             // A heartbeat is a write too, and must not give a single writer a rival while it is well.
@@ -55,11 +58,10 @@ pub async fn beat(shared: Arc<Shared>, replica: usize) {
 pub async fn beat_through_the_balancer(shared: Arc<Shared>) {
     let client = FleetServiceClient::new(connect(&shared.urls[BALANCER]));
     let report = || {
-        let (shared, client, sent) = (shared.clone(), client.clone(), now());
+        let shared = shared.clone();
+        let client = client.clone();
         async move {
-            if send(&shared, client, &[], BALANCED, TIMEOUT).await {
-                shared.balanced_heard.send_modify(|heard| *heard = sent.max(*heard));
-            }
+            send(&shared, client, &[], BALANCED, TIMEOUT).await;
         }
     };
     steadily(&shared, report).await;
@@ -95,9 +97,16 @@ async fn send(
     });
     let clusters = clusters.iter().map(|&name| name.into()).collect();
     let answer = timeout(patience, client.heartbeat(pb::HeartbeatRequest { clusters, nodes: vec![node.into()] })).await;
-    let acknowledged = matches!(answer, Ok(Ok(_))).then(now);
-    shared.record(|history| history.heartbeats[number].acknowledged = acknowledged);
-    acknowledged.is_some()
+    let Ok(Ok(_)) = answer else { return false };
+    let sent = shared.record(|history| {
+        history.heartbeats[number].acknowledged = Some(now());
+        history.heartbeats[number].sent
+    });
+    shared.heard.send_modify(|heard| {
+        let newest = heard.entry(node).or_insert(sent);
+        *newest = sent.max(*newest);
+    });
+    true
 }
 
 /// Silences the loner until it is evicted, and then the flock until the brake has held it for a while.

@@ -8,6 +8,7 @@ mod watchers;
 mod writers;
 
 use std::{
+    collections::HashMap,
     mem,
     sync::{Arc, Mutex},
     time::{Duration, UNIX_EPOCH},
@@ -56,8 +57,8 @@ struct Shared {
     history: Mutex<History>,
     /// For each endpoint, when the newest of its acknowledged attempts was sent.
     wrote: watch::Sender<[Time; ENDPOINTS]>,
-    /// The same for the heartbeats that go through the balancer.
-    balanced_heard: watch::Sender<Time>,
+    /// The same for each node's heartbeats.
+    heard: watch::Sender<HashMap<&'static str, Time>>,
     single_writer: Mutex<Option<usize>>,
     neighbour_turns: Semaphore,
     /// That of every change which a watcher has seen, less those that came late.
@@ -104,7 +105,7 @@ impl Crowd {
             channels: site.urls().iter().map(|url| connect(url)).collect(),
             history: Mutex::default(),
             wrote: watch::Sender::new([UNIX_EPOCH; ENDPOINTS]),
-            balanced_heard: watch::Sender::new(UNIX_EPOCH),
+            heard: watch::Sender::default(),
             single_writer: Mutex::default(),
             neighbour_turns: Semaphore::new(0),
             cursors: watch::Sender::default(),
@@ -113,7 +114,8 @@ impl Crowd {
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),
         });
-        let (mut callers, mut bystanders) = (JoinSet::new(), JoinSet::new());
+        let mut callers = JoinSet::new();
+        let mut bystanders = JoinSet::new();
 
         for endpoints in [&[0, 1, 2][..], &[2, 1, 0], &[BALANCER]] {
             let urls = endpoints.iter().map(|&endpoint| shared.urls[endpoint].clone()).collect();
@@ -152,15 +154,21 @@ impl Crowd {
 
     /// Waits until each of these endpoints has acknowledged a write that was sent from now on.
     pub async fn await_writes(&self, endpoints: &[usize], after: &str) {
-        let (since, mut wrote) = (now(), self.shared.wrote.subscribe());
+        let since = now();
+        let mut wrote = self.shared.wrote.subscribe();
         let all_wrote = wrote.wait_for(|sent| endpoints.iter().all(|&endpoint| sent[endpoint] > since));
         patiently(&format!("endpoints {endpoints:?} to write again after {after}"), all_wrote).await.unwrap();
     }
 
-    /// Waits until a heartbeat that was sent through the balancer from now on has been acknowledged.
-    pub async fn await_balanced_heartbeat(&self) {
+    /// Waits until a heartbeat that this node sent from now on has been acknowledged.
+    pub async fn await_heartbeat(&self, node: &str) {
         let since = now();
-        self.shared.balanced_heard.subscribe().wait_for(|&sent| sent > since).await.unwrap();
+        self.shared
+            .heard
+            .subscribe()
+            .wait_for(|heard| heard.get(node).is_some_and(|&sent| sent > since))
+            .await
+            .unwrap();
     }
 
     /// The callers that know every replica then try this one first.

@@ -21,7 +21,9 @@ use crate::{
 /// Lists the decisions, asking to see the newest acknowledged write, and reads a queue's usage.
 pub async fn audit(mut caller: Caller) {
     while caller.rest(100..400).await {
-        let (replica, time, shared) = (caller.any_replica(), now(), caller.shared.clone());
+        let replica = caller.any_replica();
+        let time = now();
+        let shared = caller.shared.clone();
         let note = |revision, answer| shared.record(|it| it.reads.push(Read { mark: Mark { revision, time }, answer }));
 
         let min_revision = shared.history.lock().unwrap().acknowledged().next_back().map_or(0, |(_, ack)| ack.revision);
@@ -49,7 +51,9 @@ fn usage(object: pb::Object) -> u32 {
 pub async fn inquire(mut caller: Caller) {
     let residents = fleet::residents();
     while caller.rest(100..400).await {
-        let (endpoint, time, shared) = (caller.rng.random_range(0..ENDPOINTS), now(), caller.shared.clone());
+        let endpoint = caller.rng.random_range(0..ENDPOINTS);
+        let time = now();
+        let shared = caller.shared.clone();
         let note = |revision, answer| shared.record(|it| it.reads.push(Read { mark: Mark { revision, time }, answer }));
 
         let name = name_of(residents.choose(&mut caller.rng).unwrap()).into();
@@ -59,7 +63,8 @@ pub async fn inquire(mut caller: Caller) {
         }
 
         let &node = fleet::NODES.choose(&mut caller.rng).unwrap();
-        let (names, taint) = (vec![node.into()], Some(parse_taint("previewed:NoExecute")));
+        let names = vec![node.into()];
+        let taint = Some(parse_taint("previewed:NoExecute"));
         let add_taints = vec![pb::AddTaintRequest { kind: Kind::Node.into(), names, taint, ..Default::default() }];
         match read(shared.scheduler(endpoint).preview(pb::PreviewRequest { add_taints, ..Default::default() })).await {
             Ok(response) => note(response.revision, forecast(node, response.forecast.unwrap())),
@@ -84,7 +89,8 @@ fn forecast(node: &'static str, forecast: pb::Forecast) -> Answer {
 pub async fn hop(mut caller: Caller) {
     let mut cursor = None;
     for hops in 0.. {
-        let (replica, shared) = (caller.any_replica(), caller.shared.clone());
+        let replica = caller.any_replica();
+        let shared = caller.shared.clone();
         cursor = watchers::visit(&shared, replica, cursor.filter(|_| hops % 8 != 0), caller.rest(50..600)).await;
         if !caller.rest(0..300).await {
             return;

@@ -106,7 +106,8 @@ async fn place(caller: &mut Caller, workload: Manifest) {
 }
 
 async fn release(caller: &mut Caller, name: Name) {
-    let (id, request) = (caller.next_id(), pb::ReleaseRequest { name: name.to_string(), ..Default::default() });
+    let id = caller.next_id();
+    let request = pb::ReleaseRequest { name: name.to_string(), ..Default::default() };
     caller.write(&id, Intent::Release(name), Request::Release(request)).await;
 }
 
@@ -122,7 +123,8 @@ async fn generate(caller: &mut Caller) {
 
 /// Creates two runtime classes in one write, and at once uses one of them on another replica.
 async fn create_twins(caller: &mut Caller) {
-    let (id, time) = (caller.next_id(), now());
+    let id = caller.next_id();
+    let time = now();
     let twins = fleet::twins(&id);
     let request = apply(twins.each_ref().map(|name| runtime_class(name)));
     let Some(Receipt { ack, .. }) = caller.write(&id, Intent::Twins, request).await else { return };
@@ -144,7 +146,8 @@ async fn create_twins(caller: &mut Caller) {
 async fn swap(caller: &mut Caller) {
     let request = pb::GetRequest { object: reference(Kind::Namespace, fleet::REGISTER), min_revision: 0 };
     let Ok(response) = read(caller.shared.fleet(caller.first_endpoint()).get(request)).await else { return };
-    let (id, expected) = (caller.next_id(), response.object.unwrap().revision);
+    let id = caller.next_id();
+    let expected = response.object.unwrap().revision;
 
     let labels = [(WRITE_LABEL.into(), id.to_string())].into();
     let metadata = Some(pb::ObjectMeta { name: fleet::REGISTER.into(), labels, ..Default::default() });

@@ -1,20 +1,21 @@
 //! Breaks things, and after each fault waits for every endpoint to take writes again.
 
-mod deck;
 mod network;
 mod processes;
 mod swaps;
 
 use std::{ops::Range, time::Duration};
 
-pub use deck::{FAULTS, Fault, SessionFault};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::time::{Instant, sleep};
 
 use crate::{
     clients::Crowd,
+    deck::{self, Fault},
+    fleet::STEADY,
     history::{History, Injection, Time, now},
     site::{BALANCER, ENDPOINTS, REPLICAS, Site},
+    support::patiently,
 };
 
 /// What a run must reach, besides one fault of each kind.
@@ -71,7 +72,10 @@ impl Nemesis<'_> {
         let during = self.inject(fault, victim).await;
         if !fault.is_in_the_background() {
             let endpoints = self.single_writer.map_or((0..ENDPOINTS).collect(), |writer| vec![writer, BALANCER]);
-            self.crowd.await_writes(&endpoints, &format!("{fault:?}")).await;
+            let after = format!("{fault:?}");
+            // Otherwise a series of faults could keep a node from being heard, with no one of them to blame.
+            let heard = patiently("a heartbeat", self.crowd.await_heartbeat(STEADY));
+            tokio::join!(self.crowd.await_writes(&endpoints, &after), heard);
             self.pause(10..120).await;
         }
         self.record(Injection { fault, victim, during, with_recovery: chosen..now() });

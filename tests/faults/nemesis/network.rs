@@ -5,9 +5,10 @@ use std::{ops::Range, time::Duration};
 use rand::{RngExt, seq::IndexedRandom};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Fault, Nemesis, SessionFault, others, timed};
+use super::{Nemesis, others, timed};
 use crate::{
-    fleet::{BALANCED_TOLERATION, GRACE},
+    deck::{Fault, SessionFault},
+    fleet::{BALANCED, BALANCED_TOLERATION, GRACE},
     history::{Injection, Time, now},
     site::REPLICAS,
     support::{eventually, patiently},
@@ -65,14 +66,16 @@ impl Nemesis<'_> {
     /// agent's connection, it lasts until the agent's pod has been evicted, which a checker then reports.
     pub(super) async fn isolate(&mut self, victim: usize) {
         self.site.balancer.pin(victim);
-        patiently("a heartbeat through the balancer", self.crowd.await_balanced_heartbeat()).await;
+        patiently("a heartbeat through the balancer", self.crowd.await_heartbeat(BALANCED)).await;
         self.site.balancer.unpin();
         self.site.proxy(victim).black_hole();
 
-        let (end, others) = (Instant::now() + PAST_ITS_TIMEOUTS, others(victim));
+        let end = Instant::now() + PAST_ITS_TIMEOUTS;
+        let others = others(victim);
         self.crowd.await_writes(&others, "a black hole").await;
         while Instant::now() < end {
-            let (chosen, victim) = (now(), *others.choose(&mut self.rng).unwrap());
+            let chosen = now();
+            let victim = *others.choose(&mut self.rng).unwrap();
             let faults = [SessionFault::CutAfterCommit, SessionFault::TerminateAll, SessionFault::TerminateListeners];
             let fault = *faults.choose(&mut self.rng).unwrap();
             self.pause(10..120).await;
@@ -81,7 +84,7 @@ impl Nemesis<'_> {
             self.record(Injection { fault: Fault::Session(fault), victim, during, with_recovery: chosen..now() });
         }
 
-        timeout(2 * GRACE + BALANCED_TOLERATION, self.crowd.await_balanced_heartbeat()).await.ok();
+        timeout(2 * GRACE + BALANCED_TOLERATION, self.crowd.await_heartbeat(BALANCED)).await.ok();
         self.site.proxy(victim).heal();
     }
 }

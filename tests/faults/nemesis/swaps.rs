@@ -2,8 +2,11 @@
 
 use rand::seq::IndexedRandom;
 
-use super::{Nemesis, deck::SwapFault};
-use crate::support::{Leg, patiently};
+use super::Nemesis;
+use crate::{
+    deck::SwapFault,
+    support::{Leg, patiently},
+};
 
 impl Nemesis<'_> {
     /// The writer's proxy first catches a commit, either before Postgres has seen it or after it has been stored. The
