@@ -21,6 +21,7 @@ use tower::ServiceExt;
 use crate::support::{Berth, Port, Signal, Store, Watcher, objects::*, patiently};
 
 mod balancer;
+mod newer;
 mod released;
 mod slow_link;
 mod v1;
