@@ -34,6 +34,7 @@ impl Principal {
         match self.role {
             Role::Agent if !request.status_only => Err(self.may_not("apply without status_only")),
             Role::Agent if request.dry_run => Err(self.may_not("make a dry run")),
+            Role::Agent if request.force => Err(self.may_not("force a write")),
             Role::Viewer | Role::Scheduler | Role::Agent | Role::Admin => Ok(()),
         }
     }

@@ -44,6 +44,10 @@ pub enum Rpc {
     Explain,
     Preview,
     ListHistory,
+    Rebalance,
+    Rollback,
+    Approve,
+    ReportReady,
     Apply,
     Get,
     List,
@@ -75,7 +79,13 @@ impl Rpc {
             | Self::ListHistory
             | Self::Get
             | Self::List => &[Viewer, Scheduler, Admin],
-            Self::Place | Self::Release | Self::Delete => &[Scheduler, Admin],
+            Self::Place
+            | Self::Release
+            | Self::Delete
+            | Self::Rebalance
+            | Self::Rollback
+            | Self::Approve
+            | Self::ReportReady => &[Scheduler, Admin],
             Self::Apply => &[Scheduler, Agent, Admin],
             Self::Heartbeat => &[Agent, Admin],
             Self::AddTaint | Self::RemoveTaint => &[Admin],

@@ -10,12 +10,12 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
-    model::{Refusal, Revision, TargetKind, Time, WorkloadKey},
+    model::{Body, Refusal, Revision, TargetKind, Time, WorkloadKey},
     proto::{self as pb, stored::Delta},
 };
 
 /// A forecast stops after this many changes, even if its caller may see few of them.
-const MAX_CHANGES: usize = 200_000;
+pub(super) const MAX_CHANGES: usize = 200_000;
 
 /// Runs the commands now, and then every deadline up to `until`.
 pub(super) fn forecast(
@@ -24,8 +24,9 @@ pub(super) fn forecast(
     until: Option<Time>,
 ) -> Result<(Vec<Outcome>, pb::Forecast), Refusal> {
     let mut timeline = Timeline::new(view);
-    let (outcomes, fleet) =
-        simulate(without_backlog(view), view.now, commands, until, |delta, time| timeline.add(delta, time))?;
+    let horizon = Horizon::Until(until.unwrap_or(Time::LAST));
+    let Simulated { outcomes, fleet, .. } =
+        simulate(without_backlog(view), view.now, commands, horizon, |delta, time| timeline.add(delta, time))?;
     Ok((outcomes, timeline.finish(&fleet)))
 }
 
@@ -38,39 +39,61 @@ pub(super) fn effects_of(view: &View<'_>, command: &Command) -> Result<(Outcome,
     };
     let fleet = without_backlog(view);
     let mut anyway = BTreeSet::new();
-    simulate(fleet.clone(), view.now, &[], None, |delta, time| {
+    simulate(fleet.clone(), view.now, &[], Horizon::Until(Time::LAST), |delta, time| {
         anyway.insert(identity(delta, time));
         anyway.len() < MAX_CHANGES
     })?;
 
     let mut timeline = Timeline::new(view);
     let own = |delta: &Delta, time| anyway.contains(&identity(delta, time)) || timeline.add(delta, time);
-    let (mut outcomes, fleet) = simulate(fleet, view.now, slice::from_ref(command), None, own)?;
+    let Simulated { mut outcomes, fleet, .. } =
+        simulate(fleet, view.now, slice::from_ref(command), Horizon::Until(Time::LAST), own)?;
     Ok((outcomes.pop().unwrap_or_default(), timeline.finish(&fleet)))
 }
 
 /// What is deferred already is no consequence of a change. In a snapshot that is every undecided workload.
-fn without_backlog(view: &View<'_>) -> Fleet {
+pub(super) fn without_backlog(view: &View<'_>) -> Fleet {
     let mut batch = Batch::unhurried(view.fleet.clone(), view.now);
     batch.drain_backlog();
     batch.finish().0
 }
 
+/// How far to run the clock.
+#[derive(Clone, Copy)]
+pub(super) enum Horizon {
+    Until(Time),
+    /// To the last deadline that the commands set, and then for as long as pacing holds an eviction.
+    OwnDeadlines,
+}
+
+pub(super) struct Simulated {
+    pub outcomes: Vec<Outcome>,
+    pub fleet: Fleet,
+    /// When the last batch ran.
+    pub time: Time,
+}
+
 /// Tells `observe` of each change of a decision. Once that gives false, the clock is run no further.
-fn simulate(
+pub(super) fn simulate(
     fleet: Fleet,
-    start: Time,
+    mut now: Time,
     commands: &[Command],
-    until: Option<Time>,
+    horizon: Horizon,
     mut observe: impl FnMut(&Delta, Time) -> bool,
-) -> Result<(Vec<Outcome>, Fleet), Refusal> {
-    let mut now = start;
+) -> Result<Simulated, Refusal> {
     let mut batch = Batch::unhurried(fleet, now);
     batch.fire_deadlines();
     let outcomes = commands.iter().map(|command| batch.simulate(command)).collect::<Result<_, _>>()?;
+    let (mut fleet, mut events) = batch.finish();
+    let (until, has_changed_any) = match horizon {
+        Horizon::Until(until) => (until.max(now), false),
+        Horizon::OwnDeadlines => (
+            events.iter().filter_map(last_deadline).fold(now, Time::max),
+            events.iter().any(|event| matches!(event, Event::Decided(_))),
+        ),
+    };
     let mut wants_more = true;
     loop {
-        let (fleet, events) = batch.finish();
         for event in &events {
             if let Event::Decided(delta) = event {
                 wants_more &= observe(delta, now);
@@ -78,13 +101,27 @@ fn simulate(
         }
         let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
         let next = releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now));
-        match next.filter(|next| until.is_none_or(|until| *next <= until.max(start))) {
-            Some(next) if wants_more => now = next,
-            _ => return Ok((outcomes, fleet)),
+        let is_pacing = has_changed_any && !fleet.deadlines().paced.is_empty();
+        match next.filter(|next| wants_more && (*next <= until || is_pacing)) {
+            Some(next) => now = next,
+            None => return Ok(Simulated { outcomes, fleet, time: now }),
         }
-        batch = Batch::unhurried(fleet, now);
+        let mut batch = Batch::unhurried(fleet, now);
         batch.fire_deadlines();
         batch.release_brakes();
+        (fleet, events) = batch.finish();
+    }
+}
+
+/// The latest time at which an event says that something will happen.
+fn last_deadline(event: &Event) -> Option<Time> {
+    match event {
+        Event::Decided(delta) => delta.targets.iter().filter_map(|target| target.after?.deadline()).max(),
+        Event::Put(object) => match object.body() {
+            Body::Scores(scores) => scores.expires_at(),
+            _ => object.taints().iter().filter_map(|taint| taint.until).max(),
+        },
+        _ => None,
     }
 }
 

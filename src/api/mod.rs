@@ -5,6 +5,7 @@ mod decisions;
 mod explain;
 mod filter_score;
 mod forecast;
+pub mod guard;
 mod objects;
 mod page;
 mod parse;

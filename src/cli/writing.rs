@@ -14,4 +14,7 @@ pub struct Writing {
     /// Why, for the history
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     pub reason: String,
+    /// Go ahead even if the guard would refuse
+    #[arg(long)]
+    pub force: bool,
 }

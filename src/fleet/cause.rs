@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::command::Note;
 use crate::{
-    model::{Name, ObjectKey, Severity, Taint, TargetKind},
-    proto::{Cause, cause::Type},
+    model::{Kind, Name, ObjectKey, Severity, Taint, TargetKind, WorkloadKey},
+    proto::{Cause, cause::Type, change::removal::Reason, stored::Move},
     schedule::{TaintDeadline, TargetChange, TargetDiff},
 };
 
@@ -20,9 +20,9 @@ pub enum Verb {
 }
 
 fn new(kind: Type, object: Option<&ObjectKey>, message: String, note: Note) -> Cause {
-    let Note { reason, actor, traceparent } = note;
+    let Note { reason, actor, traceparent, forced } = note;
     let object = object.map(ObjectKey::to_message);
-    Cause { r#type: kind.into(), object, taint: String::new(), reason, actor, message, traceparent }
+    Cause { r#type: kind.into(), object, taint: String::new(), reason, actor, message, traceparent, forced }
 }
 
 fn of_taint(kind: Type, (target, name): (TargetKind, &Name), taint: &Taint, message: String, note: Note) -> Cause {
@@ -56,6 +56,13 @@ pub fn of_retainting(target: (TargetKind, &Name), diff: &TargetDiff, note: &Note
 
 pub fn of_new_taint(target @ (kind, name): (TargetKind, &Name), taint: &Taint, note: Note) -> Cause {
     match taint.is_for_silence() {
+        true if taint.until.is_some() => of_taint(
+            Type::HeartbeatResumed,
+            target,
+            taint,
+            format!("{kind} {name} was heard again, and is recovering"),
+            note,
+        ),
         true => of_taint(Type::HeartbeatLost, target, taint, format!("{kind} {name} fell silent"), note),
         false => of_taint(Type::TaintAdded, target, taint, format!("{kind} {name} was tainted {taint}"), note),
     }
@@ -80,6 +87,51 @@ pub fn of_deadline(target @ (kind, name): (TargetKind, &Name), deadline: &TaintD
 pub fn of_paced_eviction(target @ (kind, name): (TargetKind, &Name), deadline: &TaintDeadline<'_>) -> Cause {
     let message = format!("the eviction from {kind} {name} for {} had its turn", deadline.taint);
     Cause { message, ..of_deadline(target, deadline) }
+}
+
+pub fn of_some_deadline(target: &str) -> Cause {
+    new(Type::Deadline, None, format!("a deadline on {target} came"), Note::default())
+}
+
+pub fn of_failback(cluster: &Name) -> Cause {
+    of_cluster_deadline(cluster, format!("cluster {cluster} has been feasible for long enough to fail back to"))
+}
+
+pub fn of_handover_end(Move { from, to, .. }: &Move) -> Cause {
+    of_cluster_deadline(from, format!("the time for the handover from {from} to {to} ran out"))
+}
+
+pub fn of_paced_move(Move { from, .. }: &Move) -> Cause {
+    of_cluster_deadline(from, format!("the move from cluster {from} had its turn"))
+}
+
+fn of_cluster_deadline(cluster: &str, message: String) -> Cause {
+    new(Type::Deadline, Some(&ObjectKey::global(Kind::ManagedCluster, cluster)), message, Note::default())
+}
+
+pub fn of_reassignment(reason: Reason, note: &Note) -> Cause {
+    match reason {
+        Reason::Rollback => new(Type::RolledBack, None, "placements were rolled back".into(), note.clone()),
+        _ => new(Type::Rebalanced, None, "placements were rebalanced".into(), note.clone()),
+    }
+}
+
+pub fn of_approval(placement: &WorkloadKey, note: &Note) -> Cause {
+    new(
+        Type::Approved,
+        Some(&placement.object(Kind::Placement)),
+        format!("the move of {placement} was approved"),
+        note.clone(),
+    )
+}
+
+pub fn of_readiness(placement: &WorkloadKey, cluster: &Name, note: &Note) -> Cause {
+    new(
+        Type::Ready,
+        Some(&placement.object(Kind::Placement)),
+        format!("{placement} was reported ready on {cluster}"),
+        note.clone(),
+    )
 }
 
 pub fn of_score_expiry(key: &ObjectKey) -> Cause {

@@ -2,13 +2,19 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt,
     sync::Arc,
 };
 
-use super::state::{Fleet, Stored};
+use super::{
+    disruption::Losses,
+    reassign::Shares,
+    state::{Fleet, Stored},
+};
 use crate::model::{
     Body, Decision, Effect, Kind, Name, Object, ObjectKey, Revision, Selector, Taint, TargetKind, Time, WorkloadKey,
 };
+use crate::proto::{Disruption, change::removal::Reason, stored::Delta};
 
 #[derive(Debug, Clone)]
 pub struct Command {
@@ -22,13 +28,15 @@ pub struct Note {
     pub reason: String,
     pub actor: String,
     pub traceparent: String,
+    /// The guard is not to check it.
+    pub forced: bool,
 }
 
 impl Note {
     /// That of whoever set the taint.
     pub fn of_taint(taint: &Taint) -> Self {
         let origin = taint.origin.clone();
-        Self { reason: origin.reason, actor: origin.actor, traceparent: origin.traceparent }
+        Self { reason: origin.reason, actor: origin.actor, traceparent: origin.traceparent, forced: false }
     }
 }
 
@@ -44,6 +52,11 @@ pub enum Action {
     Release(WorkloadKey, Option<Revision>),
     AddTaint(Selection, Taint),
     RemoveTaint(Selection, Name, Option<Effect>),
+    /// A rebalance or a rollback, with what each placement is to have.
+    Reassign(Reason, BTreeMap<WorkloadKey, Shares>),
+    /// With the version of the decision that the caller saw.
+    Approve(WorkloadKey, Option<u64>),
+    ReportReady(WorkloadKey, Name),
 }
 
 /// An object as a caller stated it.
@@ -70,9 +83,13 @@ impl Command {
         match &self.action {
             Action::Apply(submissions) | Action::Report(submissions) => submissions.iter().map(submitted).sum(),
             Action::Place(submission) => submitted(submission),
-            Action::Delete(_) | Action::Release(..) | Action::AddTaint(..) | Action::RemoveTaint(..) => {
-                PER_ITEM * (self.keys().len() + 1)
-            }
+            Action::Delete(_)
+            | Action::Release(..)
+            | Action::AddTaint(..)
+            | Action::RemoveTaint(..)
+            | Action::Reassign(..)
+            | Action::Approve(..)
+            | Action::ReportReady(..) => PER_ITEM * (self.keys().len() + 1),
         }
     }
 
@@ -84,6 +101,8 @@ impl Command {
             Action::Place(submission) => vec![key(submission)],
             Action::Delete(deletions) => deletions.iter().map(|(key, _)| key.clone()).collect(),
             Action::Release(workload, _) => vec![workload.object(Kind::Placement), workload.object(Kind::Pod)],
+            Action::Reassign(_, placements) => placements.keys().map(|key| key.object(Kind::Placement)).collect(),
+            Action::Approve(key, _) | Action::ReportReady(key, _) => vec![key.object(Kind::Placement)],
             Action::AddTaint(selection, _) | Action::RemoveTaint(selection, ..) => match selection {
                 Selection::Named(kind, names) => {
                     names.iter().map(|name| ObjectKey::global(kind.kind(), name.clone())).collect()
@@ -102,8 +121,21 @@ pub struct Outcome {
     /// What became of each object that the command named or selected, in order, and the object's own revision.
     pub written: Vec<(ObjectKey, Written, Revision)>,
     pub warnings: Vec<String>,
-    /// For `Place`: the workload as it is stored, and its decision.
+    /// For a command about one workload: the workload as it is stored, and its decision.
     pub placed: Option<(Stored, Option<Arc<Decision>>)>,
+    pub disruption: Disruption,
+    pub(super) losses: Losses,
+    /// The fleet as the command left it, if its deferred work may take more targets.
+    pub(super) unsettled: Option<Unsettled>,
+}
+
+#[derive(Clone)]
+pub(super) struct Unsettled(pub Box<Fleet>);
+
+impl fmt::Debug for Unsettled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the fleet at revision {}", self.0.revision())
+    }
 }
 
 /// A part of the backlog.
@@ -159,6 +191,17 @@ impl Outcome {
     /// Brings it up to a later fleet, in which the deferred work is done.
     pub fn catch_up(&mut self, fleet: &Fleet) {
         self.revision = fleet.revision();
+        // That work may be done by any replica, so what it did is read from the decisions. Writes whose deferred work is
+        // done together therefore share their counts.
+        if let Some(Unsettled(earlier)) = self.unsettled.take() {
+            let is_anywhere = self.deferred.iter().any(|part| !matches!(part, Deferred::Namespace(_)));
+            for (key, [before, after]) in fleet.decisions_changed_since(&earlier) {
+                if is_anywhere || self.deferred.contains(&Deferred::Namespace(key.namespace.clone())) {
+                    self.losses.add(&Delta::between(key, before, after), Time::LAST);
+                }
+            }
+        }
+        self.disruption = self.losses.so_far(fleet).to_message();
         if let Some((stored, decision)) = &mut self.placed {
             *decision = fleet.decision(&stored.object.key().workload()).cloned().or(decision.take());
         }

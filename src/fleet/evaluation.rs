@@ -1,12 +1,12 @@
 //! Questions about a workload, put to the same queries and schedulers that decide it.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use super::{
+    affinity::leaders_clusters,
     as_placed::requirements_as_placed,
     cluster_sets::{EligibleClusterSets, bindings},
-    dirty::WorkItem,
-    plan::{FlavorAssigner, deadline_at, placement, pod::PodScheduler},
+    plan::{FlavorAssigner, deadline_at, pod::PodScheduler, propose_afresh},
     route::route,
     state::Fleet,
 };
@@ -14,10 +14,7 @@ use crate::{
     model::{
         Decision, Lookup, Name, Placement, Pod, PodRequirements, Target, TargetKind, Time, Toleration, WorkloadKey,
     },
-    proto::{
-        Cause,
-        stored::{QuotaReservation, TargetDelta},
-    },
+    proto::stored::{QuotaReservation, TargetDelta},
     schedule::{CelEvaluator, Context, Profile, Query, Slots, TaintDeadline, Targets, Update},
 };
 
@@ -38,6 +35,7 @@ pub struct Evaluation<'a> {
     pub among: Slots,
     decision: Option<&'a Decision>,
     cel: CelEvaluator<'a>,
+    leaders: BTreeMap<Name, Slots>,
 }
 
 enum Constraints<'a> {
@@ -55,8 +53,10 @@ impl<'a> Evaluation<'a> {
             .filter(|decision| TargetKind::hosting(decision.summary.kind()) == kind);
         let cel = CelEvaluator::unlimited(fleet.cel_caches());
         let mut targets = Cow::Borrowed(fleet.targets(kind));
+        let mut leaders = BTreeMap::new();
         let constraints = match workload {
             Workload::Placement(placement) => {
+                leaders = leaders_clusters(fleet, &key.namespace, placement);
                 Constraints::Placement(placement, EligibleClusterSets::of(fleet, &key.namespace, placement))
             }
             Workload::Pod(pod) => {
@@ -68,7 +68,7 @@ impl<'a> Evaluation<'a> {
                 Constraints::Pod(pod, requirements_as_placed(&pod.requirements, reservation.as_ref()))
             }
         };
-        Self { fleet, now, constraints, among: targets.all().clone(), targets, decision, cel }
+        Self { fleet, now, constraints, among: targets.all().clone(), targets, decision, cel, leaders }
     }
 
     /// Evaluates these in place of the stored targets.
@@ -88,8 +88,14 @@ impl<'a> Evaluation<'a> {
         let names = self.decision.into_iter().flat_map(|decision| decision.targets.keys());
         let counted: Slots = names.filter_map(|name| self.targets.slot(name)).collect();
         let current = &counted & self.targets.all();
-        let context =
-            Context { current, counted, ..Context::new(&self.targets, self.fleet.add_ons(), &self.cel, self.now) };
+        let shares = self.decision.into_iter().flat_map(|decision| &decision.targets).filter(|(_, it)| it.replicas > 0);
+        let context = Context {
+            with_replicas: self.targets.slots_of(shares.map(|(name, _)| name)),
+            current,
+            counted,
+            leaders: self.leaders.clone(),
+            ..Context::new(&self.targets, self.fleet.add_ons(), &self.cel, self.now)
+        };
         let profile = match &self.constraints {
             Constraints::Placement(placement, eligible) => Profile::for_placement(placement, &eligible.sets),
             Constraints::Pod(pod, requirements) => Profile::for_pod(requirements, &pod.preferences),
@@ -140,10 +146,8 @@ fn likely_reservation(
 }
 
 /// How a placement's clusters would change if it were decided afresh.
-pub fn fresh_difference(fleet: &Fleet, key: &WorkloadKey, placement: &Placement, now: Time) -> Vec<TargetDelta> {
-    let cel = CelEvaluator::unlimited(fleet.cel_caches());
-    let proposal = placement::propose(fleet, key, placement, &WorkItem::afresh(&Cause::default()), None, &cel, now);
-    proposal.map(|proposal| proposal.changes).unwrap_or_default()
+pub fn fresh_difference(fleet: &Fleet, key: &WorkloadKey, now: Time) -> Vec<TargetDelta> {
+    propose_afresh(fleet, key, now).map(|proposal| proposal.changes).unwrap_or_default()
 }
 
 /// What a waiting pod waits for now. Its decision's message dates from its last change.

@@ -1,4 +1,4 @@
-//! Which targets have newly_silent silent, and whether so many have that the fault is probably on Berth's side.
+//! Which targets have fallen silent, and whether so many have that the fault is probably on Berth's side.
 
 use super::state::Fleet;
 use crate::{
@@ -23,6 +23,8 @@ pub(super) struct Findings {
     /// With the time at which each one's grace ended.
     pub newly_silent: Vec<(Name, Time)>,
     pub returned: Vec<Name>,
+    /// The silent targets whose recovery begins, with when it ends, and with `None` those that lapsed during it.
+    pub recovering: Vec<(Name, Option<Time>)>,
     pub brake: Option<Brake>,
     /// When there is next something to do, if nobody is heard before.
     next: Option<Time>,
@@ -32,16 +34,21 @@ impl Liveness {
     /// When `Batch::judge` next has something to do, if nobody is heard before.
     pub fn next_check(&self, fleet: &Fleet, now: Time) -> Option<Time> {
         let next = |kind| {
-            let Findings { newly_silent, returned, brake, next } = self.check(fleet, kind, now);
-            if newly_silent.is_empty() && returned.is_empty() && brake == fleet.brake(kind) { next } else { Some(now) }
+            let Findings { newly_silent, returned, recovering, brake, next } = self.check(fleet, kind, now);
+            if newly_silent.is_empty() && returned.is_empty() && recovering.is_empty() && brake == fleet.brake(kind) {
+                next
+            } else {
+                Some(now)
+            }
         };
         TargetKind::ALL.into_iter().filter_map(next).min()
     }
 
     pub(super) fn check(&self, fleet: &Fleet, kind: TargetKind, now: Time) -> Findings {
         let grace = fleet.grace();
-        let mut findings = Findings { newly_silent: vec![], returned: vec![], brake: None, next: None };
-        let (mut watched, mut silent, mut half_silent) = (0, 0, 0);
+        let mut findings =
+            Findings { newly_silent: vec![], returned: vec![], recovering: vec![], brake: None, next: None };
+        let [mut watched, mut silent, mut half_silent] = [0; 3];
         for (_, name, heard) in self.heard.iter().filter(|(other, ..)| *other == kind) {
             let Some(target) = fleet.targets(kind).get(name) else { continue };
             watched += 1;
@@ -50,11 +57,26 @@ impl Liveness {
                 silent += 1;
                 continue;
             }
-            if target.is_silent() {
-                findings.returned.push(name.clone());
-            }
             let quiet_since = self.resumed.max(*heard);
             let grace_ends = quiet_since.plus(grace);
+            match (target.taints.iter().find(|taint| taint.is_for_silence()), fleet.settings().recovery) {
+                (None, _) => {}
+                (Some(_), None) => findings.returned.push(name.clone()),
+                // Recovery is the taint's own `until`, so its end is a timer like any other. Till then the target counts as
+                // silent: if the brake let go, it would be evicted while it is being heard.
+                (Some(taint), Some(recovery)) => {
+                    silent += 1;
+                    match taint.until {
+                        None if heard.plus(grace) > now => {
+                            findings.recovering.push((name.clone(), Some(now.plus(recovery))))
+                        }
+                        None => {}
+                        Some(_) if grace_ends <= now => findings.recovering.push((name.clone(), None)),
+                        Some(until) => findings.next = earlier(findings.next, until.max(now).min(grace_ends)),
+                    }
+                    continue;
+                }
+            }
             half_silent += usize::from(quiet_since.plus(grace / 2) <= now);
             if grace_ends > now {
                 findings.next = earlier(findings.next, grace_ends);

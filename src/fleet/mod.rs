@@ -4,6 +4,7 @@
 //! changed, `plan` works out their decisions, and `batch` records the plans as events. `state` applies events and runs
 //! no rule, so an old log replays the same after an upgrade.
 
+mod affinity;
 mod as_placed;
 mod batch;
 mod cause;
@@ -11,6 +12,7 @@ mod cluster_change;
 mod cluster_sets;
 mod command;
 mod dirty;
+mod disruption;
 mod edit;
 mod evaluation;
 mod event;
@@ -18,6 +20,7 @@ mod impact;
 mod import;
 mod liveness;
 mod plan;
+mod reassign;
 mod route;
 mod state;
 #[cfg(test)]
@@ -27,8 +30,10 @@ pub use as_placed::pod_as_placed;
 pub use batch::{Batch, Failure};
 pub use cluster_change::ClusterChanges;
 pub use command::{Action, Command, Note, Outcome, Selection, Submission, Written};
+pub use disruption::{Disruption, Losses};
 pub use evaluation::{Evaluation, Workload, fresh_difference, waiting_message};
 pub use event::Event;
 pub use import::import;
 pub use liveness::Liveness;
+pub use reassign::{Rebalance, Shares, differs, intended_shares, rebalance};
 pub use state::{Fleet, Restore, Stored};

@@ -144,6 +144,7 @@ fn refused(mut refusal: Refusal) -> Status {
         Class::Forbidden => (Code::PermissionDenied, "FORBIDDEN"),
         Class::NotFound => (Code::NotFound, "NOT_FOUND"),
         Class::Conflict => (Code::Aborted, "CONFLICT"),
+        Class::TooDisruptive => (Code::FailedPrecondition, "TOO_DISRUPTIVE"),
     };
     refusal.message = text::abridged(&refusal.message, MAX_MESSAGE_BYTES);
     refusal.field = text::abridged(&refusal.field, MAX_PATH_BYTES);

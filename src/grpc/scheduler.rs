@@ -81,4 +81,26 @@ impl SchedulerService for Handlers {
         let (call, request) = open(request)?;
         self.answer_read(self.service.list_history(&call, request).await?)
     }
+
+    async fn rebalance(&self, request: Request<pb::RebalanceRequest>) -> Answer<pb::RebalanceResponse> {
+        let (call, request) = open(request)?;
+        let dry_run = request.dry_run;
+        self.answer_write(self.service.rebalance(&call, request).await?, dry_run)
+    }
+
+    async fn rollback(&self, request: Request<pb::RollbackRequest>) -> Answer<pb::RollbackResponse> {
+        let (call, request) = open(request)?;
+        let dry_run = request.dry_run;
+        self.answer_write(self.service.rollback(&call, request).await?, dry_run)
+    }
+
+    async fn approve(&self, request: Request<pb::ApproveRequest>) -> Answer<pb::ApproveResponse> {
+        let (call, request) = open(request)?;
+        Ok(Response::new(self.service.approve(&call, request).await?))
+    }
+
+    async fn report_ready(&self, request: Request<pb::ReportReadyRequest>) -> Answer<pb::ReportReadyResponse> {
+        let (call, request) = open(request)?;
+        Ok(Response::new(self.service.report_ready(&call, request).await?))
+    }
 }

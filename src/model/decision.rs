@@ -1,11 +1,12 @@
 //! The stored answer for one workload, and the differences that the log records.
 
-use imbl::OrdMap;
+use imbl::{OrdMap, ordmap::DiffItem};
 
 use super::{Kind, Name, Revision, Time, WorkloadKey};
 use crate::proto::{
     self as pb,
-    decision::State,
+    change::removal::Reason,
+    decision::{Displaced, Proposal, State},
     pod::status::Phase,
     stored::{Assignment, Delta, Summary, TargetDelta},
 };
@@ -21,6 +22,8 @@ impl Decision {
     /// The reasons of a decision that is set aside.
     pub const SCHEDULER_ERROR: &str = "SchedulerError";
     pub const CEL_TOO_COSTLY: &str = "CelCostLimitExceeded";
+    /// The reason of a decision that holds a target for approval.
+    pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
 
     /// `None` if the workload ended.
     pub fn after(before: Option<&Self>, delta: &Delta) -> Option<Self> {
@@ -110,6 +113,10 @@ impl Summary {
             group_names: _,
             group_size: _,
             reservation,
+            moves: _,
+            lost: _,
+            proposed_clusters: _,
+            wants_room: _,
         } = self;
         // A finished pod is stored as Pending, with its phase as the reason.
         let is_finished = matches!(Phase::from_str_name(reason), Some(Phase::Succeeded | Phase::Failed));
@@ -129,7 +136,25 @@ impl Summary {
                 cluster_queue: reservation.cluster_queue.clone(),
                 flavors: reservation.flavors.clone(),
             }),
+            displaced: self.displaced(),
+            proposed: self.proposed(),
         }
+    }
+
+    /// The lost clusters that will fail back, but for those whose handover has begun.
+    pub fn displaced(&self) -> Vec<Displaced> {
+        let is_joining = |name: &str| self.moves.iter().any(|it| it.to == name && it.ends_at.is_some());
+        let waiting = self.lost.iter().filter(|lost| lost.fails_back && !is_joining(&lost.name));
+        let to_message = |micros| Time::from_micros(micros).to_message();
+        waiting.map(|lost| Displaced { name: lost.name.clone(), returns_at: lost.returns_at.map(to_message) }).collect()
+    }
+
+    fn proposed(&self) -> Option<Proposal> {
+        let unapproved = self.moves.iter().filter(|it| !it.approved && it.ends_at.is_none());
+        (self.reason == Decision::AWAITING_APPROVAL).then(|| Proposal {
+            added: self.proposed_clusters.clone(),
+            removed: unapproved.map(|it| it.from.clone()).collect(),
+        })
     }
 }
 
@@ -139,11 +164,40 @@ impl Assignment {
     }
 
     fn to_message(self, name: &str) -> pb::decision::Target {
-        pb::decision::Target { name: name.into(), expires_at: self.deadline().map(Time::to_message), held: self.held }
+        pb::decision::Target {
+            name: name.into(),
+            expires_at: self.deadline().map(Time::to_message),
+            held: self.held,
+            phase: self.phase,
+            replicas: self.replicas,
+        }
     }
 }
 
 impl Delta {
+    /// The sum of the changes from one decision to a later one. Of the reasons for a removal it knows only a failback.
+    pub fn between(key: &WorkloadKey, before: &Decision, after: &Decision) -> Self {
+        let change = |difference| {
+            let (name, old, new): (&Name, _, _) = match difference {
+                DiffItem::Add(name, &new) => (name, None, Some(new)),
+                DiffItem::Update { old: (name, &old), new: (_, &new) } => (name, Some(old), Some(new)),
+                DiffItem::Remove(name, &old) => (name, Some(old), None),
+            };
+            let stood_in =
+                after.summary.lost.iter().any(|lost| lost.name == *name && lost.reason() == Reason::Failback);
+            let reason = if stood_in { Reason::Failback } else { Reason::Unspecified };
+            TargetDelta { name: name.to_string(), before: old, after: new, why: String::new(), reason: reason.into() }
+        };
+        Self {
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            before: Some(before.summary.clone()),
+            after: Some(after.summary.clone()),
+            targets: before.targets.diff(&after.targets).map(change).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn key(&self) -> WorkloadKey {
         WorkloadKey::new(&self.namespace, &self.name)
     }

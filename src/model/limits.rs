@@ -7,13 +7,18 @@ pub const OBJECTS_PER_WRITE: usize = 200_000;
 pub const LABELS: usize = 1024;
 pub const TAINTS: usize = 128;
 pub const TOLERATIONS: usize = 128;
-/// Predicates, affinity terms, decision groups, prioritizers, and the requirements of each.
+/// Predicates, affinity terms, decision groups, prioritizers, preferences, and the requirements of each.
 pub const TERMS: usize = 128;
 /// In all of a placement's predicates together, since each may spend its whole budget on every cluster.
 pub const CEL_EXPRESSIONS: usize = 16;
 /// The values of one requirement, and the sets that one placement names.
 pub const VALUES: usize = 10_000;
 pub const SPREAD_CONSTRAINTS: usize = 8;
+pub const REPLICAS: u32 = 1_000_000;
+pub const AFFINITIES: usize = 16;
+/// A leader and its followers are decided in one commit, so the size of such a group bounds that commit's time.
+pub const PLACEMENTS_TIED_BY_AFFINITY: usize = 256;
+pub const REBALANCE_PASSES: u32 = 100;
 pub const CONTAINERS: usize = 256;
 /// The names in one list of resources, and the scores in one AddOnPlacementScore.
 pub const RESOURCES: usize = 256;

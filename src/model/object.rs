@@ -113,6 +113,8 @@ impl Object {
             Body::Placement(placement) if uses_extended_cel(placement) => StoreFormat::SECOND,
             Body::LimitRange(_) => StoreFormat::SECOND,
             Body::Pod(pod) if pod.flaw.is_some() => StoreFormat::SECOND,
+            Body::Placement(placement) if placement.has_say_in_moves() => StoreFormat::SECOND,
+            Body::Settings(settings) if settings.has_say_in_moves() => StoreFormat::SECOND,
             _ => StoreFormat::FIRST,
         }
     }

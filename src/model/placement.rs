@@ -4,8 +4,9 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    Grouping, Kind, Labels, Name, Predicate, Prioritizer, Refusal, Spread, TargetKind, Toleration, Within,
-    check_subdomain, limits, metadata, refusal::each,
+    Affinity, ClusterPreference, Failover, Grouping, Kind, Labels, Name, Predicate, Prioritizer, Refusal, Replicas,
+    Settings, Spread, Stability, TargetKind, Toleration, Within, check_subdomain, limits, metadata,
+    refusal::{each, known},
 };
 use crate::proto as pb;
 
@@ -24,7 +25,11 @@ pub struct Placement {
     pub spreads: Vec<Spread>,
     pub tolerations: Vec<Toleration>,
     pub grouping: Grouping,
-    pub hold_when_no_replacement: bool,
+    pub failover: Failover,
+    pub stability: Stability,
+    pub replicas: Option<Replicas>,
+    pub affinities: Vec<Affinity>,
+    pub preferences: Vec<ClusterPreference>,
 }
 
 impl Placement {
@@ -36,7 +41,27 @@ impl Placement {
 
     /// Whether it takes each cluster or not whatever the others are, so that a change to one bears on no other.
     pub fn takes_each_feasible_cluster(&self) -> bool {
-        self.count.is_none() && self.spreads.is_empty() && !self.hold_when_no_replacement
+        self.count.is_none()
+            && self.spreads.is_empty()
+            && !self.failover.hold_when_no_replacement
+            && self.affinities.is_empty()
+    }
+
+    /// Whether it keeps each cluster for as long as that is feasible. Replicas always move as little as they can.
+    pub fn is_sticky(&self, settings: &Settings) -> bool {
+        let stability = if self.stability == Stability::Unspecified { settings.stability } else { self.stability };
+        stability == Stability::Sticky || self.replicas.is_some()
+    }
+
+    /// Whether it states anything that the first release would ignore.
+    pub(super) fn has_say_in_moves(&self) -> bool {
+        let Failover { hold_when_no_replacement: _, failback, handover, needs_approval } = &self.failover;
+        failback.or(*handover).is_some()
+            || *needs_approval
+            || self.stability != Stability::Unspecified
+            || self.replicas.is_some()
+            || !self.affinities.is_empty()
+            || !self.preferences.is_empty()
     }
 
     /// Whether scores can make any difference to it.
@@ -58,6 +83,10 @@ impl Placement {
             tolerations,
             decision_strategy,
             failover,
+            stability,
+            replicas,
+            affinity,
+            preferences,
         } = spec;
         check_cel_count(predicates).within("predicates")?;
         let count = number_of_clusters.map(usize::try_from).transpose();
@@ -78,7 +107,11 @@ impl Placement {
                 .within("spreadPolicy.spreadConstraints")?,
             tolerations: Toleration::parse_all(tolerations, TargetKind::Cluster).within("tolerations")?,
             grouping: Grouping::parse(strategy).within("decisionStrategy.groupStrategy")?,
-            hold_when_no_replacement: failover.is_some_and(|failover| failover.hold_when_no_replacement),
+            failover: Failover::parse(&failover.unwrap_or_default()).within("failover")?,
+            stability: known(*stability).within("stability")?,
+            replicas: replicas.as_ref().map(Replicas::parse).transpose().within("replicas")?,
+            affinities: each(affinity, limits::AFFINITIES, Affinity::parse).within("affinity")?,
+            preferences: each(preferences, limits::TERMS, ClusterPreference::parse).within("preferences")?,
         })
     }
 }

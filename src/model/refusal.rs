@@ -23,6 +23,8 @@ pub enum Class {
     NotFound,
     Conflict,
     TooLarge,
+    /// The write would go past a limit of the guard.
+    TooDisruptive,
 }
 
 impl Refusal {
@@ -49,6 +51,10 @@ impl Refusal {
 
     pub fn too_large(message: impl Into<String>) -> Self {
         Self::new(Class::TooLarge, message)
+    }
+
+    pub fn too_disruptive(message: impl Into<String>) -> Self {
+        Self::new(Class::TooDisruptive, message)
     }
 
     pub fn required() -> Self {
@@ -88,6 +94,7 @@ impl fmt::Display for Refusal {
             Class::Forbidden => "Forbidden",
             Class::NotFound => "NotFound",
             Class::Conflict => "Conflict",
+            Class::TooDisruptive => "TooDisruptive",
         })?;
         let parts = [&self.origin, &self.field, &self.message];
         parts.iter().filter(|part| !part.is_empty()).try_for_each(|part| write!(f, ": {part}"))

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Refusal, Requirement, Selector, Test, Within};
-use crate::proto::settings::{Evictions, Heartbeats, Queueing, Spec};
+use super::{Refusal, Requirement, Selector, Stability, Test, Within, refusal::known};
+use crate::proto::settings::{self as pb, Evictions, Heartbeats, Queueing, Spec};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -15,6 +15,27 @@ pub struct Settings {
     pub max_silent_percent: usize,
     /// The least time between two evictions.
     pub eviction_interval: Option<Duration>,
+    /// How long a silent target must be heard before it loses its taint.
+    pub recovery: Option<Duration>,
+    /// For the placements that state none.
+    pub stability: Stability,
+    pub guard: Option<Guard>,
+}
+
+/// What one write may do unless it is forced. It has at least one limit.
+#[derive(Debug, Clone, Copy)]
+pub struct Guard {
+    pub max_disrupted_percent: Option<usize>,
+    pub max_emptied: Option<usize>,
+}
+
+impl Guard {
+    fn parse(pb::Guard { max_disrupted_percent, max_emptied }: pb::Guard) -> Result<Option<Self>, Refusal> {
+        let percent = between(0, 100, max_disrupted_percent).within("maxDisruptedPercent")?;
+        let emptied = between(0, i32::MAX.unsigned_abs(), max_emptied).within("maxEmptied")?;
+        let [max_disrupted_percent, max_emptied] = [percent, emptied].map(|limit| limit.map(|limit| limit as usize));
+        Ok(percent.or(emptied).map(|_| Self { max_disrupted_percent, max_emptied }))
+    }
 }
 
 impl Settings {
@@ -22,15 +43,16 @@ impl Settings {
     pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
     pub(super) fn parse(spec: &Spec) -> Result<Self, Refusal> {
-        let Spec { default_toleration_seconds, queueing, heartbeats, evictions } = spec;
+        let Spec { default_toleration_seconds, queueing, heartbeats, evictions, guard, stability } = spec;
         let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector } =
             queueing.clone().unwrap_or_default();
-        let Heartbeats { grace_seconds, max_silent_percent } = heartbeats.unwrap_or_default();
+        let Heartbeats { grace_seconds, max_silent_percent, recovery_seconds } = heartbeats.unwrap_or_default();
         let Evictions { max_per_minute } = evictions.unwrap_or_default();
         let defaults = Self::default();
         let namespaces = Selector::parse_optional(namespace_selector.as_ref()).within("queueing.namespaceSelector")?;
         let grace = between(1, 86_400, grace_seconds).within("heartbeats.graceSeconds")?;
         let percent = between(0, 100, max_silent_percent).within("heartbeats.maxSilentPercent")?;
+        let recovery = between(0, 86_400, recovery_seconds).within("heartbeats.recoverySeconds")?;
         let rate = between(1, 1_000_000, max_per_minute).within("evictions.maxPerMinute")?;
         Ok(Self {
             default_toleration_seconds: *default_toleration_seconds,
@@ -42,7 +64,15 @@ impl Settings {
             grace: grace.map_or(defaults.grace, |seconds| Duration::from_secs(seconds.into())),
             max_silent_percent: percent.map_or(defaults.max_silent_percent, |percent| percent as usize),
             eviction_interval: rate.map(|rate| Duration::from_micros(60_000_000_u64.div_ceil(rate.into()))),
+            recovery: recovery.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into())),
+            stability: known(*stability).within("stability")?,
+            guard: Guard::parse(guard.unwrap_or_default()).within("guard")?,
         })
+    }
+
+    /// Whether it states anything that the first release would ignore.
+    pub(super) fn has_say_in_moves(&self) -> bool {
+        self.recovery.is_some() || self.stability == Stability::Sticky || self.guard.is_some()
     }
 }
 
@@ -57,6 +87,9 @@ impl Default for Settings {
             grace: Duration::from_secs(40),
             max_silent_percent: 55,
             eviction_interval: None,
+            recovery: None,
+            stability: Stability::Unspecified,
+            guard: None,
         }
     }
 }

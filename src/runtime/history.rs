@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{ANSWER_BYTES, DecisionFilter, Scope},
-    model::{Refusal, Revision, Time, WorkloadKey},
+    model::{Refusal, Revision, Time, Within, WorkloadKey},
     proto::{self as pb, stored},
     store::{Direction, LogRange, LoggedChange},
 };
@@ -35,22 +35,36 @@ pub async fn decision_at(
     let pb::GetDecisionRequest { namespace, name, at, min_revision } = request;
     let key = WorkloadKey::parse(namespace, name)?;
     let filter = DecisionFilter::new(&key.namespace, &key.name, "", "", scope)?;
-    let now = replica.store.now();
-    let at = time(at, "at")?.unwrap_or(now);
-    if at > now.plus(CLOCK_SKEW) {
-        return Err(Refusal::invalid("is in the future; Preview shows what is to come").within("at").into());
-    }
+    let at = past_time(replica, at).within("at")?;
+    let (past, revision) = decisions_at(replica, &filter, at, *min_revision).await?;
+    let decision = past.decision(&key).ok_or_else(|| Refusal::not_found(format!("{key} had no decision at {at}")))?;
+    Ok(pb::GetDecisionResponse { decision: Some(decision.to_message(&key)), revision: revision.0, stale: false })
+}
 
-    let present = latest(replica, *min_revision).await?;
+/// The decisions that a filter covers as they stood at some time, and the revision of that time.
+pub async fn decisions_at(
+    replica: &Replica,
+    filter: &DecisionFilter,
+    at: Time,
+    min_revision: u64,
+) -> Result<(Past, Revision), Error> {
+    let present = latest(replica, min_revision).await?;
     let revision = match replica.store.position_at(at, present.position).await? {
         Ok(position) => position.revision,
         Err(oldest) if oldest.revision == Revision(0) => oldest.revision,
         Err(_) => return Err(Error::Pruned),
     };
-    let range = past::range_since(revision, &present, Some(&key));
-    let past = Past::rewind(&replica.store, present, range, |other| filter.covers(other)).await?;
-    let decision = past.decision(&key).ok_or_else(|| Refusal::not_found(format!("{key} had no decision at {at}")))?;
-    Ok(pb::GetDecisionResponse { decision: Some(decision.to_message(&key)), revision: revision.0, stale: false })
+    let range = past::range_since(revision, &present, filter.only());
+    Ok((Past::rewind(&replica.store, present, range, |key| filter.covers(key)).await?, revision))
+}
+
+/// An absent time is now.
+pub fn past_time(replica: &Replica, timestamp: &Option<Timestamp>) -> Result<Time, Refusal> {
+    let now = replica.store.now();
+    match Time::parse_optional(timestamp.as_ref())?.unwrap_or(now) {
+        at if at > now.plus(CLOCK_SKEW) => Err(Refusal::invalid("is in the future; Preview shows what is to come")),
+        at => Ok(at),
+    }
 }
 
 /// One page of history. It ends when it is full, or when the search has gone on for `max_search`.

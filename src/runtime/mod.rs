@@ -43,12 +43,13 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
     error::{Error, WriteFault},
+    past::Past,
     published::Published,
 };
 use self::{heartbeats::Heartbeats, queue::Queue, replica::Replica, watch::Watches};
 pub use crate::store::{Location, OpenError as StartError};
 use crate::{
-    api::Scope,
+    api::{DecisionFilter, Scope},
     fleet::{Command, Outcome},
     model::{Name, Revision, TargetKind, Time},
     proto as pb,
@@ -179,6 +180,16 @@ impl Runtime {
         scope: &Scope,
     ) -> Result<pb::GetDecisionResponse, Error> {
         history::decision_at(&self.0.replica, request, scope).await
+    }
+
+    /// The decisions that a rollback is to restore.
+    pub async fn decisions_to_restore(
+        &self,
+        request: &pb::RollbackRequest,
+        filter: &DecisionFilter,
+    ) -> Result<Past, Error> {
+        let to = history::past_time(&self.0.replica, &request.to).map_err(|refusal| refusal.within("to"))?;
+        Ok(history::decisions_at(&self.0.replica, filter, to, 0).await?.0)
     }
 
     /// Finishes the writes that are queued, refuses new ones, and closes the store.

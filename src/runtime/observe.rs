@@ -8,7 +8,7 @@ use super::{queue::Queue, replica::Replica, watch::Watches};
 use crate::{
     fleet::Event,
     model::{TargetKind, Time},
-    proto::{self as pb, cause::Type, decision::Hold, stored},
+    proto::{self as pb, cause::Type, change::removal::Reason, decision::Hold, stored},
     telemetry::{self, Gauges},
 };
 
@@ -30,29 +30,12 @@ pub fn spans<'a>(callers: impl ExactSizeIterator<Item = &'a Span>, events: &[Eve
     spans
 }
 
-/// Counts the targets that workloads lost against their will, in a commit that became durable at `now`.
+/// Counts every target that a workload lost before its end, in a commit that became durable at `now`.
 pub fn evictions(events: &[Event], now: Time) {
-    for (delta, cause) in changes(events).filter(|(delta, _)| delta.after.is_some()) {
-        let lost = delta.targets.iter().filter(|target| target.after.is_none()).filter_map(|target| target.before);
-        for assignment in lost {
-            let label = match cause.r#type() {
-                Type::TaintAdded => "taint",
-                Type::Deadline => "deadline",
-                Type::HeartbeatLost => "heartbeat_lost",
-                Type::BrakeReleased => "brake_released",
-                Type::Deleted => "deleted",
-                // These remove a target by choice, unless a taint had already doomed it.
-                Type::Unspecified
-                | Type::Applied
-                | Type::TaintRemoved
-                | Type::ScoreExpired
-                | Type::HeartbeatResumed => {
-                    if assignment.held() == Hold::Unspecified {
-                        continue;
-                    }
-                    "taint"
-                }
-            };
+    for (delta, cause) in changes(events) {
+        for target in &delta.targets {
+            let (Some(assignment), None) = (target.before, target.after) else { continue };
+            let Some(label) = eviction_label(target.reason(), cause.r#type()) else { continue };
             telemetry::metrics().eviction(label);
             // A held target is late on purpose.
             if let (Type::Deadline, Hold::Unspecified, Some(deadline)) =
@@ -62,6 +45,28 @@ pub fn evictions(events: &[Event], now: Time) {
             }
         }
     }
+}
+
+fn eviction_label(reason: Reason, cause: Type) -> Option<&'static str> {
+    Some(match reason {
+        Reason::Taint if cause == Type::Deadline => "deadline",
+        Reason::Taint if cause == Type::HeartbeatLost => "heartbeat_lost",
+        Reason::Taint if cause == Type::BrakeReleased => "brake_released",
+        Reason::Taint => "taint",
+        Reason::TargetDeleted => "deleted",
+        Reason::Selector => "selector",
+        Reason::ClusterSet => "cluster_set",
+        Reason::Score => "score",
+        Reason::SpecEdit => "spec_edit",
+        Reason::QueueDrained => "queue_drained",
+        Reason::Observed => "observed",
+        Reason::Affinity => "affinity",
+        Reason::Failback => "failback",
+        Reason::Rebalance => "rebalance",
+        Reason::Rollback => "rollback",
+        Reason::HandoverCalledOff => "handover_called_off",
+        Reason::WorkloadEnded | Reason::Unspecified => return None,
+    })
 }
 
 fn changes(events: &[Event]) -> impl Iterator<Item = (&stored::Delta, &pb::Cause)> {
@@ -76,6 +81,7 @@ pub fn gauges(replica: &Replica, queue: &Queue, watches: &Watches) -> Gauges {
     let census = published.fleet.census();
     Gauges {
         unsatisfied: census.unsatisfied as u64,
+        set_aside: census.set_aside as u64,
         held: census.held as u64,
         backlog: census.backlog as u64,
         waiting_pods: census.waiting_pods as u64,

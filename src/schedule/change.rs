@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     cel,
-    model::{Labels, Lookup, Name, ScoredResource, Severity, Taint, Target, TargetKind},
+    model::{Labels, Lookup, Name, ScoredResource, Severity, Taint, Target},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ pub enum TargetChange {
     /// What a cluster is ranked by.
     Allocatable(ScoredResource),
     AddOnScores,
-    /// A node's `allocatable` changed, or a pod left it.
+    /// Its `allocatable` changed, or a workload gave up room on it.
     FreeResources,
     /// A part of a cluster as CEL sees it. It stays last, so that it is the greatest.
     Cel(cel::Field),
@@ -59,15 +59,9 @@ impl TargetDiff {
         changes.extend((before.closed != after.closed).then_some(TargetChange::Closed));
         changes.extend(any_blocks(&taints_added).then_some(TargetChange::TaintAdded));
         changes.extend(any_blocks(&taints_removed).then_some(TargetChange::TaintRemoved));
-        match after.kind {
-            TargetKind::Cluster => {
-                let rescored = ScoredResource::ALL.into_iter().filter(|it| before.scored(*it) != after.scored(*it));
-                changes.extend(rescored.map(TargetChange::Allocatable));
-            }
-            TargetKind::Node => {
-                changes.extend((before.allocatable != after.allocatable).then_some(TargetChange::FreeResources));
-            }
-        }
+        changes.extend((before.allocatable != after.allocatable).then_some(TargetChange::FreeResources));
+        let rescored = ScoredResource::ALL.into_iter().filter(|it| before.scored(*it) != after.scored(*it));
+        changes.extend(rescored.map(TargetChange::Allocatable));
         Self { changes, taints_added, taints_removed }
     }
 

@@ -3,6 +3,7 @@
 mod cel_cache;
 mod change;
 mod context;
+mod divide;
 mod filter;
 mod index;
 mod profile;
@@ -17,7 +18,8 @@ mod tolerance;
 pub use cel_cache::{CelCaches, CelEvaluator, CelHalt, MAX_CEL_STEPS};
 pub use change::{TargetChange, TargetDiff};
 pub use context::Context;
-pub use filter::{Headroom, blocking_taints, members, passes_predicates};
+pub use divide::{Share, divide};
+pub use filter::{Headroom, blocking_taints, members, passes_predicates, room_for};
 pub use index::{AddOns, Slot, Slots, Targets, Update};
 pub use profile::Profile;
 pub use query::{FilterResult, Query};

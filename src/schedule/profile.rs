@@ -21,6 +21,8 @@ impl<'a> Profile<'a> {
     pub fn for_placement(placement: &'a Placement, sets: &'a [&'a ClusterSet]) -> Self {
         let mut filters = vec![Filter::Sets(sets), Filter::Deleting, Filter::Predicates(&placement.predicates)];
         filters.extend(placement.spreads.iter().filter(|spread| spread.strict).map(Filter::TopologyKey));
+        filters.extend(placement.affinities.iter().map(Filter::Affinity));
+        filters.extend(placement.replicas.iter().map(Filter::Capacity));
         // This one must be last: the clusters that it alone removes are those that the eviction gate may hold.
         filters.push(Filter::Taints(&placement.tolerations));
         let scorer = |prioritizer: &'a Prioritizer| match prioritizer {
@@ -31,7 +33,19 @@ impl<'a> Profile<'a> {
             Prioritizer::AddOn { resource, score } => Scorer::AddOn { resource, score },
         };
         let scorers = placement.prioritizers.iter().map(|(prioritizer, weight)| (scorer(prioritizer), *weight));
-        Self { filters, scorers: scorers.collect() }
+        let preferences =
+            (!placement.preferences.is_empty()).then_some((Scorer::Preferences(&placement.preferences), 2));
+        Self { filters, scorers: scorers.chain(preferences).collect() }
+    }
+
+    /// For a rebalance, in which having a cluster counts for nothing, unless the totals are equal.
+    pub fn with_steady_as_tie_break(mut self) -> Self {
+        /// More than any one score, so that one point of another scorer outweighs all of `Steady`.
+        const SCALE: i32 = 1000;
+        self.scorers.retain(|(scorer, _)| !matches!(scorer, Scorer::Steady));
+        self.scorers.iter_mut().for_each(|(_, weight)| *weight *= SCALE);
+        self.scorers.push((Scorer::Steady, 1));
+        self
     }
 
     /// The order and the weights are those of kube-scheduler's default profile.
@@ -63,7 +77,7 @@ impl<'a> Profile<'a> {
         let profile = Profile::for_placement(placement, &[]);
         let mut inputs: BTreeSet<_> = profile.filters_affected_by().collect();
         if placement.ranks_clusters() {
-            inputs.extend(profile.scorers.iter().filter_map(|(scorer, _)| scorer.affected_by()));
+            inputs.extend(profile.scorers.iter().flat_map(|(scorer, _)| scorer.affected_by()));
         }
         inputs.extend(placement.spreads.iter().map(domain_change));
         inputs.extend(placement.grouping.selectors().flat_map(predicate_changes));

@@ -1,7 +1,7 @@
 //! One workload's filters and scorers, run against the targets.
 
 use super::{Context, Profile, Ranking, Rejection, Slot, Slots};
-use crate::model::Target;
+use crate::{model::Target, proto::rejection::Rule};
 
 pub struct Query<'a> {
     pub context: Context<'a>,
@@ -25,6 +25,12 @@ impl<'a> Query<'a> {
     /// Every reason why the target is not feasible, in the order of the filters.
     pub fn reasons(&self, slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
         self.profile.filters.iter().flat_map(|filter| filter.reasons(&self.context, slot, target)).collect()
+    }
+
+    /// Whether the filter that has this rule removed any target.
+    pub fn removes_by(&self, result: &FilterResult, rule: Rule) -> bool {
+        let mut by_filter = self.profile.filters.iter().zip(result.removed());
+        by_filter.any(|(filter, removed)| filter.rules().contains(&rule) && !removed.is_empty())
     }
 
     pub fn rank(&self, feasible: &Slots) -> Ranking<'_> {

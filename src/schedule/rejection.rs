@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use super::TaintDeadline;
 use crate::{
-    model::{Amount, Name, Quantity, Requirement, Taint},
+    model::{Affinity, Amount, Name, Quantity, Requirement, Taint},
     proto::{self as pb, rejection::Rule},
     text::one_line,
 };
@@ -27,6 +27,9 @@ pub enum Rejection<'a> {
         error: Option<Arc<str>>,
     },
     NoTopologyKey(&'a Name),
+    Affinity(&'a Affinity),
+    /// The placement that it is to be with has no cluster.
+    NoLeader(&'a Affinity),
     Tainted(TaintDeadline<'a>),
     Silent,
     Lacks {
@@ -46,6 +49,7 @@ impl Rejection<'_> {
             Self::EmptyAffinity => Rule::NodeAffinity,
             Self::Cel { .. } => Rule::CelSelector,
             Self::NoTopologyKey(_) => Rule::TopologyKey,
+            Self::Affinity(_) | Self::NoLeader(_) => Rule::PlacementAffinity,
             Self::Tainted(deadline) if deadline.tolerated => Rule::TolerationExpired,
             Self::Tainted(_) => Rule::UntoleratedTaint,
             Self::Silent => Rule::Silent,
@@ -66,6 +70,10 @@ impl Rejection<'_> {
             Self::EmptyAffinity => "give the node affinity a term that is not empty".into(),
             Self::Cel { source, .. } => format!("make it pass {}, or drop that expression", one_line(source)),
             Self::NoTopologyKey(key) => format!("give it a value for {key}, or let that constraint ScheduleAnyway"),
+            Self::Affinity(Affinity { leader, .. }) => format!("move placement {leader}, or drop the affinity to it"),
+            Self::NoLeader(Affinity { leader, .. }) => {
+                format!("give placement {leader} a cluster, or drop the affinity to it")
+            }
             // Removing the taint of silence would not help, as it comes back until the target is heard.
             Self::Tainted(TaintDeadline { taint, tolerated, .. }) if taint.is_for_silence() => match tolerated {
                 true => format!("have it send a heartbeat, or drop the tolerationSeconds for {}", taint.key),
@@ -96,6 +104,8 @@ impl Rejection<'_> {
             | Self::Unschedulable
             | Self::EmptyAffinity
             | Self::NoTopologyKey(_)
+            | Self::Affinity(_)
+            | Self::NoLeader(_)
             | Self::Tainted(_)
             | Self::Silent => self.to_string(),
         }
@@ -134,6 +144,15 @@ impl fmt::Display for Rejection<'_> {
             Self::Tainted(TaintDeadline { taint, tolerated: false, .. }) => write!(f, "taint {taint} is not tolerated"),
             Self::Tainted(TaintDeadline { taint, at, .. }) => {
                 write!(f, "the toleration of {taint} ran out at {at}")
+            }
+            Self::Affinity(Affinity { leader, is_apart, topology_key }) => match (is_apart, topology_key) {
+                (true, Some(key)) => write!(f, "shares its {key} with placement {leader}"),
+                (true, None) => write!(f, "is a cluster of placement {leader}"),
+                (false, Some(key)) => write!(f, "shares no {key} with placement {leader}"),
+                (false, None) => write!(f, "is no cluster of placement {leader}"),
+            },
+            Self::NoLeader(Affinity { leader, .. }) => {
+                write!(f, "cannot be with placement {leader}, which has no cluster")
             }
             Self::Silent => f.write_str("is silent, so it takes no new work"),
             Self::Lacks { resource, short_by, .. } => {

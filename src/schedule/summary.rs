@@ -61,6 +61,8 @@ fn sharing<'a>(context: &Context<'a>, filter: &Filter<'a>, reason: &Rejection<'_
         | Rejection::Deleting
         | Rejection::Unschedulable
         | Rejection::EmptyAffinity
+        | Rejection::Affinity(_)
+        | Rejection::NoLeader(_)
         | Rejection::NoTopologyKey(_) => removed.clone(),
     }
 }

@@ -9,6 +9,7 @@ mod error;
 mod fair_queue;
 mod fleet;
 pub mod limits;
+mod moves;
 mod pools;
 mod scheduler;
 
@@ -28,7 +29,7 @@ use self::{
 };
 use crate::{
     access::Rpc,
-    api::{Caller, View, write::Write},
+    api::{Caller, View, guard, write::Write},
     model::Refusal,
     runtime::{Published, Runtime, WriteFault},
     telemetry,
@@ -88,11 +89,22 @@ impl Service {
         min_revision: u64,
         question: impl Fn(&View) -> Result<A, Refusal> + Send + Sync + 'static,
     ) -> Result<A, Error> {
+        self.run_on_snapshot(call, Purpose::Question, cost, min_revision, question).await
+    }
+
+    async fn run_on_snapshot<A: Send + 'static>(
+        &self,
+        call: &Call,
+        purpose: Purpose,
+        cost: Cost,
+        min_revision: u64,
+        question: impl Fn(&View) -> Result<A, Refusal> + Send + Sync + 'static,
+    ) -> Result<A, Error> {
         let asking = Arc::new((question, call.principal.clone()));
         let ask = |published: Arc<Published>| {
             let asking = asking.clone();
             let now = self.runtime.now();
-            self.pools.run(call, Purpose::Question, cost, move || {
+            self.pools.run(call, purpose, cost, move || {
                 let (question, principal) = &*asking;
                 question(&View { fleet: &published.fleet, now, stale: published.stale, scope: &principal.scope })
             })
@@ -136,11 +148,19 @@ impl Service {
             self.runtime.catch_up().await?;
             return self.ask(call, Cost::High, 0, move |view| write.simulate(view)).await;
         }
-        self.commit(write).await
+        self.commit(call, write).await
     }
 
-    async fn commit<A>(&self, write: Write<A>) -> Result<A, Error> {
-        let outcome = self.runtime.write(write.command).await?;
-        Ok(write.reply.answer(outcome))
+    /// A guarded write is first measured here, on a snapshot, so the writer never pays for the guard.
+    async fn commit<A>(&self, call: &Call, Write { command, reply, .. }: Write<A>) -> Result<A, Error> {
+        let mut measured = None;
+        if guard::applies(&self.runtime.read(0).await?.fleet, &command) {
+            let command = command.clone();
+            let admit = move |view: &View| guard::admit(view, &command);
+            measured = Some(self.run_on_snapshot(call, Purpose::Request, Cost::Moderate, 0, admit).await?);
+        }
+        let mut outcome = self.runtime.write(command).await?;
+        outcome.disruption = measured.unwrap_or(outcome.disruption);
+        Ok(reply.answer(outcome))
     }
 }

@@ -50,14 +50,14 @@ impl Service {
             let cost = cost_to_decide(&write.command);
             return self.ask(call, cost, min_revision, move |view| write.simulate(view)).await;
         }
-        self.commit(write).await
+        self.commit(call, write).await
     }
 
     pub async fn release(&self, call: &Call, request: pb::ReleaseRequest) -> Result<pb::ReleaseResponse, Error> {
         call.principal.check_rpc(Rpc::Release)?;
         let write =
             self.prepare(call, Purpose::Request, Cost::Trivial, |caller| api::write::release(request, caller)).await?;
-        self.commit(write).await
+        self.commit(call, write).await
     }
 
     pub async fn get_decision(

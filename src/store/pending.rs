@@ -47,6 +47,11 @@ impl PendingCommit {
 fn required_format(event: &Event) -> Option<StoreFormat> {
     match event {
         Event::Put(object) => Some(object.store_format()),
+        // Any placement can be rebalanced or rolled back, whatever its spec says.
+        Event::Decided(delta) if delta.after.iter().any(|after| !after.moves.is_empty()) => Some(StoreFormat::SECOND),
+        Event::Deferred(deferral) if deferral.task.iter().any(|task| task.reassignment.is_some()) => {
+            Some(StoreFormat::SECOND)
+        }
         Event::Deleted(_)
         | Event::Decided(_)
         | Event::Deferred(_)

@@ -95,6 +95,7 @@ impl Metrics {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gauges {
     pub unsatisfied: u64,
+    pub set_aside: u64,
     pub held: u64,
     pub backlog: u64,
     pub waiting_pods: u64,
@@ -124,8 +125,9 @@ pub fn observe(read: impl Fn() -> Option<Gauges> + Send + Sync + 'static) {
             .build();
     };
     gauge("berth.decisions.unsatisfied", "Workloads that lack some of what they asked for.", |now| now.unsatisfied);
+    gauge("berth.workloads.set_aside", "Workloads that Berth failed to decide.", |now| now.set_aside);
     gauge("berth.decisions.deferred", "Workloads that wait for a later batch to decide them.", |now| now.backlog);
-    gauge("berth.targets.held", "Targets that are kept although a taint would evict them.", |now| now.held);
+    gauge("berth.targets.held", "Targets that are kept although they are due to be removed.", |now| now.held);
     gauge("berth.pods.waiting", "Pods that wait for quota or for room.", |now| now.waiting_pods);
     gauge("berth.writes.queued", "Writes that wait for this replica's writer.", |now| now.queued_writes);
     gauge("berth.watchers", "Watches open on this replica.", |now| now.watchers);

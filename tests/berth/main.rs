@@ -13,6 +13,7 @@ mod layers;
 mod lifecycle;
 mod limits;
 mod manifests;
+mod moves;
 mod pods;
 mod postgres;
 mod queues;

@@ -44,9 +44,8 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
                 .ok_or_else(|| Refusal::not_found(format!("there is no {kind} named {target}")).within("target"))?,
         ]
     };
-    let fresh = object
-        .placement()
-        .map(|placement| Delta { targets: fresh_difference(&fleet, &key, placement, view.now), ..Delta::default() });
+    let fresh =
+        object.placement().map(|_| Delta { targets: fresh_difference(&fleet, &key, view.now), ..Delta::default() });
     Ok(pb::ExplainResponse {
         decision: Some(decision.to_message(&key)),
         targets: evaluation.among.len() as u32,

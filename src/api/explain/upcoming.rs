@@ -3,7 +3,10 @@
 use crate::{
     fleet::{Evaluation, Fleet},
     model::{Decision, TargetKind, Time},
-    proto::{decision::Hold, explain_response::Upcoming},
+    proto::{
+        decision::{Displaced, Hold, Phase},
+        explain_response::Upcoming,
+    },
     schedule::{Query, Rejection, Slots},
 };
 
@@ -25,13 +28,20 @@ pub fn list(
         match held {
             Hold::Unspecified => {}
             Hold::Brake if release.is_some() => events.push((release, format!("the brake lets go of {name}"))),
-            Hold::Brake | Hold::NoReplacement => events.push((None, format!("{name} is held {}", held.why()))),
+            Hold::Brake | Hold::NoReplacement | Hold::Approval => {
+                events.push((None, format!("{name} is held {}", held.why())))
+            }
             Hold::Paced => events.push((
                 Some(fleet.next_paced_eviction()),
                 format!("{name} is held {}, which is no sooner than this", held.why()),
             )),
         }
-        if let Some(deadline) = deadline.filter(|_| matches!(held, Hold::Unspecified | Hold::Brake)) {
+        if assignment.phase() == Phase::Leaving {
+            events.push((
+                assignment.deadline(),
+                format!("{name} leaves, unless its replacement is reported ready sooner"),
+            ));
+        } else if let Some(deadline) = deadline.filter(|_| matches!(held, Hold::Unspecified | Hold::Brake)) {
             let what = if deadline.tolerated {
                 format!("the toleration of {} runs out", deadline.taint)
             } else {
@@ -39,6 +49,12 @@ pub fn list(
             };
             events.push((Some(deadline.at), format!("{name} is due for eviction, as {what}")));
         }
+    }
+    for Displaced { name, returns_at } in decision.summary.displaced() {
+        events.push(match returns_at.as_ref().and_then(|time| Time::parse(time).ok()) {
+            Some(time) => (Some(time), format!("{name} returns, if it stays feasible")),
+            None => (None, format!("{name} returns once it has been feasible for the failback time")),
+        });
     }
     for (slot, target) in query.context.targets.in_name_order(rejected) {
         if target.taints.iter().all(|taint| taint.until.is_none()) {

@@ -57,7 +57,18 @@ impl<'a> Verdicts<'a> {
         let position = format!("ranks {rank} of {} with a score of {total}", self.order.len());
         let listed = reasons.iter().map(Rejection::to_string).collect::<Vec<_>>().join("; ");
         let state = self.decision.summary.state();
+        let moves = &self.decision.summary.moves;
+        let leaving = moves.iter().find(|it| it.from == name);
+        let replaced = moves.iter().find(|it| it.to == name).map(|it| it.from.as_str());
+        let listed = leaving.filter(|_| listed.is_empty()).map_or(listed, |it| it.why.clone());
         let (outcome, message) = match self.decision.targets.get(name).map(Assignment::held) {
+            Some(Hold::Unspecified) if leaving.is_some() => (Outcome::Chosen, format!("leaving: {listed}")),
+            Some(Hold::Unspecified) if let Some(replaced) = replaced => {
+                (Outcome::Chosen, format!("joining in place of {replaced}: it {position}"))
+            }
+            None if let Some(replaced) = replaced => {
+                (Outcome::Feasible, format!("to replace {replaced} once that is no longer held: it {position}"))
+            }
             Some(Hold::Unspecified) if reasons.is_empty() => (Outcome::Chosen, format!("chosen: it {position}")),
             Some(Hold::Unspecified) => (Outcome::Chosen, format!("kept, though it would not be chosen now: {listed}")),
             Some(held) => (Outcome::Chosen, format!("held {}: {listed}", held.why())),

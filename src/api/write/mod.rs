@@ -1,10 +1,12 @@
 //! The requests that change a fleet, each turned into a command and a way to answer it.
 
+mod moves;
 mod objects;
 mod taints;
 mod workloads;
 
 pub use self::{
+    moves::{approve, rebalance, report_ready, rollback, rollback_filter},
     objects::{apply, delete},
     taints::{add_taint, remove_taint},
     workloads::{place, release},
@@ -12,6 +14,7 @@ pub use self::{
 use super::{
     Caller, View,
     forecast::effects_of,
+    guard,
     page::{ANSWER_BYTES, SizeLimit},
 };
 use crate::{
@@ -24,6 +27,21 @@ pub struct Write<R> {
     pub command: Command,
     pub dry_run: bool,
     pub reply: Reply<R>,
+}
+
+/// What the requests to write have in common.
+#[derive(Default)]
+struct Options {
+    reason: String,
+    dry_run: bool,
+    force: bool,
+}
+
+impl Options {
+    /// For a call that has no dry run, and that the guard never checks.
+    fn because(reason: String) -> Self {
+        Self { reason, ..Self::default() }
+    }
 }
 
 type Respond<R> = dyn Fn(Outcome, Simulation) -> R + Send + Sync;
@@ -53,13 +71,12 @@ impl<R> Reply<R> {
 impl<R> Write<R> {
     fn new(
         action: Action,
-        reason: String,
+        Options { reason, dry_run, force }: Options,
         caller: &Caller,
-        dry_run: bool,
         respond: impl Fn(Outcome, Simulation) -> R + Send + Sync + 'static,
     ) -> Result<Self, Refusal> {
         check_text(&reason).within("reason")?;
-        let note = Note { reason, actor: caller.actor.clone(), traceparent: caller.traceparent.clone() };
+        let note = Note { reason, actor: caller.actor.clone(), traceparent: caller.traceparent.clone(), forced: force };
         Ok(Self { command: Command { action, note }, dry_run, reply: Reply(Box::new(respond)) })
     }
 
@@ -71,6 +88,15 @@ impl<R> Write<R> {
             let (outcome, forecast) = effects_of(view, &self.command)?;
             (outcome, Some(forecast))
         };
+        let changes_any = forecast.as_ref().is_some_and(|forecast| !forecast.timeline.is_empty());
+        if changes_any || outcome.disruption.moved > 0 {
+            let disruption = guard::measure(view, &self.command)?;
+            outcome.disruption = disruption.to_message();
+            // The forecast is what shows why, so a dry run is warned and not refused.
+            if let (true, Err(refusal)) = (guard::applies(view.fleet, &self.command), guard::check(view, &disruption)) {
+                outcome.warnings.push(format!("the guard would refuse it: {}", refusal.message));
+            }
+        }
         // The revisions of the copy will be given to other events, so a caller must not see them.
         outcome.revision = view.fleet.revision();
         for (key, _, revision) in &mut outcome.written {

@@ -1,6 +1,6 @@
 //! `Apply` and `Delete`.
 
-use super::{Simulation, Write};
+use super::{Options, Simulation, Write};
 use crate::{
     api::{
         Caller,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::ApplyResponse>, Refusal> {
-    let pb::ApplyRequest { objects, manifest, files, namespace, reason, dry_run, status_only } = request;
+    let pb::ApplyRequest { objects, manifest, files, namespace, reason, dry_run, status_only, force } = request;
     let files: Vec<_> = unnamed_file(manifest).into_iter().chain(files).collect();
     let ParsedObjects { submissions, warnings, skipped } = ParsedObjects::read(objects, &files, &namespace)?;
     for submission in &submissions {
@@ -21,7 +21,7 @@ pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::App
         allowed.map_err(|refusal| refusal.from_origin(&submission.origin))?;
     }
     let action = if status_only { Action::Report(submissions) } else { Action::Apply(submissions) };
-    Write::new(action, reason, caller, dry_run, move |outcome: Outcome, simulation: Simulation| {
+    Write::new(action, Options { reason, dry_run, force }, caller, move |outcome: Outcome, simulation: Simulation| {
         let count = |wanted| outcome.written.iter().filter(|(_, written, _)| *written == wanted).count() as u32;
         pb::ApplyResponse {
             results: simulation.size_limit().fill(outcome.written.iter().map(to_result)),
@@ -32,6 +32,7 @@ pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::App
             warnings: abridge([warnings.clone(), outcome.warnings].concat()),
             forecast: simulation.forecast,
             revision: outcome.revision.0,
+            disruption: Some(outcome.disruption),
         }
     })
 }
@@ -46,7 +47,7 @@ fn to_result((key, written, revision): &(ObjectKey, Written, Revision)) -> pb::a
 }
 
 pub fn delete(request: pb::DeleteRequest, caller: &Caller) -> Result<Write<pb::DeleteResponse>, Refusal> {
-    let pb::DeleteRequest { deletions, reason, dry_run } = request;
+    let pb::DeleteRequest { deletions, reason, dry_run, force } = request;
     Refusal::past_limit(deletions.len(), limits::OBJECTS_PER_WRITE).within("deletions")?;
     let parse = |(index, pb::Deletion { object, expected_revision }): (usize, &pb::Deletion)| {
         let key = object.as_ref().ok_or_else(Refusal::required).and_then(ObjectKey::parse);
@@ -54,12 +55,14 @@ pub fn delete(request: pb::DeleteRequest, caller: &Caller) -> Result<Write<pb::D
         Ok((key, expected_revision.map(Revision)))
     };
     let action = Action::Delete(deletions.iter().enumerate().map(parse).collect::<Result<_, Refusal>>()?);
-    Write::new(action, reason, caller, dry_run, |outcome: Outcome, simulation: Simulation| {
+    Write::new(action, Options { reason, dry_run, force }, caller, |outcome: Outcome, simulation: Simulation| {
         let all = outcome.written.iter().filter(|(_, written, _)| *written == Written::Deleted);
         let deleted = simulation.size_limit().fill(all.clone().map(|(key, ..)| key.to_message()));
         pb::DeleteResponse {
             omitted: (all.count() - deleted.len()) as u32,
             deleted,
+            disruption: Some(outcome.disruption),
+            warnings: abridge(outcome.warnings),
             forecast: simulation.forecast,
             revision: outcome.revision.0,
         }

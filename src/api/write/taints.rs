@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Simulation, Write};
+use super::{Options, Simulation, Write};
 use crate::{
     api::{Caller, page::abridge},
     fleet::{Action, Outcome, Selection, Written},
@@ -11,27 +11,50 @@ use crate::{
 };
 
 pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<pb::AddTaintResponse>, Refusal> {
-    let pb::AddTaintRequest { kind, names, selector, taint, reason, dry_run } = request;
+    let pb::AddTaintRequest { kind, names, selector, taint, reason, dry_run, force } = request;
     let (kind, selection) = select(kind, &names, &selector)?;
     let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
     let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
-    Write::new(Action::AddTaint(selection, taint), reason, caller, dry_run, move |outcome, simulation: Simulation| {
-        let Report { changed, unchanged, omitted, warnings, revision } = Report::new(kind, outcome, &simulation);
-        pb::AddTaintResponse { changed, unchanged, omitted, warnings, forecast: simulation.forecast, revision }
-    })
+    Write::new(
+        Action::AddTaint(selection, taint),
+        Options { reason, dry_run, force },
+        caller,
+        move |outcome, simulation: Simulation| {
+            let Report { changed, unchanged, omitted, warnings, revision, disruption } =
+                Report::new(kind, outcome, &simulation);
+            pb::AddTaintResponse {
+                changed,
+                unchanged,
+                omitted,
+                warnings,
+                forecast: simulation.forecast,
+                revision,
+                disruption,
+            }
+        },
+    )
 }
 
 pub fn remove_taint(
     request: pb::RemoveTaintRequest,
     caller: &Caller,
 ) -> Result<Write<pb::RemoveTaintResponse>, Refusal> {
-    let pb::RemoveTaintRequest { kind, names, selector, key, effect, reason, dry_run } = request;
+    let pb::RemoveTaintRequest { kind, names, selector, key, effect, reason, dry_run, force } = request;
     let (kind, selection) = select(kind, &names, &selector)?;
     check_key(&key).within("key")?;
     let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
-    Write::new(action, reason, caller, dry_run, move |outcome, simulation: Simulation| {
-        let Report { changed, unchanged, omitted, warnings, revision } = Report::new(kind, outcome, &simulation);
-        pb::RemoveTaintResponse { changed, unchanged, omitted, warnings, forecast: simulation.forecast, revision }
+    Write::new(action, Options { reason, dry_run, force }, caller, move |outcome, simulation: Simulation| {
+        let Report { changed, unchanged, omitted, warnings, revision, disruption } =
+            Report::new(kind, outcome, &simulation);
+        pb::RemoveTaintResponse {
+            changed,
+            unchanged,
+            omitted,
+            warnings,
+            forecast: simulation.forecast,
+            revision,
+            disruption,
+        }
     })
 }
 
@@ -59,11 +82,12 @@ struct Report {
     omitted: u32,
     warnings: Vec<String>,
     revision: u64,
+    disruption: Option<pb::Disruption>,
 }
 
 impl Report {
     fn new(kind: TargetKind, outcome: Outcome, simulation: &Simulation) -> Self {
-        let Outcome { written, mut warnings, revision, .. } = outcome;
+        let Outcome { written, mut warnings, revision, disruption, .. } = outcome;
         // A name that does not exist is refused, so only a selector can come to nothing.
         if written.is_empty() {
             warnings.push(format!("no {kind} matches the selector"));
@@ -76,6 +100,13 @@ impl Report {
         let changed = names(|written| written != Written::Unchanged);
         let unchanged = names(|written| written == Written::Unchanged);
         let omitted = (written.len() - changed.len() - unchanged.len()) as u32;
-        Self { changed, unchanged, omitted, warnings: abridge(warnings), revision: revision.0 }
+        Self {
+            changed,
+            unchanged,
+            omitted,
+            warnings: abridge(warnings),
+            revision: revision.0,
+            disruption: Some(disruption),
+        }
     }
 }

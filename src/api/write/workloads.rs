@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Simulation, Write};
+use super::{Options, Simulation, Write};
 use crate::{
     api::{
         Caller,
@@ -17,8 +17,16 @@ use crate::{
 
 /// `entropy` makes a name for a workload that has only `generateName`, unless the request has an id.
 pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Result<Write<pb::PlaceResponse>, Refusal> {
-    let pb::PlaceRequest { workload, namespace, dry_run, expected_revision, request_id, reason, min_revision: _ } =
-        request;
+    let pb::PlaceRequest {
+        workload,
+        namespace,
+        dry_run,
+        expected_revision,
+        request_id,
+        reason,
+        force,
+        min_revision: _,
+    } = request;
     let manifest::ParsedWorkload { mut object, mut warnings, path: _ } = match workload.ok_or_else(no_workload)? {
         Workload::Placement(placement) => stated(placement, "")?,
         Workload::Pod(pod) => stated(pod, "")?,
@@ -40,21 +48,32 @@ pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Resul
     let submission = submit(object, &namespace, String::new())?;
     caller.scope.check(&submission.object.key().namespace)?;
 
-    Write::new(Action::Place(submission), reason, caller, dry_run, move |outcome: Outcome, Simulation { stale, .. }| {
-        let (object, decision) = outcome.placed.map(|(stored, decision)| (stored.object, decision)).unzip();
-        let decision = decision.flatten();
-        let pod = object.as_ref().filter(|object| object.pod().is_some()).and_then(|object| object.to_message().kind);
-        pb::PlaceResponse {
-            decision: object
-                .zip(decision.as_ref())
-                .map(|(object, decision)| decision.to_message(&object.key().workload())),
-            pod: if let Some(Stated::Pod(pod)) = pod { Some(pod_as_placed(pod, decision.as_deref())) } else { None },
-            warnings: [warnings.clone(), outcome.warnings].concat(),
-            revision: outcome.revision.0,
-            stale,
-            workload_revision: outcome.written.first().map_or(0, |(.., revision)| revision.0),
-        }
-    })
+    Write::new(
+        Action::Place(submission),
+        Options { reason, dry_run, force },
+        caller,
+        move |outcome: Outcome, Simulation { stale, .. }| {
+            let (object, decision) = outcome.placed.map(|(stored, decision)| (stored.object, decision)).unzip();
+            let decision = decision.flatten();
+            let pod =
+                object.as_ref().filter(|object| object.pod().is_some()).and_then(|object| object.to_message().kind);
+            pb::PlaceResponse {
+                decision: object
+                    .zip(decision.as_ref())
+                    .map(|(object, decision)| decision.to_message(&object.key().workload())),
+                pod: if let Some(Stated::Pod(pod)) = pod {
+                    Some(pod_as_placed(pod, decision.as_deref()))
+                } else {
+                    None
+                },
+                warnings: [warnings.clone(), outcome.warnings].concat(),
+                revision: outcome.revision.0,
+                stale,
+                disruption: Some(outcome.disruption),
+                workload_revision: outcome.written.first().map_or(0, |(.., revision)| revision.0),
+            }
+        },
+    )
 }
 
 /// The suffix is a hash of the request's id, so a retry on any replica makes the same name with nothing stored.
@@ -74,8 +93,13 @@ pub fn release(request: pb::ReleaseRequest, caller: &Caller) -> Result<Write<pb:
     let pb::ReleaseRequest { namespace, name, expected_revision, reason } = request;
     let key = WorkloadKey::parse(&namespace, &name)?;
     caller.scope.check(&key.namespace)?;
-    Write::new(Action::Release(key, expected_revision.map(Revision)), reason, caller, false, |outcome: Outcome, _| {
-        let released = outcome.written.iter().any(|(_, written, _)| *written == Written::Deleted);
-        pb::ReleaseResponse { released, revision: outcome.revision.0 }
-    })
+    Write::new(
+        Action::Release(key, expected_revision.map(Revision)),
+        Options::because(reason),
+        caller,
+        |outcome: Outcome, _| {
+            let released = outcome.written.iter().any(|(_, written, _)| *written == Written::Deleted);
+            pb::ReleaseResponse { released, revision: outcome.revision.0 }
+        },
+    )
 }

@@ -43,6 +43,7 @@ impl Apply {
             namespace: self.common.namespace(),
             reason: self.writing.reason,
             dry_run: self.writing.dry_run,
+            force: self.writing.force,
             status_only: self.status_only,
             ..Default::default()
         };
@@ -56,6 +57,7 @@ impl Apply {
         } else if answer.results.is_empty() {
             output::warning("there was no object to apply");
         }
+        show::disruption::warn(answer.disruption, self.writing.dry_run);
         self.common.output.print(&answer, || page(&answer, self.writing.dry_run))
     }
 }
@@ -91,5 +93,6 @@ fn page(answer: &pb::ApplyResponse, dry_run: bool) -> Page {
         page.line(format!("and more: in all, {created} created, {configured} configured, {unchanged} unchanged"));
     }
     show::changes::forecast(&mut page, forecast.as_ref(), Timestamp::now());
+    show::disruption::line(&mut page, answer.disruption);
     page
 }

@@ -51,8 +51,11 @@ impl Delete {
             deletions: objects.iter().map(deletion).collect(),
             reason: self.writing.reason,
             dry_run: self.writing.dry_run,
+            force: self.writing.force,
         };
         let answer = self.common.client()?.delete(request).await?;
+        output::warnings(&answer.warnings);
+        show::disruption::warn(answer.disruption, self.writing.dry_run);
         self.common.output.print(&answer, || {
             let mut page = Page::default();
             for object in &answer.deleted {
@@ -62,6 +65,7 @@ impl Delete {
                 page.line(format!("and {} more", answer.omitted));
             }
             show::changes::forecast(&mut page, answer.forecast.as_ref(), Timestamp::now());
+            show::disruption::line(&mut page, answer.disruption);
             page
         })?;
 

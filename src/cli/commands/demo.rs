@@ -1,23 +1,25 @@
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tonic::Code;
 
 use super::serve::stop_signal;
-use crate::cli::output::{BOLD, DIM, Page};
+use crate::cli::output::{BOLD, DIM, PLAIN, Page, RED};
 use crate::cli::show::{changes::Feed, explanation};
 use crate::cli::{Error, time};
 use crate::proto::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_response::Type};
 use crate::server::{Config, Server};
 use crate::v1::client::{Client, Watch};
 
-const FLEET: [&str; 2] =
-    [include_str!("../../../examples/fleet/clusters.yaml"), include_str!("../../../examples/fleet/placements.yaml")];
+const CLUSTERS: &str = include_str!("../../../examples/fleet/clusters.yaml");
+const PLACEMENTS: &str = include_str!("../../../examples/fleet/placements.yaml");
+const SETTINGS: &str = include_str!("../../../examples/fleet/settings.yaml");
 const WORKLOAD: &str = "checkout";
 const CLUSTER: &str = "frankfurt";
 const TAINT: &str = "outage";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Watch a failover on a real server with a scratch store. Needs no set-up
+/// Watch a refused typo and a failover, on a real server. Needs no set-up
 #[derive(clap::Args)]
 pub struct Demo {}
 
@@ -44,7 +46,8 @@ impl Demo {
 
 /// Heads each step with the command that does the same.
 async fn play(client: Client) -> Result<(), Error> {
-    let files = FLEET.map(|text| pb::File { name: String::new(), text: text.to_owned() }).to_vec();
+    let files =
+        [CLUSTERS, PLACEMENTS, SETTINGS].map(|text| pb::File { name: String::new(), text: text.to_owned() }).to_vec();
     client.apply(pb::ApplyRequest { files, ..Default::default() }).await?;
     let mut page = Page::default();
     prompt(&mut page, "apply -f examples/fleet");
@@ -52,6 +55,17 @@ async fn play(client: Client) -> Result<(), Error> {
     let answer = client.explain(pb::ExplainRequest { name: WORKLOAD.to_owned(), ..Default::default() }).await?;
     prompt(&mut page, &format!("explain {WORKLOAD}"));
     explanation::overview(&mut page, &answer);
+
+    page.gap();
+    prompt(&mut page, "apply -f <(sed 's/env: prod/env: prd/' examples/fleet/clusters.yaml)");
+    let typo = pb::ApplyRequest { manifest: CLUSTERS.replace("env: prod", "env: prd"), ..Default::default() };
+    match client.apply(typo).await {
+        Err(refusal) if refusal.code() == Code::FailedPrecondition => {
+            page.styled(&[(RED, "error: "), (PLAIN, refusal.message())])
+        }
+        Err(failure) => return Err(failure.into()),
+        Ok(_) => return Err(Error::failed("the guard let the typo through")),
+    }
 
     let mut watch = client.watch(pb::WatchDecisionsRequest { changes_only: true, ..Default::default() });
     while watch.next().await?.r#type() != Type::Synced {}

@@ -2,6 +2,7 @@
 
 mod admit;
 mod apply;
+mod approve;
 mod completions;
 mod delete;
 mod demo;
@@ -13,6 +14,9 @@ mod heartbeat;
 mod history;
 mod place;
 mod preview;
+mod ready;
+mod rebalance;
+mod rollback;
 mod score;
 mod serve;
 mod taint;
@@ -34,6 +38,10 @@ pub enum Command {
     Filter(filter::Filter),
     Score(score::Score),
     Place(place::Place),
+    Rebalance(rebalance::Rebalance),
+    Rollback(rollback::Rollback),
+    Approve(approve::Approve),
+    Ready(ready::Ready),
     Watch(watch::Watch),
     Explain(explain::Explain),
     Preview(preview::Preview),
@@ -57,6 +65,10 @@ impl Command {
             Self::Filter(command) => command.run().await,
             Self::Score(command) => command.run().await,
             Self::Place(command) => command.run().await,
+            Self::Rebalance(command) => command.run().await,
+            Self::Rollback(command) => command.run().await,
+            Self::Approve(command) => command.run().await,
+            Self::Ready(command) => command.run().await,
             Self::Watch(command) => command.run().await,
             Self::Explain(command) => command.run().await,
             Self::Preview(command) => command.run().await,

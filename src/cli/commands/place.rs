@@ -43,18 +43,21 @@ impl Place {
             expected_revision: self.expected_revision,
             request_id: self.request_id.unwrap_or_default(),
             reason: self.writing.reason,
+            force: self.writing.force,
             min_revision: 0,
         };
         let source = self.snapshot.or_server(&self.common)?;
         let answer = source.place(request).await.map_err(|error| error.in_file(&name))?;
         output::warnings(&answer.warnings);
         output::staleness(answer.stale);
+        show::disruption::warn(answer.disruption, self.writing.dry_run);
         self.common.output.print(&answer, || {
             let details = |decision| show::decisions::details(decision, source.now());
             let mut page: Page = answer.decision.as_ref().map(details).unwrap_or_default();
             if self.writing.dry_run {
                 page.line("(dry run: nothing is stored)");
             }
+            show::disruption::line(&mut page, answer.disruption);
             page
         })
     }

@@ -71,11 +71,15 @@ impl Taint {
             taint: Some(pb::Taint { time_added, until, ..parse_taint_text(text)? }),
             reason: self.writing.reason.clone(),
             dry_run: self.writing.dry_run,
+            force: self.writing.force,
         };
         let answer = self.common.client()?.add_taint(request).await?;
         output::warnings(&answer.warnings);
+        show::disruption::warn(answer.disruption, self.writing.dry_run);
         let outcomes = [("tainted", &answer.changed), ("already has that taint", &answer.unchanged)];
-        self.common.output.print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref()))
+        self.common
+            .output
+            .print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref(), answer.disruption))
     }
 
     async fn remove(&self, kind: Kind, text: &str) -> Result<(), Error> {
@@ -99,11 +103,15 @@ impl Taint {
             effect,
             reason: self.writing.reason.clone(),
             dry_run: self.writing.dry_run,
+            force: self.writing.force,
         };
         let answer = self.common.client()?.remove_taint(request).await?;
         output::warnings(&answer.warnings);
+        show::disruption::warn(answer.disruption, self.writing.dry_run);
         let outcomes = [("untainted", &answer.changed), ("has no such taint", &answer.unchanged)];
-        self.common.output.print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref()))
+        self.common
+            .output
+            .print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref(), answer.disruption))
     }
 
     fn page(
@@ -112,6 +120,7 @@ impl Taint {
         outcomes: [(&str, &Vec<String>); 2],
         omitted: u32,
         forecast: Option<&pb::Forecast>,
+        disruption: Option<pb::Disruption>,
     ) -> Page {
         let mut page = Page::default();
         for (verb, names) in outcomes {
@@ -123,6 +132,7 @@ impl Taint {
             page.line(format!("and {omitted} more"));
         }
         show::changes::forecast(&mut page, forecast, Timestamp::now());
+        show::disruption::line(&mut page, disruption);
         page
     }
 }

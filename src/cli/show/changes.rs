@@ -111,9 +111,10 @@ fn time_of(change: &Change) -> Timestamp {
 }
 
 fn cause(cause: &pb::Cause) -> String {
-    let pb::Cause { message, actor, reason, .. } = cause;
+    let pb::Cause { message, actor, reason, forced, .. } = cause;
+    let message = if *forced { format!("{message}, by force") } else { message.clone() };
     match (actor.as_str(), reason.as_str()) {
-        ("", "") => message.clone(),
+        ("", "") => message,
         (only, "") | ("", only) => format!("{message} ({only})"),
         _ => format!("{message} ({actor}: {reason})"),
     }
@@ -131,7 +132,7 @@ fn summary(brief: &Decision, removed: &[String], added: &[String], at: Timestamp
         Some(terms) => Some(format!("{} {terms}", target.name)),
         None => (!added.contains(&target.name)).then(|| format!("{} stays", target.name)),
     });
-    let mut parts = vec![movement, some(&new_terms.collect::<Vec<_>>())];
+    let mut parts = vec![movement, some(&new_terms.collect::<Vec<_>>()), some(&decisions::failbacks(brief, at))];
     parts.retain(|part| !part.is_empty());
     if parts.is_empty() || brief.state() != State::Placed {
         parts.push(format!("is {}", brief.state().as_str_name()));

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{FEW, pairs, some};
+use super::{FEW, counted, pairs, some};
 use crate::cli::output::{BOLD, GREEN, PLAIN, Page, YELLOW};
 use crate::cli::{kinds, time};
 use crate::proto::Decision;
-use crate::proto::decision::{Hold, Target};
+use crate::proto::decision::{Displaced, Hold, Phase, Proposal, Target};
 
 /// "web", or "shop/web" outside the default namespace.
 pub fn workload(decision: &Decision) -> String {
@@ -18,17 +18,31 @@ pub fn workload(decision: &Decision) -> String {
     }
 }
 
-/// "expires in 4m10s", or why the target is held. `None` if nothing threatens it.
+/// "3 replicas, expires in 4m10s", or why the target is held. `None` if there is nothing to say of it.
 pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
-    let held = match target.held() {
-        Hold::Unspecified => {
-            return target.expires_at.map(|at| format!("expires {}", time::relative(time::of(at), now)));
-        }
-        Hold::Brake => "held by the brake",
-        Hold::NoReplacement => "held for want of a replacement",
-        Hold::Paced => "held for its turn",
+    let deadline = target.expires_at.map(|at| time::relative(time::of(at), now));
+    let fate = match (target.held(), target.phase()) {
+        (Hold::Brake, _) => Some("held by the brake".to_owned()),
+        (Hold::NoReplacement, _) => Some("held for want of a replacement".to_owned()),
+        (Hold::Approval, _) => Some("held for approval".to_owned()),
+        (Hold::Paced, _) => Some("held for its turn".to_owned()),
+        (Hold::Unspecified, Phase::Leaving) => deadline.map(|when| format!("leaves {when} at the latest")),
+        (Hold::Unspecified, Phase::Joining | Phase::Unspecified) => deadline.map(|when| format!("expires {when}")),
     };
-    Some(held.to_owned())
+    let replicas = (target.replicas > 0).then(|| counted(target.replicas as usize, "replica"));
+    let joining = (target.phase() == Phase::Joining).then(|| "joining".to_owned());
+    let terms: Vec<_> = [replicas, joining, fate].into_iter().flatten().collect();
+    (!terms.is_empty()).then(|| terms.join(", "))
+}
+
+/// "returns to paris in 9m", for each cluster that the placement will fail back to.
+pub fn failbacks(decision: &Decision, now: Timestamp) -> Vec<String> {
+    let word = |Displaced { name, returns_at }: &Displaced| match returns_at.map(time::of) {
+        Some(at) if at > now => format!("returns to {name} {}", time::relative(at, now)),
+        Some(_) => format!("is due to return to {name}"),
+        None => format!("returns to {name} once it has recovered"),
+    };
+    decision.displaced.iter().map(word).collect()
 }
 
 /// Those with terms come first, so that they are never among those that are only counted.
@@ -75,6 +89,15 @@ pub fn headline(page: &mut Page, decision: &Decision, now: Timestamp) {
     page.styled(&[(BOLD, &subject), (PLAIN, " is "), state, (PLAIN, &place)]);
     if !decision.satisfied {
         page.line(format!("  {}", decision.message));
+    }
+    if let Some(Proposal { added, removed }) = &decision.proposed {
+        let replacement = if added.is_empty() { "nothing".to_owned() } else { added.join(", ") };
+        page.line(format!("  proposes to replace {} with {replacement}", removed.join(", ")));
+        let Decision { namespace, name, version, .. } = decision;
+        page.line(format!("  to carry it out: berth approve -n {namespace} {name} --version {version}"));
+    }
+    if !decision.displaced.is_empty() {
+        page.line(format!("  {}", some(&failbacks(decision, now))));
     }
     if let Some(admission) = &decision.admission {
         let flavors: Vec<_> =

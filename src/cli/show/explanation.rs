@@ -113,6 +113,7 @@ fn rule(rule: Rule) -> &'static str {
         Rule::NodeAffinity => "node affinity",
         Rule::InsufficientResource => "resources",
         Rule::TopologyKey => "spread key",
+        Rule::PlacementAffinity => "affinity",
         Rule::Unspecified => "other rules",
     }
 }

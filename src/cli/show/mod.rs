@@ -2,12 +2,13 @@
 
 pub mod changes;
 pub mod decisions;
+pub mod disruption;
 pub mod explanation;
 pub mod objects;
 
 use std::collections::BTreeMap;
 
-use super::kinds;
+use super::{kinds, output::Page};
 use crate::proto as pb;
 
 /// How many names a cell or a sentence lists before it counts the rest.
@@ -39,6 +40,18 @@ pub fn object(reference: &pb::ObjectRef) -> String {
 /// What a write did to an object, as kubectl words it.
 pub fn outcome(reference: &pb::ObjectRef, verb: &str, dry_run: bool) -> String {
     format!("{} {verb}{}", object(reference), if dry_run { " (dry run)" } else { "" })
+}
+
+/// The placements that a rebalance or a rollback has changed.
+pub fn reassigned(page: &mut Page, names: &[String], omitted: u32, verb: &str, dry_run: bool) {
+    for name in names {
+        page.line(format!("{name} {verb}{}", if dry_run { " (dry run)" } else { "" }));
+    }
+    if omitted > 0 {
+        page.line(format!("and {omitted} more"));
+    } else if names.is_empty() && !dry_run {
+        page.line("No decision changed.");
+    }
 }
 
 pub fn reasons(reasons: &[pb::Rejection]) -> String {

@@ -203,10 +203,16 @@ fn settings(spec: pb::settings::Spec) -> Row {
         value.map(|value| value.to_string() + unit).unwrap_or_default()
     }
     let heartbeats = spec.heartbeats.unwrap_or_default();
+    let guard = spec.guard.unwrap_or_default();
+    let stability = Some(spec.stability()).filter(|it| *it != pb::placement::Stability::Unspecified);
     vec![
         ("DEFAULT-TOLERATION", stated(spec.default_toleration_seconds, "s")),
         ("GRACE", stated(heartbeats.grace_seconds, "s")),
         ("MAX-SILENT", stated(heartbeats.max_silent_percent, "%")),
+        ("RECOVERY", stated(heartbeats.recovery_seconds, "s")),
+        ("STABILITY", stated(stability.map(|it| it.as_str_name()), "")),
+        ("MAX-DISRUPTED", stated(guard.max_disrupted_percent, "%")),
+        ("MAX-EMPTIED", stated(guard.max_emptied, "")),
         ("EVICTIONS", stated(spec.evictions.unwrap_or_default().max_per_minute, "/min")),
         ("QUEUES-ALL-PODS", yes(spec.queueing.unwrap_or_default().manage_jobs_without_queue_name)),
     ]

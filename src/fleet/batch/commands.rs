@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::{
+    moves,
     objects::{delete, delete_scores_of, put, put_merged},
-    scheduler::Scheduler,
+    scheduler::{Savepoint, Scheduler},
 };
 use crate::{
     fleet::{
+        affinity,
         command::{
-            Action, Command, Deferred, Note, Outcome, Selection, Submission, Written, adoptions, in_apply_order,
+            Action, Command, Deferred, Note, Outcome, Selection, Submission, Unsettled, Written, adoptions,
+            in_apply_order,
         },
         edit::{Editor, StatedBy, taints},
+        event::Event,
         state::Fleet,
     },
     model::{Body, Kind, Name, Object, ObjectKey, Refusal, Revision, Taint, Within, WorkloadKey},
@@ -58,12 +62,32 @@ pub fn edit(scheduler: &mut Scheduler<'_>, Command { action, note }: &Command) -
             let is_named = |taint: &Taint| taint.key == *key && effect.is_none_or(|effect| effect == taint.effect);
             retaint(scheduler, selection, note, &mut outcome, |_, target| taints::without(target, is_named))?;
         }
+        Action::Reassign(reason, placements) => moves::reassign(scheduler, *reason, placements, note),
+        Action::Approve(key, version) => moves::approve(scheduler, key, *version, note, &mut outcome)?,
+        Action::ReportReady(key, cluster) => moves::report_ready(scheduler, key, cluster, note)?,
     }
     Ok(outcome)
 }
 
 /// Completes the outcome, once the command's pass has run and has left `deferred` for later.
-pub fn conclude(fleet: &Fleet, command: &Command, mut outcome: Outcome, deferred: BTreeSet<Deferred>) -> Outcome {
+pub fn conclude(
+    scheduler: &Scheduler<'_>,
+    began: &Savepoint,
+    command: &Command,
+    mut outcome: Outcome,
+    deferred: BTreeSet<Deferred>,
+) -> Outcome {
+    let fleet = scheduler.fleet();
+    for event in scheduler.events_since(began) {
+        if let Event::Decided(delta) = event {
+            outcome.losses.add(delta, scheduler.now);
+        }
+    }
+    let is_new_workload = |(key, written, _): &(ObjectKey, Written, Revision)| {
+        key.kind.is_workload() && *written == Written::Created && !fleet.dependents().has_followers()
+    };
+    let has_only_new_workloads = !outcome.written.is_empty() && outcome.written.iter().all(is_new_workload);
+    let may_take_more = !deferred.is_empty() && !has_only_new_workloads;
     outcome.deferred = deferred;
     // A retry finds nothing to write, but must still wait for the work that the first try left.
     let unchanged = outcome.written.iter().filter(|(_, written, _)| *written == Written::Unchanged);
@@ -74,10 +98,11 @@ pub fn conclude(fleet: &Fleet, command: &Command, mut outcome: Outcome, deferred
             outcome.deferred.insert(Deferred::Namespace(key.namespace.clone()));
         }
     }
-    if let Action::Place(submission) = &command.action {
-        outcome.placed = fleet.object(submission.object.key()).map(|stored| (stored.clone(), None));
+    if let Action::Place(_) | Action::Approve(..) | Action::ReportReady(..) = &command.action {
+        outcome.placed = command.keys().first().and_then(|key| fleet.object(key)).map(|stored| (stored.clone(), None));
     }
     outcome.catch_up(fleet);
+    outcome.unsettled = may_take_more.then(|| Unsettled(Box::new(fleet.clone())));
     outcome
 }
 
@@ -115,6 +140,13 @@ fn apply(
         }
         outcome.warnings.extend(overruled_observation(scheduler.fleet(), object));
         written.push((index, result.clone()));
+    }
+    // These are checked last, since one request may turn an affinity round.
+    for Submission { object, origin, .. } in submissions {
+        if object.placement().is_some_and(|placement| !placement.affinities.is_empty()) {
+            let checked = affinity::check(scheduler.fleet(), &object.key().workload()).within("spec.affinity");
+            checked.map_err(|refusal| refusal.from_origin(origin))?;
+        }
     }
     written.sort_by_key(|(index, _)| *index);
     outcome.written = written.into_iter().map(|(_, result)| result).collect();

@@ -1,4 +1,4 @@
-//! What happens when a time comes: tolerations run out, taints end and scores expire.
+//! What happens when a time comes: tolerations and handovers run out, clusters return, taints end and scores expire.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::{
         state::{Fleet, PendingEviction},
     },
     model::{Name, Object, Taint, TargetKind, WorkloadKey},
-    proto::{Cause, cause::Type},
+    proto::{Cause, change::removal::Reason},
     schedule::TaintDeadline,
 };
 
@@ -63,7 +63,8 @@ fn fire_timers(scheduler: &mut Scheduler<'_>) -> bool {
     !objects.is_empty()
 }
 
-/// Marks the paced eviction whose turn it is, and those with the earliest deadline that has come.
+/// Marks the paced eviction whose turn it is, those with the earliest deadline that has come, and the failbacks
+/// that are due no later.
 fn mark_due_evictions(scheduler: &mut Scheduler<'_>) {
     let now = scheduler.now;
     let (fleet, impact) = scheduler.split();
@@ -84,6 +85,17 @@ fn mark_due_evictions(scheduler: &mut Scheduler<'_>) {
     for eviction in due.take_while(|eviction| Some(eviction.deadline) == earliest).take(MAX_AT_ONCE) {
         mark(eviction, cause_of(fleet, eviction, cause::of_deadline));
     }
+    let failbacks = fleet
+        .dependents()
+        .failbacks
+        .iter()
+        .take_while(|(time, ..)| *time <= now && earliest.is_none_or(|it| *time <= it));
+    for (_, placement, cluster) in failbacks.filter(|(_, key, _)| !is_in_backlog(key)).take(MAX_AT_ONCE) {
+        let lost = fleet.decision(placement).and_then(|it| it.summary.lost.iter().find(|lost| lost.name == *cluster));
+        let is_return = lost.is_some_and(|lost| lost.check_at == lost.returns_at);
+        let cause = if is_return { cause::of_failback(cluster) } else { cause::of_some_deadline(cluster) };
+        impact.dirty.add(placement, WorkItem::repair(&cause).urgent());
+    }
 }
 
 fn uses_cel(fleet: &Fleet, key: &WorkloadKey) -> bool {
@@ -96,6 +108,11 @@ fn cause_of(
     describe: fn((TargetKind, &Name), &TaintDeadline<'_>) -> Cause,
 ) -> Cause {
     let cause = || {
+        match fleet.decision(workload)?.summary.moves.iter().find(|it| it.from == *name) {
+            Some(handover) if handover.ends_at.is_some() => return Some(cause::of_handover_end(handover)),
+            Some(paced) if paced.reason() != Reason::Taint => return Some(cause::of_paced_move(paced)),
+            Some(_) | None => {}
+        }
         let object = &fleet.workload(workload)?.object;
         let target = fleet.targets(TargetKind::hosting(object.key().kind)).get(name)?;
         let deadline = match object.pod() {
@@ -108,9 +125,5 @@ fn cause_of(
         Some(describe((target.kind, name), &deadline?))
     };
     // The taint may have changed since, with the work of following that up still in the backlog.
-    cause().unwrap_or_else(|| Cause {
-        r#type: Type::Deadline.into(),
-        message: format!("a deadline on {name} came"),
-        ..Cause::default()
-    })
+    cause().unwrap_or_else(|| cause::of_some_deadline(name))
 }

@@ -23,6 +23,13 @@ pub fn check(scheduler: &mut Scheduler<'_>, liveness: &Liveness) {
             let Some(target) = find(scheduler, kind, name) else { continue };
             rewrite_taints(scheduler, taints::without(&target, Taint::is_for_silence), &note);
         }
+        for (name, until) in findings.recovering {
+            let Some(target) = find(scheduler, kind, &name) else { continue };
+            let Some(taint) = target.taints().iter().find(|taint| taint.is_for_silence()) else { continue };
+            let restated =
+                scheduler.editor(&note, &mut Vec::new()).add_taint(&target, &Taint { until, ..taint.clone() });
+            rewrite_taints(scheduler, restated, &note);
+        }
         if was_braked != scheduler.fleet().is_braked(kind) {
             mark_held(scheduler, kind);
         }

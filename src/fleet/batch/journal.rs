@@ -21,6 +21,10 @@ impl Journal {
         self.events.len()
     }
 
+    pub fn events_from(&self, first: usize) -> &[Event] {
+        &self.events[first..]
+    }
+
     pub fn append(&mut self, event: Event) {
         self.fleet.apply(&event);
         self.events.push(event);

@@ -10,6 +10,7 @@ mod deadlines;
 mod decider;
 mod heartbeats;
 mod journal;
+mod moves;
 mod objects;
 mod pass;
 mod pending;
@@ -54,7 +55,7 @@ impl<'a> Batch<'a> {
         let result = catch_unwind(AssertUnwindSafe(|| {
             let outcome = commands::edit(&mut self.0, command)?;
             let deferred = pass::settle_unless_only_clusters_changed(&mut self.0);
-            Ok(commands::conclude(self.0.fleet(), command, outcome, deferred))
+            Ok(commands::conclude(&self.0, &savepoint, command, outcome, deferred))
         }));
         match result {
             Ok(Ok(outcome)) => Ok(outcome),
@@ -71,11 +72,12 @@ impl<'a> Batch<'a> {
 
     /// Runs a command in a simulation, where the fleet may be a snapshot. After a refusal the batch must be dropped.
     pub fn simulate(&mut self, command: &Command) -> Result<Outcome, Refusal> {
+        let savepoint = self.0.savepoint();
         snapshot::reopen_imported(&mut self.0, command);
         let outcome = commands::edit(&mut self.0, command)?;
         snapshot::requeue_undecided_ahead(&mut self.0, command);
         let deferred = pass::settle(&mut self.0);
-        Ok(commands::conclude(self.0.fleet(), command, outcome, deferred))
+        Ok(commands::conclude(&self.0, &savepoint, command, outcome, deferred))
     }
 
     /// Whatever there is no time for stays due, and is the first thing that the next batch does.

@@ -126,6 +126,10 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
             impact.hints.before_pod_resize(fleet, &key, &cause);
         }
     }
+    if let Some(placement) = before.and_then(Object::placement).filter(|_| is_changed) {
+        let (fleet, impact) = scheduler.split();
+        impact.before_placement_edit(fleet, placement, &cause);
+    }
     if is_changed {
         scheduler.emit(Event::Put(object.clone()));
     }

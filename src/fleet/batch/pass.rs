@@ -10,6 +10,7 @@ use prost::Message;
 use super::{decider::Decider, pending, scheduler::Scheduler};
 use crate::{
     fleet::{
+        affinity::Depths,
         cause::CauseByTarget,
         cluster_change::{ClusterChange, ClusterChanges},
         command::Deferred,
@@ -19,7 +20,7 @@ use crate::{
         plan::{Pass, overdue_since},
         state::QueueOrder,
     },
-    model::WorkloadKey,
+    model::{Name, WorkloadKey},
     proto::stored::{Deferral, ScanPosition, Task},
 };
 
@@ -31,6 +32,8 @@ pub struct Leftovers {
     pub scan_from: Option<WorkloadKey>,
     /// Whether it left waiting pods that might now fit. That is already logged.
     pub requeue: bool,
+    /// The namespaces in which it has deferred workloads by itself.
+    pub deferred_in: BTreeSet<Name>,
 }
 
 /// Follows up every edit so far, and defers what there is no time for.
@@ -53,6 +56,7 @@ pub fn settle(scheduler: &mut Scheduler<'_>) -> BTreeSet<Deferred> {
         deferred.insert(Deferred::ClusterChanges);
     }
     deferred.extend(leftovers.items.iter().map(|(key, _)| Deferred::Namespace(key.namespace.clone())));
+    deferred.extend(leftovers.deferred_in.into_iter().map(Deferred::Namespace));
     defer(scheduler, leftovers.items);
     deferred
 }
@@ -77,19 +81,34 @@ pub fn settle_unless_only_clusters_changed(scheduler: &mut Scheduler<'_>) -> BTr
 
 /// Decides the dirty workloads, and the placements from `scan_from` on that the changes affect.
 ///
-/// The order is part of the answer, since each decision counts for the next. Placements go first, in name order. Then
-/// come the pods that hold a node or quota, and may give it up. Waiting pods come last, so that they get what is freed.
+/// The order is part of the answer, since each decision counts for the next. Placements go first, in name order,
+/// but followers after their leaders. Then come the pods that hold a node or quota, and may give it up. Waiting pods come last, so that they get what is freed.
 ///
 /// If pacing allows an eviction now, it goes to whoever is decided first, and belongs to the oldest deadline. So the
 /// workloads with an eviction due are then taken out of that order, and decided oldest first, before the waiting pods.
+///
+/// A decision that frees room makes the placements that want room dirty. They get further rounds, and are deferred here if
+/// time is up, since the caller knows only of the work that it gave.
 pub fn run<'c>(
     scheduler: &mut Scheduler<'_>,
     changes: impl IntoIterator<Item = &'c ClusterChange>,
     scan_from: &WorkloadKey,
 ) -> Leftovers {
+    let mut leftovers = run_round(scheduler, changes.into_iter().collect(), scan_from);
+    while !scheduler.impact.dirty.items.is_empty() {
+        let later = match scheduler.is_out_of_time() {
+            true => take(&mut scheduler.impact.dirty).items.into_iter().collect(),
+            false => run_round(scheduler, vec![], scan_from).items,
+        };
+        leftovers.deferred_in.extend(later.iter().map(|(key, _)| key.namespace.clone()));
+        defer(scheduler, later);
+    }
+    leftovers
+}
+
+fn run_round(scheduler: &mut Scheduler<'_>, changes: Vec<&ClusterChange>, scan_from: &WorkloadKey) -> Leftovers {
     let DirtySet { items, clusters: mut dirty_clusters } = take(&mut scheduler.impact.dirty);
     let (now, out_of_time) = (scheduler.now, scheduler.out_of_time);
-    let changes: Vec<_> = changes.into_iter().collect();
     let mut causes = CauseByTarget::new();
     for change in changes.iter().rev() {
         dirty_clusters.insert(change.name.clone());
@@ -103,14 +122,16 @@ pub fn run<'c>(
     let mut later = BTreeMap::new();
     let mut arrivals = Vec::<(QueueOrder, WorkItem)>::new();
     let mut later_order = Vec::new();
+    let mut depths = Depths::default();
     for (key, item) in items {
         let order = fleet.pod(&key).map(|(stored, pod)| fleet.queue_order(stored, pod));
         let overdue = may_evict_paced.then(|| overdue_since(fleet, &key, &dirty_clusters, now)).flatten();
+        let depth = depths.of(fleet, &key);
         match order {
             Some(order) if fleet.decision(&key).is_none_or(|it| !it.holds_anything()) => arrivals.push((order, item)),
-            None if overdue.is_none() => drop(in_name_order.insert(key, item)),
+            None if overdue.is_none() && depth == 0 => drop(in_name_order.insert(key, item)),
             order => {
-                later_order.push((overdue, order, key.clone()));
+                later_order.push((overdue, order, depth, key.clone()));
                 later.insert(key, item);
             }
         }
@@ -134,7 +155,7 @@ pub fn run<'c>(
     let mut items = decider.leftovers;
     let requeue = pending::schedule(scheduler, arrivals, &mut items);
     scheduler.log_completed();
-    Leftovers { items, scan_from, requeue }
+    Leftovers { items, scan_from, requeue, deferred_in: BTreeSet::new() }
 }
 
 /// Puts workloads in the backlog, with one event for all those that have the same task.

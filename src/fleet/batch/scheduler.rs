@@ -91,10 +91,6 @@ impl<'a> Scheduler<'a> {
 
     /// Decides one workload, and with that does any task that the backlog has for it.
     pub fn decide(&mut self, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -> Result<(), Interrupted> {
-        let item = match self.fleet().task(key) {
-            Some(task) => WorkItem::from(task.clone()).refreshing_message().merged_with(item),
-            None => item,
-        };
         let plan = plan(self.fleet(), key, item, pass)?;
         self.record(plan);
         Ok(())
@@ -103,7 +99,7 @@ impl<'a> Scheduler<'a> {
     pub fn record(&mut self, Plan { events, decided }: Plan) {
         for event in events {
             if let Event::Decided(delta) = &event {
-                self.impact.hints.after_decision(delta);
+                self.impact.after_decision(self.journal.fleet(), delta);
             }
             self.emit(event);
         }
@@ -124,6 +120,11 @@ impl<'a> Scheduler<'a> {
         if !workloads.is_empty() {
             self.emit(Event::Completed(Completion { workloads, ..Completion::default() }));
         }
+    }
+
+    /// The events since a savepoint.
+    pub fn events_since(&self, savepoint: &Savepoint) -> &[Event] {
+        self.journal.events_from(savepoint.events)
     }
 
     pub fn savepoint(&self) -> Savepoint {

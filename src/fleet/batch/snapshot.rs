@@ -52,7 +52,10 @@ fn workloads(command: &Command) -> impl Iterator<Item = &Submission> {
         | Action::Delete(_)
         | Action::Release(..)
         | Action::AddTaint(..)
-        | Action::RemoveTaint(..) => &[],
+        | Action::RemoveTaint(..)
+        | Action::Reassign(..)
+        | Action::Approve(..)
+        | Action::ReportReady(..) => &[],
     };
     submissions.iter().filter(|submission| submission.object.key().kind.is_workload())
 }

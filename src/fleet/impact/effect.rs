@@ -12,7 +12,9 @@ use crate::{
         dirty::WorkItem,
         state::Fleet,
     },
-    model::{Body, Kind, Name, Object, Placement, Prioritizer, ScoredResource, Target, TargetKind, Time, WorkloadKey},
+    model::{
+        Body, Kind, Lookup, Name, Object, Placement, Prioritizer, ScoredResource, Target, TargetKind, Time, WorkloadKey,
+    },
     schedule::{
         AddOns, AllocatableRange, CelEvaluator, Context, Profile, Query, Slot, Slots, TargetChange, TargetDiff,
         blocking_taints, passes_predicates,
@@ -128,7 +130,7 @@ impl<'a> Effects<'a> {
             let mut add = |effect| effects.push((effect, cluster.change));
             let (before, after) = match [before, after].map(|version| version.filter(|it| eligible.holds(it))) {
                 [None, None] => continue,
-                [Some(before), Some(after)] if has_same_domains_and_group(placement, before, after) => (before, after),
+                [Some(before), Some(after)] if reads_alike(placement, before, after) => (before, after),
                 _ => {
                     add(Effect::Choice);
                     continue;
@@ -173,8 +175,12 @@ impl<'a> Effects<'a> {
     }
 }
 
-fn has_same_domains_and_group(placement: &Placement, before: &Target, after: &Target) -> bool {
-    placement.spreads.iter().all(|spread| spread.domain(before) == spread.domain(after))
+/// Whether the two have the same domains, the same group and the same preferences.
+fn reads_alike(placement: &Placement, before: &Target, after: &Target) -> bool {
+    let mut affinity_keys = placement.affinities.iter().flat_map(|affinity| &affinity.topology_key);
+    affinity_keys.all(|key| before.labels.value(key) == after.labels.value(key))
+        && placement.preferences.iter().all(|it| it.labels.matches(&before.labels) == it.labels.matches(&after.labels))
+        && placement.spreads.iter().all(|spread| spread.domain(before) == spread.domain(after))
         && placement.grouping.group_index_of(before) == placement.grouping.group_index_of(after)
 }
 
@@ -208,13 +214,21 @@ impl Scores<'_> {
             };
             Some(weight * difference)
         };
-        placement.prioritizers.iter().filter(|_| placement.ranks_clusters()).map(weighted).sum()
+        placement
+            .prioritizers
+            .iter()
+            .filter(|_| placement.ranks_clusters() && !placement.is_sticky(fleet.settings()))
+            .map(weighted)
+            .sum()
     }
 
     /// The range over the feasible clusters, if it is the same for each of the placements. It need not be, since a taint
-    /// that bars new work leaves a cluster feasible for those that have it.
+    /// that bars new work leaves a cluster feasible for those that have it, and affinity depends on other placements.
     fn range(&mut self, resource: ScoredResource) -> Option<AllocatableRange> {
         let Self { fleet, cel, placement, eligible, now, ranges } = self;
+        if !placement.affinities.is_empty() {
+            return None;
+        }
         let clusters = fleet.targets(TargetKind::Cluster);
         let range_for = |current: Slots| {
             let context = Context { current, ..Context::new(clusters, fleet.add_ons(), cel, *now) };

@@ -1,5 +1,6 @@
 //! Which workloads read what an edit changed. Nothing else is decided again: this is the promise of stability.
 
+mod dependents;
 mod effect;
 mod placements;
 mod pods;
@@ -15,8 +16,8 @@ pub use self::{
 };
 use super::{cluster_change::ClusterChange, dirty::DirtySet, state::Fleet};
 use crate::{
-    model::{Object, ObjectKey, Revision},
-    proto::Cause,
+    model::{Object, ObjectKey, Placement, Revision},
+    proto::{Cause, stored::Delta},
     schedule::TargetDiff,
 };
 
@@ -52,6 +53,20 @@ impl Impact {
         placements::mark_dirty(edits, &mut self.dirty);
         self.cluster_changes.extend(placements::cluster_changes(edits));
         pods::mark_dirty(edits, &mut self.dirty);
+        dependents::after_edits(edits, &mut self.dirty);
         self.hints.after_edits(edits);
+    }
+
+    /// For what a decision that is about to be recorded frees.
+    pub fn after_decision(&mut self, fleet: &Fleet, delta: &Delta) {
+        self.hints.after_decision(delta);
+        dependents::after_decision(fleet, delta, &mut self.dirty);
+    }
+
+    /// A placement whose replicas are about to ask for less, or for nothing, leaves room.
+    pub fn before_placement_edit(&mut self, fleet: &Fleet, placement: &Placement, cause: &Cause) {
+        if placement.replicas.is_some() {
+            dependents::mark_those_wanting_room(fleet, cause, &mut self.dirty);
+        }
     }
 }

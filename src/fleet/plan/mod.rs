@@ -3,7 +3,9 @@
 mod attribution;
 mod eviction;
 mod flavors;
+mod moves;
 pub mod placement;
+mod placement_query;
 mod placement_status;
 mod planner;
 pub mod pod;
@@ -20,10 +22,10 @@ pub use self::{
     flavors::FlavorAssigner,
     planner::{Plan, Planner},
 };
-use self::{pod::PodScheduler, proposal::Proposal};
-use super::{cause::CauseByTarget, dirty::WorkItem, state::Fleet};
+use self::{moves::Mode, placement_query::Subject, pod::PodScheduler, proposal::Proposal};
+use super::{affinity::Depths, cause::CauseByTarget, cluster_sets::EligibleClusterSets, dirty::WorkItem, state::Fleet};
 use crate::{
-    model::{Decision, Kind, Name, TargetKind, Time, WorkloadKey},
+    model::{Decision, Name, TargetKind, Time, WorkloadKey},
     schedule::{CelEvaluator, CelHalt, MAX_CEL_STEPS, Slots},
 };
 
@@ -42,54 +44,128 @@ pub struct Pass<'a> {
 /// Time ran out in the middle of a placement's CEL. The results so far are cached, so another attempt gets further.
 pub struct Interrupted;
 
-/// Plans one workload's decision.
+/// Plans one workload's decision, and with it those of the placements that affinity ties to it.
+///
+/// Its leaders are repaired first, so that it never follows one to a cluster that the leader is about to leave. Then each
+/// placement whose leader gains or loses a cluster is repaired in turn, leaders before followers.
 ///
 /// It always comes to a plan, unless it is interrupted. A workload that makes the scheduler panic, or whose CEL passes
 /// its limit, is set aside: otherwise its deadline or its task would fail every batch on every replica.
 pub fn plan(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -> Result<Plan, Interrupted> {
-    let cause = item.task.cause.clone().unwrap_or_default();
-    let set_aside = |reason, message: &str| Proposal::set_aside(fleet, key, reason, message, pass.now);
-    let proposal = match catch_unwind(AssertUnwindSafe(|| propose(fleet, key, item, pass))) {
-        Ok(Ok(proposal)) => proposal,
-        Ok(Err(CelHalt::OutOfTime)) => return Err(Interrupted),
-        Ok(Err(CelHalt::TooCostly)) => {
-            let why = format!("its CEL costs more than {MAX_CEL_STEPS} steps over all clusters");
-            set_aside(Decision::CEL_TOO_COSTLY, &why)
-        }
-        Err(_) => set_aside(Decision::SCHEDULER_ERROR, "Berth failed while deciding it, and logged the fault"),
-    };
+    let mut depths = Depths::default();
+    let own = (depths.of(fleet, key), key.clone());
+    let mut to_decide: BTreeSet<_> = depths.known().filter(|leader| *leader != own).collect();
     let mut planner = Planner::new(fleet, pass.now);
-    match proposal {
-        Some(proposal) => {
-            let cause = attribution::cause_of(&proposal, key, cause, pass.causes);
-            planner.decide(key, proposal, cause);
+    let mut evaluators = Vec::new();
+    let mut cause = item.task.cause.clone().unwrap_or_default();
+    let mut item = Some(item);
+    to_decide.insert(own);
+
+    while let Some((_, next)) = to_decide.pop_first() {
+        // One that has never been decided is dirty in its own right, and may have a decision to adopt.
+        let is_known =
+            fleet.placement(&next).is_some() && (fleet.decision(&next).is_some() || fleet.task(&next).is_some());
+        let Some(item) = item.take_if(|_| next == *key).or_else(|| is_known.then(|| WorkItem::repair(&cause))) else {
+            continue;
+        };
+        let item = match fleet.task(&next) {
+            Some(task) => WorkItem::from(task.clone()).refreshing_message().merged_with(item),
+            None => item,
+        };
+        let first_cause = item.task.cause.clone().unwrap_or_default();
+        let cel = CelEvaluator::limited(fleet.cel_caches(), pass.out_of_time);
+        let proposal = propose_or_set_aside(planner.fleet(), &next, item, &cel, pass)?;
+        evaluators.push(cel);
+        let Some(proposal) = proposal else {
+            planner.keep(&next);
+            continue;
+        };
+        let own_cause = attribution::cause_of(&proposal, &next, first_cause, pass.causes);
+        if proposal.changes_targets() && fleet.dependents().has_followers() {
+            to_decide.extend(fleet.dependents().followers_of(&next).map(|it| (depths.of(fleet, it), it.clone())));
+            cause = own_cause.clone();
         }
-        None => planner.keep(key),
+        planner.decide(&next, proposal, own_cause);
     }
+    let clusters = fleet.targets(TargetKind::Cluster).all().len() as usize;
+    evaluators.iter().for_each(|cel| cel.trim_caches(clusters));
     Ok(planner.finish())
 }
 
 /// `None` if the decision stays as it is.
-fn propose(fleet: &Fleet, key: &WorkloadKey, mut item: WorkItem, pass: &Pass<'_>) -> Result<Option<Proposal>, CelHalt> {
+fn propose_or_set_aside(
+    fleet: &Fleet,
+    key: &WorkloadKey,
+    item: WorkItem,
+    cel: &CelEvaluator<'_>,
+    pass: &Pass<'_>,
+) -> Result<Option<Proposal>, Interrupted> {
+    let set_aside = |reason, why: &str| Ok(Proposal::set_aside(fleet, key, reason, why, pass.now));
+    let proposal = catch_unwind(AssertUnwindSafe(|| propose(fleet, key, item, cel, pass)));
+    match (proposal, cel.finish()) {
+        (_, Err(CelHalt::OutOfTime)) => Err(Interrupted),
+        (_, Err(CelHalt::TooCostly)) => set_aside(
+            Decision::CEL_TOO_COSTLY,
+            &format!("its CEL costs more than {MAX_CEL_STEPS} steps over all clusters"),
+        ),
+        (Err(_), Ok(())) => {
+            set_aside(Decision::SCHEDULER_ERROR, "Berth failed while deciding it, and logged the fault")
+        }
+        (Ok(proposal), Ok(())) => Ok(proposal),
+    }
+}
+
+fn propose(
+    fleet: &Fleet,
+    key: &WorkloadKey,
+    mut item: WorkItem,
+    cel: &CelEvaluator<'_>,
+    pass: &Pass<'_>,
+) -> Option<Proposal> {
     #[cfg(test)]
     assert!(PANIC_ON.with_borrow(|broken| broken.as_ref() != Some(key)), "a test asked for this");
     // It may have missed any change while it was set aside.
     if fleet.decision(key).is_some_and(|decision| decision.is_set_aside()) {
-        item.task.afresh = true;
+        item.task.afresh = item.task.reassignment.is_none();
         item.only_dirty_clusters = false;
         item.refreshes_message = true;
     }
-    let Some(placement) = fleet.object(&key.object(Kind::Placement)).and_then(|stored| stored.object.placement())
-    else {
+    let Some(placement) = fleet.placement(key) else {
         let nodes = pass.nodes.filter(|_| !item.refreshes_message);
-        return Ok(PodScheduler::new(fleet, key, pass.now).and_then(|scheduler| scheduler.propose(&item, nodes)));
+        return PodScheduler::new(fleet, key, pass.now)?.propose(&item, nodes);
     };
-    let cel = CelEvaluator::limited(fleet.cel_caches(), pass.out_of_time);
-    let changed = item.only_dirty_clusters.then_some(pass.dirty_clusters);
-    let proposal = placement::propose(fleet, key, placement, &item, changed, &cel, pass.now);
-    cel.finish()?;
-    cel.trim_caches(fleet.targets(TargetKind::Cluster).all().len() as usize);
-    Ok(proposal)
+    let eligible = EligibleClusterSets::of(fleet, &key.namespace, placement);
+    let subject = Subject { fleet, key, placement, eligible: &eligible, item: &item, cel, now: pass.now };
+    match moves::applies_to(subject) {
+        true => moves::propose(subject, Mode::Decide),
+        false => placement::propose(subject, item.only_dirty_clusters.then_some(pass.dirty_clusters)),
+    }
+}
+
+/// What one pass of a rebalance would make of a placement.
+pub fn propose_rebalanced(fleet: &Fleet, key: &WorkloadKey, now: Time) -> Option<Proposal> {
+    with_subject(fleet, key, now, |subject| moves::propose(subject, Mode::Rebalance))
+}
+
+/// What deciding a placement afresh would make of it. A sticky one is decided afresh only by a rebalance.
+pub fn propose_afresh(fleet: &Fleet, key: &WorkloadKey, now: Time) -> Option<Proposal> {
+    with_subject(fleet, key, now, |subject| match moves::applies_to(subject) {
+        true if subject.placement.is_sticky(fleet.settings()) => moves::propose(subject, Mode::Rebalance),
+        true => moves::propose(subject, Mode::Decide),
+        false => placement::propose(subject, None),
+    })
+}
+
+fn with_subject<T>(
+    fleet: &Fleet,
+    key: &WorkloadKey,
+    now: Time,
+    ask: impl FnOnce(Subject<'_>) -> Option<T>,
+) -> Option<T> {
+    let placement = fleet.placement(key)?;
+    let eligible = &EligibleClusterSets::of(fleet, &key.namespace, placement);
+    let cel = &CelEvaluator::unlimited(fleet.cel_caches());
+    ask(Subject { fleet, key, placement, eligible, item: &WorkItem::afresh(&Default::default()), cel, now })
 }
 
 #[cfg(test)]

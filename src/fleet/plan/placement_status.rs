@@ -1,12 +1,15 @@
 //! Whether a placement has what it wants, as OCM's reason and in words.
 
+use std::collections::BTreeMap;
+
+use super::placement_query::{PlacementQuery, Subject};
 use crate::{
-    fleet::{
-        cluster_sets::{EligibleClusterSets, bindings},
-        state::Fleet,
+    fleet::cluster_sets::{EligibleClusterSets, bindings},
+    model::{Decision, Kind, Name, Placement},
+    proto::{
+        decision::{Hold, Phase, State},
+        stored::{Assignment, Summary},
     },
-    model::{Kind, Placement, WorkloadKey},
-    proto::{decision::State, stored::Summary},
     schedule::{FilterResult, Query, Targets, members, summarize},
 };
 
@@ -17,6 +20,8 @@ pub enum PlacementStatus {
     SetsEmpty,
     NoneMatched,
     TooFew,
+    InsufficientCapacity,
+    AwaitingApproval,
     Satisfied,
 }
 
@@ -39,26 +44,21 @@ impl PlacementStatus {
             Self::SetsEmpty => "AllManagedClusterSetsEmpty",
             Self::NoneMatched => "NoManagedClusterMatched",
             Self::TooFew => "NotAllDecisionsScheduled",
+            Self::InsufficientCapacity => "InsufficientCapacity",
+            Self::AwaitingApproval => Decision::AWAITING_APPROVAL,
             Self::Satisfied => "AllDecisionsScheduled",
         }
     }
 
-    /// `filtered` gives the filters' result for every cluster, and is called only to explain a shortfall.
-    pub fn describe<'q, 'a: 'q>(
-        self,
-        fleet: &Fleet,
-        key: &WorkloadKey,
-        placement: &Placement,
-        chosen: usize,
-        filtered: impl FnOnce() -> (&'q Query<'a>, &'q FilterResult),
-    ) -> String {
+    pub fn describe(self, query: &PlacementQuery<'_>, chosen: usize) -> String {
+        let Subject { fleet, key, placement, .. } = query.subject;
         let count = match placement.count {
             Some(wanted) => format!("chose {chosen} of {wanted} wanted"),
             None if chosen == 0 => "chose none".into(),
             None => format!("chose all {chosen} that fit"),
         };
         let shortfall = match self {
-            Self::Satisfied => return count,
+            Self::Satisfied | Self::AwaitingApproval => return count,
             _ if placement.count == Some(0) => return count,
             Self::NoBindings => match bindings(fleet, &key.namespace).next() {
                 None => format!("namespace {} is bound to no cluster set", key.namespace),
@@ -66,9 +66,9 @@ impl PlacementStatus {
             },
             Self::NoIntersection => "none of the sets in clusterSets both exists and is bound to the namespace".into(),
             Self::SetsEmpty => "its cluster sets are empty".into(),
-            Self::NoneMatched | Self::TooFew => {
-                let (query, result) = filtered();
-                describe_shortfall(placement, chosen, query, result)
+            Self::InsufficientCapacity if chosen > 0 => "there is no room for all its replicas".into(),
+            Self::NoneMatched | Self::TooFew | Self::InsufficientCapacity => {
+                describe_shortfall(placement, chosen, &query.query, query.all_filtered())
             }
         };
         format!("{count}; {shortfall}")
@@ -78,11 +78,21 @@ impl PlacementStatus {
 fn describe_shortfall(placement: &Placement, chosen: usize, query: &Query<'_>, result: &FilterResult) -> String {
     let ruled_out = summarize(query, result);
     let ruled_out = (!ruled_out.is_empty()).then(|| format!("ruled out: {}", ruled_out.join(", ")));
-    let strict = placement.spreads.iter().filter(|spread| spread.strict).map(|spread| spread.key.as_str());
-    let skewed = (result.feasible().len() > chosen as u64)
-        .then(|| format!("another would break the spread by {}", strict.collect::<Vec<_>>().join(" or ")));
+    let strict: Vec<_> = placement.spreads.iter().filter(|it| it.strict).map(|it| it.key.as_str()).collect();
+    let skewed = (!strict.is_empty() && result.feasible().len() > chosen as u64)
+        .then(|| format!("another would break the spread by {}", strict.join(" or ")));
     let parts: Vec<String> = ruled_out.into_iter().chain(skewed).collect();
     if parts.is_empty() { "there are no more clusters".into() } else { parts.join("; ") }
+}
+
+/// The end of the message, about the first cluster that is held or leaving, if there is one.
+pub fn describe_hold(targets: &BTreeMap<&Name, Assignment>) -> String {
+    let describe = |(name, assignment): (&&Name, &Assignment)| match (assignment.held(), assignment.phase()) {
+        (Hold::Unspecified, Phase::Leaving) => Some(format!("; {name} is leaving once its replacement is ready")),
+        (Hold::Unspecified, Phase::Unspecified | Phase::Joining) => None,
+        (held, _) => Some(format!("; {name} is held {}", held.why())),
+    };
+    targets.iter().find_map(describe).unwrap_or_default()
 }
 
 /// With no message yet.

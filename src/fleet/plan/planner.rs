@@ -49,12 +49,12 @@ impl<'a> Planner<'a> {
         self.plan.decided.push(key.clone());
     }
 
-    pub fn decide(&mut self, key: &WorkloadKey, Proposal { summary, changes, eviction }: Proposal, cause: Cause) {
+    pub fn decide(&mut self, key: &WorkloadKey, Proposal { summary, changes, uses_pace, .. }: Proposal, cause: Cause) {
         let last_eviction = Some(self.now.micros());
         let fleet = self.fleet();
         let before = fleet.decision(key).map(|decision| decision.summary.clone());
         let version = before.as_ref().map_or(0, |before| before.version) + 1;
-        let is_paced = eviction.is_some() && fleet.settings().eviction_interval.is_some();
+        let is_paced = uses_pace && fleet.settings().eviction_interval.is_some();
         let control = is_paced.then(|| Control { last_eviction, ..fleet.control().clone() });
         self.push(key, before, Some(Summary { version, ..summary }), changes, cause);
         self.plan.events.extend(control.map(Event::Control));

@@ -76,10 +76,10 @@ impl<'a> PodScheduler<'a> {
             };
         };
         let review = self.with_gate(self.reservation(), |gate| gate.review([(slot, node)], |_| 0));
-        let Some((_, deadline)) = review.evicted.first() else { return stay(*review.kept.get(&slot)?) };
+        let Some((.., deadline)) = review.evicted.first() else { return stay(*review.kept.get(&slot)?) };
         let removal = Removal::new(Reason::Taint, Rejection::Tainted(*deadline).to_string());
         let proposal = propose(self.schedule(among), Some(removal))?;
-        Some(Proposal { eviction: review.first_eviction(), ..proposal })
+        Some(Proposal { eviction: review.first_eviction(), uses_pace: true, ..proposal })
     }
 
     /// Records the pod as running on a node, whether or not it fits.
@@ -266,7 +266,7 @@ impl<'a> PodScheduler<'a> {
             reservation: outcome.reservation().cloned(),
             ..Summary::default()
         };
-        let proposal = Proposal { summary, changes: names.into_iter().filter_map(change).collect(), eviction: None };
+        let proposal = Proposal::new(summary, names.into_iter().filter_map(change).collect());
         proposal.if_changed(self.decision, refreshes_message, || outcome.message(self.pod, |it| self.describe(it)))
     }
 }

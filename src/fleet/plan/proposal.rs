@@ -1,5 +1,7 @@
 //! What one workload's decision should become.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::{
     fleet::state::Fleet,
     model::{Decision, Name, Taint, Time, WorkloadKey},
@@ -17,6 +19,8 @@ pub struct Proposal {
     pub changes: Vec<TargetDelta>,
     /// The first target that the eviction gate let go, and the taint that it goes for.
     pub eviction: Option<(Name, Taint)>,
+    /// Whether it counts against `evictions.maxPerMinute`.
+    pub uses_pace: bool,
 }
 
 /// Why a target leaves a decision.
@@ -33,6 +37,18 @@ impl Removal {
 }
 
 impl TargetDelta {
+    /// One for each target whose assignment differs, in name order.
+    pub(super) fn all(
+        had: &BTreeMap<&Name, Assignment>,
+        has: &BTreeMap<&Name, Assignment>,
+        removal: impl Fn(&str) -> Removal,
+    ) -> Vec<Self> {
+        let names: BTreeSet<&Name> = had.keys().chain(has.keys()).copied().collect();
+        let change =
+            |name: &Name| Self::between(name, had.get(name).copied(), has.get(name).copied(), || removal(name));
+        names.into_iter().filter_map(change).collect()
+    }
+
     /// `None` if the two sides are the same. `removal` is asked only if the target leaves.
     pub(super) fn between(
         name: &str,
@@ -49,6 +65,15 @@ impl TargetDelta {
 }
 
 impl Proposal {
+    pub(super) fn new(summary: Summary, changes: Vec<TargetDelta>) -> Self {
+        Self { summary, changes, eviction: None, uses_pace: false }
+    }
+
+    /// Whether the workload gains or loses a target.
+    pub(super) fn changes_targets(&self) -> bool {
+        self.changes.iter().any(|target| target.before.is_none() || target.after.is_none())
+    }
+
     /// Gives it its message, or else drops it as no change to the stored decision. A new message alone is no change,
     /// unless `refreshes_message`, so most attempts that change nothing never put their failure into words.
     pub(super) fn if_changed(
@@ -74,7 +99,10 @@ impl Proposal {
         let stored = fleet.decision(key).map(AsRef::as_ref);
         let kind = fleet.workload(key)?.object.key().kind;
         let undecided = || Summary { kind: kind.into(), state: State::Pending.into(), ..Summary::default() };
-        let summary = stored.map_or_else(undecided, |stored| stored.summary.clone());
+        let mut summary = stored.map_or_else(undecided, |stored| stored.summary.clone());
+        for lost in &mut summary.lost {
+            lost.check_at.take_if(|time| *time <= now.micros());
+        }
         let summary =
             Summary { satisfied: false, reason: reason.into(), message: String::new(), version: 0, ..summary };
         let change = |(name, before): (&Name, &Assignment)| {
@@ -90,6 +118,6 @@ impl Proposal {
         };
         let changes = stored.into_iter().flat_map(|stored| &stored.targets).filter_map(change).collect();
         let message = || format!("set aside with its targets as they were: {why}");
-        Self { summary, changes, eviction: None }.if_changed(stored, false, message)
+        Self::new(summary, changes).if_changed(stored, false, message)
     }
 }

@@ -12,13 +12,14 @@ use crate::{
 pub struct Deadlines {
     /// Objects that change by themselves: a taint that ends, a score that expires.
     pub timers: OrdSet<(Time, ObjectKey)>,
-    /// Evictions to come.
+    /// Evictions to come, and the ends of handovers.
     pub upcoming: OrdSet<PendingEviction>,
     /// Evictions that are due, and that pacing holds.
     pub paced: OrdSet<PendingEviction>,
     /// The workloads that the brake holds, each with its target.
     pub braked: OrdSet<(WorkloadKey, Name)>,
-    without_replacement: usize,
+    /// Those held for want of a replacement or of approval, which no time ends.
+    held_indefinitely: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +31,7 @@ pub struct PendingEviction {
 
 impl Deadlines {
     pub(super) fn held(&self) -> usize {
-        self.paced.len() + self.braked.len() + self.without_replacement
+        self.paced.len() + self.braked.len() + self.held_indefinitely
     }
 
     pub(super) fn update(&mut self, update: Update, workload: &WorkloadKey, target: &Name, assignment: Assignment) {
@@ -39,8 +40,8 @@ impl Deadlines {
         match (assignment.held(), update) {
             (Hold::Unspecified, _) => update_set(&mut self.upcoming, update, eviction),
             (Hold::Paced, _) => update_set(&mut self.paced, update, eviction),
-            (Hold::NoReplacement, Update::Add) => self.without_replacement += 1,
-            (Hold::NoReplacement, Update::Remove) => self.without_replacement -= 1,
+            (Hold::NoReplacement | Hold::Approval, Update::Add) => self.held_indefinitely += 1,
+            (Hold::NoReplacement | Hold::Approval, Update::Remove) => self.held_indefinitely -= 1,
             // The brake holds off only the taint of silence, so the deadline of another taint still runs.
             (Hold::Brake, _) => {
                 update_set(&mut self.braked, update, Some((workload.clone(), target.clone())));
@@ -58,7 +59,7 @@ impl Deadlines {
     }
 }
 
-fn update_set<T: Ord + Clone>(set: &mut OrdSet<T>, update: Update, entry: Option<T>) {
+pub(super) fn update_set<T: Ord + Clone>(set: &mut OrdSet<T>, update: Update, entry: Option<T>) {
     let Some(entry) = entry else { return };
     match update {
         Update::Add => set.insert(entry),

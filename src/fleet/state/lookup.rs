@@ -7,7 +7,7 @@ use crate::{
     admit::Facts,
     model::{
         Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LimitRange, LocalQueue, Lookup, Name, ObjectKey,
-        Pod, Settings, WorkloadKey, built_in_priority, kueue,
+        Placement, Pod, Settings, WorkloadKey, built_in_priority, kueue,
     },
     proto as pb,
 };
@@ -27,6 +27,10 @@ impl Fleet {
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
         if let Body::LocalQueue(queue) = self.body(Kind::LocalQueue, namespace, name)? { Some(queue) } else { None }
+    }
+
+    pub fn placement(&self, key: &WorkloadKey) -> Option<&Placement> {
+        Some(self.object(&key.object(Kind::Placement))?.object.placement()?)
     }
 
     pub fn pod(&self, key: &WorkloadKey) -> Option<(&Stored, &Pod)> {

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod deadlines;
+mod dependents;
 mod lookup;
 mod pending;
 mod quota;
@@ -11,10 +12,11 @@ mod specs;
 
 use std::{ops::Bound, sync::Arc, time::Duration};
 
-use imbl::OrdMap;
+use imbl::{OrdMap, ordmap::DiffItem};
 
 use self::{
-    backlog::Backlog, deadlines::Deadlines, pending::PendingQueues, quota::QuotaUsage, specs::PlacementsBySpec,
+    backlog::Backlog, deadlines::Deadlines, dependents::Dependents, pending::PendingQueues, quota::QuotaUsage,
+    specs::PlacementsBySpec,
 };
 pub use self::{
     backlog::Urgency,
@@ -50,8 +52,10 @@ pub struct Fleet {
     specs: PlacementsBySpec,
     cel_caches: CelCaches,
     deadlines: Deadlines,
+    dependents: Dependents,
     pending: PendingQueues,
     quota: QuotaUsage,
+    placed: usize,
     unsatisfied: usize,
     set_aside: usize,
 }
@@ -66,6 +70,7 @@ pub struct Stored {
 }
 
 pub struct Census {
+    pub placed: usize,
     pub unsatisfied: usize,
     pub set_aside: usize,
     pub held: usize,
@@ -111,6 +116,17 @@ impl Fleet {
         self.decisions.range((from, Bound::Unbounded))
     }
 
+    /// The decisions that are in both fleets and differ, as they were and as they are. Shared structure is skipped.
+    pub fn decisions_changed_since<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = (&'a WorkloadKey, [&'a Decision; 2])> {
+        earlier.decisions.diff(&self.decisions).filter_map(|item| match item {
+            DiffItem::Update { old: (key, old), new: (_, new) } => Some((key, [&**old, &**new])),
+            DiffItem::Add(..) | DiffItem::Remove(..) => None,
+        })
+    }
+
     pub fn targets(&self, kind: TargetKind) -> &Targets {
         match kind {
             TargetKind::Cluster => &self.clusters,
@@ -132,6 +148,10 @@ impl Fleet {
 
     pub fn deadlines(&self) -> &Deadlines {
         &self.deadlines
+    }
+
+    pub fn dependents(&self) -> &Dependents {
+        &self.dependents
     }
 
     pub fn pending(&self) -> &PendingQueues {
@@ -203,7 +223,8 @@ impl Fleet {
         let Deadlines { timers, upcoming, paced, .. } = &self.deadlines;
         let paced = paced.get_min().map(|eviction| eviction.deadline.max(self.next_paced_eviction()));
         let upcoming = upcoming.get_min().map(|eviction| eviction.deadline);
-        [paced, upcoming, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
+        let failback = self.dependents.failbacks.get_min().map(|(time, ..)| *time);
+        [paced, upcoming, failback, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
     }
 
     pub fn task(&self, key: &WorkloadKey) -> Option<&Task> {
@@ -216,6 +237,7 @@ impl Fleet {
 
     pub fn census(&self) -> Census {
         Census {
+            placed: self.placed,
             unsatisfied: self.unsatisfied,
             set_aside: self.set_aside,
             held: self.deadlines.held(),

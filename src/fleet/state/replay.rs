@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Fleet, QueueKey, Stored};
 use crate::{
     fleet::event::Event,
-    model::{Body, Decision, Kind, Name, Object, ObjectKey, TargetKind, WorkloadKey},
+    model::{Body, Decision, Kind, Name, Object, ObjectKey, Placement, TargetKind, WorkloadKey},
     proto::stored::{Assignment, Delta, Task},
     schedule::{Targets, Update},
 };
@@ -71,9 +71,13 @@ impl Fleet {
         if let Some(placement) = old.and_then(Object::placement) {
             self.cel_caches.update(Update::Remove, placement);
             self.specs.remove(&key.workload(), placement);
+            self.index_placement(Update::Remove, &key.workload(), placement);
         }
         match (new.map(Object::body), old.map(Object::body)) {
-            (Some(Body::Placement(placement)), _) => self.specs.add(key.workload(), placement),
+            (Some(Body::Placement(placement)), _) => {
+                self.specs.add(key.workload(), placement);
+                self.index_placement(Update::Add, &key.workload(), placement);
+            }
             (Some(Body::Target(target)), _) => self.targets_mut(target.kind).put(target.clone()),
             (None, Some(Body::Target(target))) => self.targets_mut(target.kind).remove(&target.name),
             (Some(Body::Scores(scores)), _) => self.add_ons.set(&key.namespace, &key.name, Some(scores.clone())),
@@ -85,6 +89,15 @@ impl Fleet {
                 self.pending.rekey(&queue_key(key, old), queue_key(key, new));
             }
             _ => {}
+        }
+    }
+
+    fn index_placement(&mut self, update: Update, key: &WorkloadKey, placement: &Placement) {
+        self.dependents.update_placement(update, key, placement);
+        if let Some((replicas, decision)) = placement.replicas.as_ref().zip(self.decisions.get(key)) {
+            for (cluster, assignment) in &decision.targets {
+                self.clusters.update_replicas(cluster, update, replicas, assignment.replicas);
+            }
         }
     }
 
@@ -118,6 +131,7 @@ impl Fleet {
     ) {
         let swap = |fleet: &mut Self| {
             let (mut joined, mut left) = (Vec::new(), Vec::new());
+            let mut shares = Vec::new();
             for (target, old, new) in changes {
                 if let Some(old) = old {
                     fleet.deadlines.update(Update::Remove, key, &target, old);
@@ -125,27 +139,48 @@ impl Fleet {
                 if let Some(new) = new {
                     fleet.deadlines.update(Update::Add, key, &target, new);
                 }
+                let [had, has] = [old, new].map(|assignment| assignment.map_or(0, |it| it.replicas));
+                shares.extend((had != has).then(|| (target.clone(), had, has)));
                 match (old, new) {
                     (None, Some(_)) => joined.push(target),
                     (Some(_), None) => left.push(target),
                     _ => {}
                 }
             }
-            fleet.targets_mut(TargetKind::hosting(kind)).move_workload(key, &joined, &left);
-            if let Some(new) = &decision {
-                fleet.unsatisfied += usize::from(!new.summary.satisfied);
-                fleet.set_aside += usize::from(new.is_set_aside());
+            // A deleted cluster has a slot only while it is occupied, so its usage is changed only then.
+            let placement = shares.first().and_then(|_| fleet.workload(key)?.object.placement().cloned());
+            let replicas = placement.as_ref().and_then(|placement| placement.replicas.as_ref());
+            for (replicas, (cluster, had, _)) in replicas.iter().cycle().zip(&shares) {
+                fleet.clusters.update_replicas(cluster, Update::Remove, replicas, *had);
             }
-            let old = match decision {
-                Some(decision) => fleet.decisions.insert(key.clone(), Arc::new(decision)),
+            fleet.targets_mut(TargetKind::hosting(kind)).move_workload(key, &joined, &left);
+            for (replicas, (cluster, _, has)) in replicas.iter().cycle().zip(&shares) {
+                fleet.clusters.update_replicas(cluster, Update::Add, replicas, *has);
+            }
+            let new = decision.map(Arc::new);
+            let old = match &new {
+                Some(new) => fleet.decisions.insert(key.clone(), new.clone()),
                 None => fleet.decisions.remove(key),
             };
-            if let Some(old) = old {
-                fleet.unsatisfied -= usize::from(!old.summary.satisfied);
-                fleet.set_aside -= usize::from(old.is_set_aside());
+            for (update, decision) in [(Update::Remove, old), (Update::Add, new)] {
+                if let Some(decision) = decision {
+                    fleet.index_summary(update, key, &decision);
+                }
             }
         };
         if kind == Kind::Pod { self.reindexing_pod(key, swap) } else { swap(self) }
+    }
+
+    fn index_summary(&mut self, update: Update, key: &WorkloadKey, decision: &Decision) {
+        self.dependents.update_decision(update, key, &decision.summary);
+        let counts = [
+            (&mut self.placed, !decision.targets.is_empty()),
+            (&mut self.unsatisfied, !decision.summary.satisfied),
+            (&mut self.set_aside, decision.is_set_aside()),
+        ];
+        for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {
+            *count = if update == Update::Add { *count + 1 } else { *count - 1 };
+        }
     }
 
     /// A pod's usage of its node, its quota and its place in a pending queue follow from its object, its decision and its task together. So it is taken

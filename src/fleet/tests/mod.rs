@@ -4,5 +4,6 @@ mod causes;
 mod conformance;
 mod costs;
 mod isolation;
+mod moves;
 mod properties;
 pub mod world;

@@ -1,6 +1,6 @@
 //! A fleet with a clock, for tests that follow one story.
 
-use std::cell::Cell;
+use std::{cell::Cell, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use crate::{
     proto::{self as pb, stored::Delta},
 };
 
+#[derive(Clone)]
 pub struct World {
     pub fleet: Fleet,
     pub now: Time,
@@ -71,6 +72,18 @@ impl World {
         panic!("the work never ends");
     }
 
+    /// Runs the clock forward, stopping at each deadline.
+    pub fn wait(&mut self, seconds: u64) -> Vec<Event> {
+        let end = self.now.plus(Duration::from_secs(seconds));
+        let mut events = self.settle();
+        while let Some(deadline) = self.fleet.next_deadline().filter(|deadline| *deadline <= end) {
+            self.now = self.now.max(deadline);
+            events.extend(self.settle());
+        }
+        self.now = self.now.max(end);
+        events
+    }
+
     pub fn view(&self) -> View<'_> {
         View { fleet: &self.fleet, now: self.now, stale: false, scope: &Scope::All }
     }
@@ -120,6 +133,40 @@ pub fn taint(cluster: &str, taint: &str, at: Time) -> Command {
         ..Default::default()
     };
     write::add_taint(request, &Caller::default()).unwrap().command
+}
+
+pub fn untaint(cluster: &str, key: &str) -> Command {
+    let request = pb::RemoveTaintRequest {
+        kind: Kind::ManagedCluster.into(),
+        names: vec![cluster.into()],
+        key: key.into(),
+        ..Default::default()
+    };
+    write::remove_taint(request, &Caller::default()).unwrap().command
+}
+
+pub fn approve(name: &str) -> Command {
+    write::approve(pb::ApproveRequest { name: name.into(), ..Default::default() }, &Caller::default()).unwrap().command
+}
+
+pub fn ready(name: &str, target: &str) -> Command {
+    let request = pb::ReportReadyRequest { name: name.into(), target: target.into(), ..Default::default() };
+    write::report_ready(request, &Caller::default()).unwrap().command
+}
+
+pub fn rebalance(world: &World) -> Command {
+    let request = pb::RebalanceRequest { all: true, ..Default::default() };
+    write::rebalance(&world.view(), &request, &Caller::default()).unwrap().command
+}
+
+pub fn rollback(world: &World, to: &Fleet) -> Command {
+    let request = pb::RollbackRequest { to: Some(world.now.to_message()), ..Default::default() };
+    let past = |key: &WorkloadKey| to.decision(key).map(AsRef::as_ref);
+    write::rollback(&world.view(), &request, &Caller::default(), past).unwrap().command
+}
+
+pub fn settings(spec: Value) -> Value {
+    object(Kind::Settings, "default", spec)
 }
 
 pub fn object(kind: Kind, name: &str, spec: Value) -> Value {

@@ -59,7 +59,10 @@ fn first_namespace(action: &Action) -> Option<&Name> {
         Action::Apply(submissions) | Action::Report(submissions) => Some(&submissions.first()?.object.key().namespace),
         Action::Place(submission) => Some(&submission.object.key().namespace),
         Action::Delete(deletions) => Some(&deletions.first()?.0.namespace),
-        Action::Release(workload, _) => Some(&workload.namespace),
+        Action::Release(workload, _) | Action::Approve(workload, _) | Action::ReportReady(workload, _) => {
+            Some(&workload.namespace)
+        }
+        Action::Reassign(_, placements) => Some(&placements.first_key_value()?.0.namespace),
         Action::AddTaint(..) | Action::RemoveTaint(..) => None,
     }
 }

@@ -8,6 +8,8 @@
 //!   to the same answer.
 //! - `affected_by` lists the changes to a target that can alter the answer, as kube-scheduler's queueing hints do.
 
+mod affinity;
+mod capacity;
 mod fit;
 mod node_affinity;
 mod predicates;
@@ -16,11 +18,15 @@ mod sets;
 mod taints;
 mod topology;
 
-pub use self::{fit::Headroom, predicates::passes_predicates, sets::members, taints::blocking_taints};
+pub use self::{
+    capacity::room_for, fit::Headroom, predicates::passes_predicates, sets::members, taints::blocking_taints,
+};
 pub(super) use self::{predicates::predicate_changes, topology::domain_change};
 use super::{Context, Rejection, Slot, Slots, TargetChange};
 use crate::{
-    model::{ClusterSet, NodeSelectorTerm, Predicate, Requests, Selector, Spread, Target, Toleration},
+    model::{
+        Affinity, ClusterSet, NodeSelectorTerm, Predicate, Replicas, Requests, Selector, Spread, Target, Toleration,
+    },
     proto::rejection::Rule,
 };
 
@@ -29,6 +35,8 @@ pub(super) enum Filter<'a> {
     Deleting,
     Predicates(&'a [Predicate]),
     TopologyKey(&'a Spread),
+    Affinity(&'a Affinity),
+    Capacity(&'a Replicas),
     Unschedulable(&'a [Toleration]),
     Taints(&'a [Toleration]),
     NodeSelector(&'a Selector),
@@ -43,6 +51,8 @@ impl<'a> Filter<'a> {
             Self::Deleting => slots - &context.targets.flags.closed,
             Self::Predicates(predicates) => predicates::feasible(context, predicates, slots),
             Self::TopologyKey(spread) => topology::feasible(context, spread, slots),
+            Self::Affinity(term) => affinity::feasible(context, term, slots),
+            Self::Capacity(replicas) => capacity::feasible(context, replicas, slots),
             Self::Unschedulable(tolerations) => taints::schedulable(context, tolerations, slots),
             Self::Taints(tolerations) => taints::feasible(context, tolerations, slots),
             Self::NodeSelector(selector) => context.targets.labels.select(selector, slots),
@@ -57,6 +67,8 @@ impl<'a> Filter<'a> {
             Self::Deleting => Vec::from_iter(target.closed.then_some(Rejection::Deleting)),
             Self::Predicates(predicates) => predicates::reasons(context, predicates, target),
             Self::TopologyKey(spread) => topology::reasons(spread, target),
+            Self::Affinity(term) => affinity::reasons(context, term, slot, target),
+            Self::Capacity(replicas) => capacity::reasons(context, replicas, slot),
             Self::Unschedulable(tolerations) => taints::cordon_reasons(context, tolerations, slot, target),
             Self::Taints(tolerations) => taints::reasons(context, tolerations, slot, target),
             Self::NodeSelector(wanted) => selector::reasons(Rule::NodeSelector, wanted, &target.labels).collect(),
@@ -71,6 +83,9 @@ impl<'a> Filter<'a> {
             Self::Deleting | Self::Unschedulable(_) => vec![TargetChange::Closed],
             Self::Predicates(predicates) => predicates.iter().flat_map(predicate_changes).collect(),
             Self::TopologyKey(spread) => topology::affected_by(spread),
+            Self::Affinity(term) => affinity::affected_by(term),
+            // A report moves no replica, and the placements that want room are found through an index of their own.
+            Self::Capacity(_) => vec![],
             // The workloads that a new taint evicts are found through the target's occupants.
             Self::Taints(_) => vec![TargetChange::TaintRemoved],
             Self::NodeSelector(wanted) => selector::keys(wanted).map(TargetChange::Label).collect(),
@@ -90,7 +105,8 @@ impl<'a> Filter<'a> {
             Self::Taints(_) => &[Rule::UntoleratedTaint, Rule::TolerationExpired, Rule::Silent],
             Self::NodeSelector(_) => &[Rule::NodeSelector],
             Self::NodeAffinity(_) => &[Rule::NodeAffinity],
-            Self::Fit(_) => &[Rule::InsufficientResource],
+            Self::Affinity(_) => &[Rule::PlacementAffinity],
+            Self::Capacity(_) | Self::Fit(_) => &[Rule::InsufficientResource],
         }
     }
 }

@@ -19,7 +19,9 @@ pub use self::{
     usage::{Amounts, NodeUsage},
 };
 use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
-use crate::model::{Amount, Name, NodeSelectorTerm, Requests, ScoredResource, Target, Test, Time, WorkloadKey};
+use crate::model::{
+    Amount, Name, NodeSelectorTerm, Replicas, Requests, ScoredResource, Target, Test, Time, WorkloadKey,
+};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -133,13 +135,13 @@ impl Targets {
         self.slot(name).into_iter().flat_map(|slot| self.occupants.on(slot))
     }
 
-    /// What the pods on a node request of one resource.
+    /// What the workloads on a target request of one resource.
     fn requested(&self, slot: Slot, resource: &Name) -> Amount {
         let other = || self.other_requested.get(&(slot, resource.clone())).copied().unwrap_or(0);
         self.usage[slot].requested.get(resource).unwrap_or_else(other)
     }
 
-    /// What a node has left of one resource. It is negative if the node has shrunk under its pods.
+    /// What a target has left of one resource. It is negative if the target has shrunk under its workloads.
     pub(super) fn free(&self, slot: Slot, resource: &Name) -> Amount {
         let other = || self.at(slot).map_or(0, |node| node.room(resource));
         self.usage[slot].allocatable.get(resource).unwrap_or_else(other) - self.requested(slot, resource)
@@ -173,10 +175,24 @@ impl Targets {
         let Some(slot) = self.slot(name) else { return };
         self.usage[slot].update(update, requests);
         for (resource, amount) in requests.iter().filter(|(resource, _)| !Amounts::covers(resource)) {
-            match self.requested(slot, resource) + update.signed(amount) {
-                0 => self.other_requested.remove(&(slot, resource.clone())),
-                total => self.other_requested.insert((slot, resource.clone()), total),
-            };
+            self.add_requested(slot, resource, update.signed(amount));
+        }
+    }
+
+    /// Counts what some replicas of a placement that occupies the cluster request, or stops counting it.
+    pub fn update_replicas(&mut self, name: &str, update: Update, replicas: &Replicas, count: u32) {
+        let Some(slot) = self.slot(name) else { return };
+        for (resource, amount) in &replicas.requests {
+            self.add_requested(slot, resource, update.signed(amount * Amount::from(count)));
+        }
+    }
+
+    fn add_requested(&mut self, slot: Slot, resource: &Name, amount: Amount) {
+        let total = self.requested(slot, resource) + amount;
+        match self.usage[slot].requested.get_mut(resource) {
+            Some(requested) => *requested = total,
+            None if total == 0 => drop(self.other_requested.remove(&(slot, resource.clone()))),
+            None => drop(self.other_requested.insert((slot, resource.clone()), total)),
         }
     }
 

@@ -36,11 +36,15 @@ impl Amounts {
         Self::default().get(resource).is_some()
     }
 
-    pub fn get(&self, resource: &str) -> Option<Amount> {
+    pub fn get(mut self, resource: &str) -> Option<Amount> {
+        self.get_mut(resource).copied()
+    }
+
+    pub(super) fn get_mut(&mut self, resource: &str) -> Option<&mut Amount> {
         match resource {
-            CPU => Some(self.cpu),
-            MEMORY => Some(self.memory),
-            PODS => Some(self.pods),
+            CPU => Some(&mut self.cpu),
+            MEMORY => Some(&mut self.memory),
+            PODS => Some(&mut self.pods),
             _ => None,
         }
     }

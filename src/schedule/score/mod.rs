@@ -5,6 +5,7 @@ mod balance;
 mod balanced_allocation;
 mod least_allocated;
 mod node_affinity;
+mod preferences;
 mod taints;
 
 use std::{cmp::Reverse, collections::BinaryHeap, fmt};
@@ -12,7 +13,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 pub use self::allocatable::AllocatableRange;
 use super::{Context, Slot, Slots, TargetChange};
 use crate::{
-    model::{Amount, Name, Preference, Requests, ScoredResource, Toleration},
+    model::{Amount, ClusterPreference, Name, Preference, Requests, ScoredResource, Toleration},
     proto as pb,
 };
 
@@ -22,6 +23,7 @@ pub(super) enum Scorer<'a> {
     Allocatable(ScoredResource),
     AddOn { resource: &'a Name, score: &'a Name },
     ClusterTaints(&'a [Toleration]),
+    Preferences(&'a [ClusterPreference]),
     NodeTaints(&'a [Toleration]),
     NodeAffinity(&'a [Preference]),
     LeastAllocated(&'a Requests),
@@ -51,22 +53,33 @@ impl Candidates<'_> {
         }
         column
     }
+
+    /// The same, scaled so that the best has 100.
+    fn share_of_best(&self, sets: impl Iterator<Item = (Slots, i32)>) -> Vec<i32> {
+        let sums = self.sum(sets);
+        let most = sums.iter().copied().max().unwrap_or(0).max(1);
+        sums.into_iter().map(|sum| 100 * sum / most).collect()
+    }
 }
 
 impl Scorer<'_> {
     /// The changes to a target that are a reason to rank again. Soft taints and other workloads' decisions are none:
     /// they count at the next decision. Nor does anything move a placed pod.
-    pub(super) fn affected_by(&self) -> Option<TargetChange> {
+    pub(super) fn affected_by(&self) -> Vec<TargetChange> {
         match self {
-            Self::Allocatable(resource) => Some(TargetChange::Allocatable(*resource)),
-            Self::AddOn { .. } => Some(TargetChange::AddOnScores),
+            Self::Allocatable(resource) => vec![TargetChange::Allocatable(*resource)],
+            Self::AddOn { .. } => vec![TargetChange::AddOnScores],
+            Self::Preferences(preferences) => {
+                let requirements = preferences.iter().flat_map(|preference| &preference.labels.0);
+                requirements.map(|requirement| TargetChange::Label(requirement.key.clone())).collect()
+            }
             Self::Balance
             | Self::Steady
             | Self::ClusterTaints(_)
             | Self::NodeTaints(_)
             | Self::NodeAffinity(_)
             | Self::LeastAllocated(_)
-            | Self::BalancedAllocation(_) => None,
+            | Self::BalancedAllocation(_) => vec![],
         }
     }
 
@@ -79,6 +92,7 @@ impl Scorer<'_> {
                 candidates.column(|slot| context.add_ons.value(context.targets.name(slot), resource, score))
             }
             Self::ClusterTaints(tolerations) => taints::score_clusters(context, tolerations, candidates),
+            Self::Preferences(preferred) => preferences::score(context, preferred, candidates),
             Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, candidates),
             Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, candidates),
             Self::LeastAllocated(requests) => least_allocated::score(context, requests, candidates),
@@ -97,6 +111,7 @@ impl fmt::Display for Scorer<'_> {
             Self::Allocatable(ScoredResource::Memory) => "ResourceAllocatableMemory",
             Self::AddOn { resource, score } => return write!(f, "AddOn/{resource}/{score}"),
             Self::ClusterTaints(_) | Self::NodeTaints(_) => "TaintToleration",
+            Self::Preferences(_) => "Preferences",
             Self::NodeAffinity(_) => "NodeAffinity",
             Self::LeastAllocated(_) => "NodeResourcesFit",
             Self::BalancedAllocation(_) => "NodeResourcesBalancedAllocation",

@@ -4,9 +4,6 @@ use super::Candidates;
 use crate::{model::Preference, schedule::Context};
 
 pub fn score(context: &Context<'_>, preferences: &[Preference], candidates: &Candidates<'_>) -> Vec<i32> {
-    let sums = candidates.sum(
-        preferences.iter().map(|Preference { weight, term }| (context.targets.matching(term, candidates.set), *weight)),
-    );
-    let most = sums.iter().copied().max().unwrap_or(0).max(1);
-    sums.into_iter().map(|sum| 100 * sum / most).collect()
+    let matching = |Preference { weight, term }: &Preference| (context.targets.matching(term, candidates.set), *weight);
+    candidates.share_of_best(preferences.iter().map(matching))
 }

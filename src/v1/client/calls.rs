@@ -48,6 +48,14 @@ impl Client {
     writes! {
         /// Ends a workload and frees what it held.
         release(ReleaseRequest) -> ReleaseResponse = "SchedulerService/Release";
+        /// Decides placements afresh, with no bonus for the clusters that they have.
+        rebalance(RebalanceRequest) -> RebalanceResponse = "SchedulerService/Rebalance";
+        /// Gives placements the clusters that they had at some time.
+        rollback(RollbackRequest) -> RollbackResponse = "SchedulerService/Rollback";
+        /// Carries out a placement's proposal. Give the `version`, so that a retry cannot approve a later one.
+        approve(ApproveRequest) -> ApproveResponse = "SchedulerService/Approve";
+        /// Ends a handover.
+        report_ready(ReportReadyRequest) -> ReportReadyResponse = "SchedulerService/ReportReady";
         /// Creates or replaces objects, all or nothing.
         apply(ApplyRequest) -> ApplyResponse = "FleetService/Apply";
         /// Deletes objects, all or nothing.

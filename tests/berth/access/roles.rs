@@ -58,6 +58,10 @@ async fn every_rpc_lets_in_exactly_its_roles() {
         ("Explain", web, READERS),
         ("Preview", json!({}), READERS),
         ("ListHistory", json!({}), READERS),
+        ("Rebalance", json!({"all": true}), &["scheduler", "admin"]),
+        ("Rollback", json!({"to": "2020-01-01T00:00:00Z"}), &["scheduler", "admin"]),
+        ("Approve", json!({"name": "web"}), &["scheduler", "admin"]),
+        ("ReportReady", json!({"name": "web", "target": "ours"}), &["scheduler", "admin"]),
         ("Apply", json!({"manifest": placement("api").text()}), &["scheduler", "admin"]),
         (
             "Apply",
@@ -65,6 +69,7 @@ async fn every_rpc_lets_in_exactly_its_roles() {
             &["agent", "admin"],
         ),
         ("Apply", json!({"manifest": cluster("ours").text()}), &["admin"]),
+        ("Apply", json!({"manifest": cluster("ours").text(), "statusOnly": true, "force": true}), &["admin"]),
         ("Get", json!({"object": {"kind": "Node", "name": "n1"}}), READERS),
         ("List", json!({"kind": "Node"}), READERS),
         ("Delete", json!({"deletions": [{"object": {"kind": "Placement", "name": "api"}}]}), &["scheduler", "admin"]),

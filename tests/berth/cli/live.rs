@@ -34,6 +34,28 @@ async fn a_cluster_is_drained_and_its_history_read() {
 }
 
 #[tokio::test]
+async fn a_move_is_guarded_and_approved() {
+    let database = placement("db").count(1).select("region", "us").set("spec.failover.approval", "Manual");
+    let lines = [
+        "apply -f examples/fleet -f -",
+        "taint cluster -l region=eu typo:NoSelect",
+        "taint cluster -l region=eu typo:NoSelect --dry-run",
+        "taint cluster -l region=eu typo:NoSelect --force",
+        "taint cluster -l region=eu typo-",
+        "taint cluster virginia oregon old:NoSelectIfNew",
+        "delete cluster virginia",
+        "get decision db",
+        "approve db --version 1",
+        "approve db",
+        "ready search --target paris",
+        "rebalance search",
+        "history search",
+        "get settings",
+    ];
+    insta::assert_snapshot!(timeless(&session(&Berth::start().await, &database.text(), &lines).await));
+}
+
+#[tokio::test]
 async fn a_pod_waits_for_quota_and_takes_what_is_freed() {
     let lines = [
         "apply -f examples/queues",

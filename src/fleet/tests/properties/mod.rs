@@ -11,6 +11,7 @@ mod grants;
 mod internals;
 mod invariants;
 mod manifests;
+mod moves;
 mod reference;
 mod runner;
 mod steps;
@@ -82,6 +83,7 @@ fn as_message(decision: &reference::Decision) -> pb::Decision {
         name: name.to_string(),
         expires_at: stay.expires.map(|tick| time(tick).to_message()),
         held: stay.held.map_or(0, |hold| pb::decision::Hold::from_str_name(&format!("{hold:?}")).unwrap().into()),
+        ..Default::default()
     };
     let group = |((name, targets), index): (&(&str, Vec<&str>), i32)| pb::decision::Group {
         name: name.to_string(),

@@ -1,0 +1,95 @@
+//! Which workloads lose a target, read from the changes to their decisions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::state::Fleet;
+use crate::{
+    model::{Time, WorkloadKey},
+    proto::{
+        self as pb,
+        change::removal::Reason,
+        decision::{Hold, Phase, State},
+        stored::{Assignment, Delta, TargetDelta},
+    },
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Losses {
+    /// When each target was lost, or began to leave, or to wait for pacing.
+    targets: BTreeMap<(WorkloadKey, String), Time>,
+    /// When each workload was left with no target.
+    emptied: BTreeMap<WorkloadKey, Time>,
+    /// The workloads that got a deadline, or an earlier one.
+    with_deadline: BTreeSet<WorkloadKey>,
+}
+
+#[derive(Debug, Default)]
+pub struct Disruption {
+    pub moved: BTreeSet<WorkloadKey>,
+    pub emptied: BTreeSet<WorkloadKey>,
+}
+
+impl Losses {
+    pub fn add(&mut self, delta: &Delta, time: Time) {
+        let (Some(_), Some(after)) = (&delta.before, &delta.after) else { return };
+        let key = delta.key();
+        let is_failback = |name: &str| after.moves.iter().any(|it| it.from == name && it.reason() == Reason::Failback);
+        let mut has_removal = false;
+        for target @ TargetDelta { name, before, after, .. } in &delta.targets {
+            // A cluster that is joining is not yet the placement's to lose.
+            let Some(before) = before.filter(|before| before.phase() != Phase::Joining) else { continue };
+            let is_lost = match after {
+                None if matches!(target.reason(), Reason::Failback | Reason::WorkloadEnded | Reason::Observed) => false,
+                None => {
+                    has_removal = true;
+                    true
+                }
+                Some(after) => is_going(after) && !is_failback(name),
+            };
+            if is_lost && !is_going(&before) {
+                self.targets.entry((key.clone(), name.clone())).or_insert(time);
+            } else if after.is_some_and(|after| has_earlier_deadline(&after, &before)) {
+                self.with_deadline.insert(key.clone());
+            }
+        }
+        if after.state() != State::Placed && has_removal {
+            self.emptied.entry(key).or_insert(time);
+        } else if after.state() == State::Placed && self.emptied.get(&key) == Some(&time) {
+            self.emptied.remove(&key);
+        }
+    }
+
+    /// For a write that was not measured beforehand. A deadline that it set counts as a loss unless approval would hold
+    /// it, but whether a replacement will be found then is not known.
+    pub fn so_far(&self, fleet: &Fleet) -> Disruption {
+        let Disruption { mut moved, emptied } = self.beyond(&Self::default());
+        let needs_approval = |key: &WorkloadKey| fleet.placement(key).is_some_and(|it| it.failover.needs_approval);
+        moved.extend(self.with_deadline.iter().filter(|key| !needs_approval(key)).cloned());
+        Disruption { moved, emptied }
+    }
+
+    /// The losses that would not happen `anyway`, or not as soon.
+    pub fn beyond(&self, anyway: &Self) -> Disruption {
+        let lost =
+            self.targets.iter().filter(|(target, time)| anyway.targets.get(*target).is_none_or(|other| other > *time));
+        let emptied =
+            self.emptied.iter().filter(|(key, time)| anyway.emptied.get(*key).is_none_or(|other| other > *time));
+        let emptied: BTreeSet<_> = emptied.map(|(key, _)| key.clone()).collect();
+        Disruption { moved: lost.map(|((key, _), _)| key).chain(&emptied).cloned().collect(), emptied }
+    }
+}
+
+fn is_going(assignment: &Assignment) -> bool {
+    assignment.held() == Hold::Paced || assignment.phase() == Phase::Leaving
+}
+
+fn has_earlier_deadline(after: &Assignment, before: &Assignment) -> bool {
+    let is_eviction = after.held() == Hold::Unspecified && after.phase() == Phase::Unspecified;
+    is_eviction && after.expires_at.is_some_and(|new| before.expires_at.is_none_or(|old| new < old))
+}
+
+impl Disruption {
+    pub fn to_message(&self) -> pb::Disruption {
+        pb::Disruption { moved: self.moved.len() as u32, emptied: self.emptied.len() as u32 }
+    }
+}

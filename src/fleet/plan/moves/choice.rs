@@ -1,0 +1,159 @@
+//! The clusters that a placement should have, if nothing delayed a move.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    lost::LostClusters,
+    situation::{Mode, Situation},
+};
+use crate::{
+    fleet::plan::eviction::Review,
+    model::Name,
+    proto::{decision::Hold, stored::Move},
+    schedule::{Context, Profile, Query, Slots, select},
+};
+
+#[derive(Default)]
+pub struct Choice {
+    /// Apart from those that the brake or the lack of a replacement holds.
+    pub clusters: BTreeSet<Name>,
+    /// Those of them that go on with the replicas that they have.
+    pub continuing: BTreeSet<Name>,
+    /// Each lost cluster whose time to return has come, with the stand-in that it replaces.
+    pub failbacks: BTreeMap<Name, Option<Name>>,
+}
+
+/// Also gives the tainted clusters that the brake or the lack of a replacement holds, and those that they let go.
+pub fn choose<'a>(situation: &Situation<'a>, lost: &LostClusters) -> (Choice, Review<'a>) {
+    let (placement, clusters) = (situation.placement(), situation.subject.clusters());
+    let staying = situation.running.iter().filter(|name| !situation.is_leaving_by_choice(name));
+    let staying = situation.slots(staying.map(Name::as_str)) & situation.own.feasible();
+    let places = placement.count.unwrap_or(usize::MAX);
+    let tainted = situation.own.removed_last() & situation.slots(situation.running.iter().map(Name::as_str));
+    let tainted = clusters.in_name_order(&tainted).into_iter().take(places.saturating_sub(staying.len() as usize));
+
+    let mut choice = None;
+    let review = situation.subject.gate().review_unpaced(tainted, |braked| {
+        let chosen = choice.insert(choose_beside(situation, lost, &staying, braked.keys().collect())).clusters.len();
+        let holds = placement.failover.hold_when_no_replacement;
+        if holds { placement.count.unwrap_or(1).saturating_sub(chosen + braked.len()) } else { 0 }
+    });
+    (choice.unwrap_or_else(|| choose_beside(situation, lost, &staying, review.kept.keys().collect())), review)
+}
+
+/// Fills the places in this order, each time with the clusters that are feasible:
+///
+/// 1. those that a rebalance or a rollback asks for,
+/// 2. those that it has, the best first,
+/// 3. the replacements that are already joining or proposed,
+/// 4. those that it was leaving by choice, since it still runs there,
+/// 5. if it is sticky, those that it lost, the latest first,
+/// 6. the best of the rest.
+///
+/// A choice that is made afresh starts at the last step. Lost clusters that are due then replace their stand-ins.
+fn choose_beside(situation: &Situation<'_>, lost: &LostClusters, staying: &Slots, held: Slots) -> Choice {
+    let placement = situation.placement();
+    let places = placement.count.unwrap_or(usize::MAX).saturating_sub(held.len() as usize);
+    let incoming = incoming(situation, staying);
+    let mut clusters = BTreeSet::new();
+    let is_afresh = situation.mode == Mode::Rebalance || (situation.subject.item.task.afresh && !situation.is_sticky());
+    if !is_afresh {
+        let asked = situation.reassignment().into_iter().flat_map(|it| it.shares.keys()).map(String::as_str);
+        let outgoing = situation.moves.iter().filter(|it| it.voluntary).map(|it| it.from.as_str());
+        let taken_back = lost.names().filter(|_| situation.is_sticky());
+        let mut add = |names: Vec<Name>| {
+            for name in names {
+                if clusters.len() < places {
+                    clusters.insert(name);
+                }
+            }
+        };
+        add(situation.feasible(asked));
+        add(best_first(situation, staying, places));
+        add(incoming.clone());
+        add(situation.feasible(outgoing.chain(taken_back)));
+    }
+    if clusters.len() < places {
+        let taken = situation.slots(clusters.iter().map(Name::as_str)) | held;
+        let feasible = situation.query.all_filtered().feasible();
+        let picks =
+            select(&ranking_query(situation, staying), feasible, &taken, places - clusters.len(), &placement.spreads);
+        clusters.extend(situation.names(&picks));
+    }
+
+    let continuing = situation.names(staying).chain(incoming).filter(|name| clusters.contains(name)).collect();
+    let mut choice = Choice { clusters, continuing, failbacks: BTreeMap::new() };
+    for home in lost.due(situation) {
+        fail_back(situation, lost, &mut choice, home, places);
+    }
+    choice
+}
+
+/// The replacements that are joining or proposed, but for those whose move has lost its reason.
+fn incoming(situation: &Situation<'_>, staying: &Slots) -> Vec<Name> {
+    let under_way = situation.moves.iter().filter(|it| !it.to.is_empty() && !is_called_off(situation, it, staying));
+    let names = under_way.map(|it| it.to.as_str());
+    // The brake holds a cluster that is joining as it holds any other.
+    let is_braked = |name: &&str| {
+        let tainted = situation.slots([*name]) & situation.own.removed_last();
+        let mut clusters = situation.subject.clusters().each(&tainted);
+        clusters.any(|(_, cluster)| situation.subject.gate().assignment(cluster).held() == Hold::Brake)
+    };
+    [situation.feasible(names.clone()), names.filter(is_braked).map(Name::from).collect()].concat()
+}
+
+fn is_called_off(situation: &Situation<'_>, under_way: &Move, staying: &Slots) -> bool {
+    situation.subject.clusters().slot(&under_way.from).is_some_and(|slot| staying.contains(slot))
+}
+
+/// They are ranked only if not all of them can stay.
+fn best_first(situation: &Situation<'_>, staying: &Slots, places: usize) -> Vec<Name> {
+    if staying.len() as usize <= places && situation.reassignment().is_none() {
+        return situation.names(staying).collect();
+    }
+    let feasible = situation.query.all_filtered().feasible();
+    let ranked = situation.query.query.rank(feasible).best(places, &(feasible - staying));
+    ranked.into_iter().map(|slot| situation.subject.clusters().name(slot).clone()).collect()
+}
+
+/// `Steady` must not count for a cluster that the placement has decided to leave, nor for a joiner that is no longer
+/// needed. Otherwise both ends of a move would have its bonus, and a tie could turn the move round.
+fn ranking_query<'a>(situation: &Situation<'a>, staying: &Slots) -> Query<'a> {
+    let (context, placement) = (&situation.query.query.context, situation.placement());
+    let has_begun = |it: &Move| it.approved || !placement.failover.needs_approval;
+    let given_up = situation.moves.iter().filter_map(|it| match it.voluntary {
+        true => has_begun(it).then_some(it.from.as_str()),
+        false => is_called_off(situation, it, staying).then_some(it.to.as_str()),
+    });
+    let context = Context { current: &context.current - situation.slots(given_up), ..context.clone() };
+    let profile = Profile::for_placement(placement, &situation.subject.eligible.sets);
+    Query {
+        context,
+        profile: if situation.mode == Mode::Rebalance { profile.with_steady_as_tie_break() } else { profile },
+    }
+}
+
+fn fail_back(situation: &Situation<'_>, lost: &LostClusters, choice: &mut Choice, home: Name, places: usize) {
+    let placement = situation.placement();
+    let is_divided = placement.replicas.as_ref().is_some_and(|replicas| replicas.is_divided());
+    // One that takes every cluster has this one back already, and has only its replicas to return.
+    let is_chosen = choice.clusters.contains(&home);
+    if is_chosen && !(is_divided && placement.count.is_none()) {
+        let from = situation.moves.iter().find(|it| it.to == home && it.voluntary).map(|it| Name::from(&it.from));
+        choice.failbacks.insert(home, from);
+        return;
+    }
+    let stand_in = lost.stand_in(&home, &situation.running);
+    // If the stand-in is itself on its way out, the cluster takes the place of its replacement.
+    let replacement = stand_in.iter().filter_map(|name| situation.move_from(name)).map(|it| Name::from(&it.to));
+    let replaced =
+        stand_in.iter().cloned().chain(replacement).find(|name| *name != home && choice.clusters.contains(name));
+    if let Some(replaced) = &replaced {
+        choice.clusters.remove(replaced);
+        choice.continuing.remove(replaced);
+    }
+    if is_chosen || replaced.is_some() || (is_divided && choice.clusters.len() < places) {
+        choice.clusters.insert(home.clone());
+        choice.failbacks.insert(home, stand_in);
+    }
+}

@@ -1,0 +1,96 @@
+//! Where a placement stands before it is decided: the clusters that it has, and the moves that are under way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    fleet::plan::placement_query::{PlacementQuery, Subject},
+    model::{Name, Placement},
+    proto::{
+        change::removal::Reason,
+        decision::Phase,
+        stored::{Assignment, Move, Reassignment},
+    },
+    schedule::{FilterResult, Slots},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Decide,
+    /// One pass of working out a rebalance, on a copy of the fleet. It chooses afresh, and nothing delays a move.
+    Rebalance,
+}
+
+pub struct Situation<'a> {
+    pub subject: Subject<'a>,
+    pub query: PlacementQuery<'a>,
+    pub mode: Mode,
+    /// The stored decision's clusters.
+    pub had: BTreeMap<&'a Name, Assignment>,
+    /// Those on which it runs for certain: all but the ones that are joining, and any that it is to adopt.
+    pub running: BTreeSet<Name>,
+    pub moves: Vec<&'a Move>,
+    /// The filters' result for the clusters that it has.
+    pub own: FilterResult,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(subject: Subject<'a>, mode: Mode) -> Self {
+        let stored = subject.stored();
+        let had: BTreeMap<_, _> = stored.iter().flat_map(|it| &it.targets).map(|(name, it)| (name, *it)).collect();
+        let query = PlacementQuery::new(subject, &had);
+        let own = query.query.filter(&query.query.context.current);
+        let settled = had.iter().filter(|(_, it)| it.phase() != Phase::Joining).map(|(name, _)| (*name).clone());
+        let adopted = subject.item.task.adopted.iter().map(Name::from);
+        let adopted =
+            adopted.filter(|name| subject.clusters().slot(name).is_some_and(|slot| own.feasible().contains(slot)));
+        let running = settled.chain(adopted).collect();
+        // A placement that has become sticky calls off the moves that it was making for a better score.
+        let is_sticky = subject.placement.is_sticky(subject.fleet.settings());
+        let moves = stored.iter().flat_map(|it| &it.summary.moves);
+        let moves = moves.filter(|it| !(is_sticky && it.reason() == Reason::Score)).collect();
+        Self { subject, query, mode, had, running, moves, own }
+    }
+
+    pub fn placement(&self) -> &'a Placement {
+        self.subject.placement
+    }
+
+    /// What a rebalance or a rollback asks of it.
+    pub fn reassignment(&self) -> Option<&'a Reassignment> {
+        self.subject.item.task.reassignment.as_ref()
+    }
+
+    pub fn is_sticky(&self) -> bool {
+        self.placement().is_sticky(self.subject.fleet.settings())
+    }
+
+    pub fn slots<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Slots {
+        let clusters = self.subject.clusters();
+        names.into_iter().filter_map(|name| clusters.slot(name)).collect::<Slots>() & clusters.all()
+    }
+
+    pub fn names(&self, slots: &Slots) -> impl Iterator<Item = Name> {
+        slots.iter().map(|slot| self.subject.clusters().name(slot).clone())
+    }
+
+    /// Those of some clusters that pass every filter, in the order given.
+    pub fn feasible<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Vec<Name> {
+        let result = self.query.query.filter(&self.slots(names.clone()));
+        let is_feasible =
+            |name: &&str| self.subject.clusters().slot(name).is_some_and(|it| result.feasible().contains(it));
+        names.filter(is_feasible).map(Name::from).collect()
+    }
+
+    pub fn move_from(&self, cluster: &str) -> Option<&'a Move> {
+        self.moves.iter().copied().find(|it| it.from == cluster)
+    }
+
+    /// Whether the placement is moving off a cluster that it could have kept.
+    pub fn is_leaving_by_choice(&self, cluster: &str) -> bool {
+        self.move_from(cluster).is_some_and(|it| it.voluntary)
+    }
+
+    pub fn replicas_on(&self, cluster: &Name) -> u32 {
+        self.had.get(cluster).map_or(0, |assignment| assignment.replicas)
+    }
+}
