@@ -8,7 +8,6 @@ use std::{
 
 use super::{
     disruption::Losses,
-    reassign::Shares,
     state::{Fleet, Stored},
 };
 use crate::model::{
@@ -58,6 +57,9 @@ pub enum Action {
     Approve(WorkloadKey, Option<u64>),
     ReportReady(WorkloadKey, Name),
 }
+
+/// Replicas by cluster. Every share is 0 for a placement that has no `replicas`.
+pub type Shares = BTreeMap<String, u32>;
 
 /// An object as a caller stated it.
 #[derive(Debug, Clone)]

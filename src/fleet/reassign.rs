@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    command::Shares,
     plan::{Planner, propose_rebalanced},
     state::Fleet,
 };
@@ -10,9 +11,6 @@ use crate::{
     model::{Decision, Time, WorkloadKey},
     proto::{Cause, decision::Phase},
 };
-
-/// Replicas by cluster. Every share is 0 for a placement that has no `replicas`.
-pub type Shares = BTreeMap<String, u32>;
 
 pub struct Rebalance {
     /// The placements that should change, with what they should have.

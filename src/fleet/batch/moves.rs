@@ -6,9 +6,8 @@ use super::scheduler::Scheduler;
 use crate::{
     fleet::{
         cause,
-        command::{Note, Outcome},
+        command::{Note, Outcome, Shares},
         dirty::WorkItem,
-        reassign::Shares,
         state::Fleet,
     },
     model::{Decision, Name, Refusal, Within, WorkloadKey},

@@ -34,6 +34,7 @@ pub struct Scan<'a> {
 }
 
 /// What the scan found of one placement.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub enum Step {
     Affected(WorkItem),
     Unaffected,

@@ -24,6 +24,7 @@ pub const SET_LABEL: Name = "cluster.open-cluster-management.io/clusterset";
 pub const CORDON: Name = "node.kubernetes.io/unschedulable";
 
 #[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "a case has few steps")]
 pub enum Step {
     Apply(Vec<Object>),
     /// An apply with `status_only`.
