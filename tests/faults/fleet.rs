@@ -49,6 +49,19 @@ pub const BALANCED_TOLERATION: Duration = Duration::from_secs(20);
 pub const NEIGHBOUR: &str = "neighbour";
 const NEIGHBOUR_CLUSTERS: usize = if cfg!(debug_assertions) { 4 } else { 100 };
 
+/// A cluster, and the start of the names of more placements on it than the guard lets one write empty.
+pub const GUARDED: &str = "guarded";
+const MAX_EMPTIED: usize = 2;
+/// Placements that each want one of two clusters of their own, and tolerate nothing.
+pub const MANUAL: &str = "manual";
+pub const HANDOVER: &str = "handover";
+pub const FAILBACK: &str = "failback";
+pub const MOVERS: [&str; 3] = [MANUAL, HANDOVER, FAILBACK];
+/// The first by name, so it is chosen first.
+pub const FAILBACK_HOME: &str = "failback-a";
+pub const HANDOVER_TIME: Duration = Duration::from_secs(3);
+pub const FAILBACK_TIME: Duration = Duration::from_secs(1);
+
 /// Begins the names of the placements that hold a cluster until it has a replacement.
 pub const HOLDER: &str = "holder";
 /// The object that writers swap by `expected_revision`.
@@ -63,6 +76,7 @@ pub fn initial() -> Vec<Manifest> {
     let mut objects = vec![
         settings(json!({
             "heartbeats": {"graceSeconds": GRACE.as_secs()},
+            "guard": {"maxEmptied": MAX_EMPTIED},
             "evictions": {"maxPerMinute": 60_000 / PACE.as_millis() as u64},
         })),
         manifest("v1", "Namespace", REGISTER),
@@ -84,6 +98,17 @@ pub fn initial() -> Vec<Manifest> {
     let binding = manifest("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding", "global");
     objects.push(binding.namespace(NEIGHBOUR).set("spec.clusterSet", "global"));
     objects.extend((0..NEIGHBOUR_CLUSTERS).map(|i| cluster(&format!("{NEIGHBOUR}-{i}")).label("pool", NEIGHBOUR)));
+    objects.push(cluster(GUARDED).label("pool", GUARDED));
+    objects.extend((0..=MAX_EMPTIED).map(|i| steady_placement(&format!("{GUARDED}-{i}"), GUARDED)));
+    for (name, failover) in [
+        (MANUAL, json!({"approval": "Manual"})),
+        (HANDOVER, json!({"handoverSeconds": HANDOVER_TIME.as_secs()})),
+        (FAILBACK, json!({"failbackSeconds": FAILBACK_TIME.as_secs()})),
+    ] {
+        objects.extend(["a", "b"].map(|twin| cluster(&format!("{name}-{twin}")).label("pool", name)));
+        let mover = placement(name).select("pool", name).count(1);
+        objects.push(mover.set("spec.stability", "Sticky").set("spec.failover", failover));
+    }
     objects.extend(residents());
     objects
 }

@@ -6,7 +6,11 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use berth::messages::{self as pb, decision::Hold, watch_decisions_response::Type};
+use berth::v1::{
+    self as pb,
+    decision::{Hold, Phase},
+    watch_decisions_response::Type,
+};
 use prost::Message;
 use smol_str::SmolStr;
 
@@ -64,7 +68,7 @@ impl History {
     pub fn acknowledged(&self) -> impl DoubleEndedIterator<Item = (&Write, &Ack)> {
         self.writes.iter().filter_map(|write| match &write.outcome {
             Outcome::Acknowledged(ack) => Some((write, ack)),
-            Outcome::Overtaken | Outcome::Unknown | Outcome::Refused(_) => None,
+            Outcome::Overtaken | Outcome::TooDisruptive | Outcome::Unknown | Outcome::Refused(_) => None,
         })
     }
 
@@ -103,12 +107,20 @@ pub enum Intent {
     /// Overwrites the register, if it still has this revision.
     Swap(u64),
     Taint,
+    /// Would empty the guarded placements, and create both of `fleet::twins`.
+    Typo,
+    /// Approves this version of the manual placement.
+    Approve(u64),
+    /// Reports this cluster ready.
+    Ready(Name),
 }
 
 pub enum Outcome {
     Acknowledged(Ack),
-    /// It came too late: the register had moved on, or the taint had ended.
+    /// It came too late: the register had moved on, or the taint, the proposal or the handover had ended.
     Overtaken,
+    /// The guard refused it.
+    TooDisruptive,
     /// The run ended while it was being retried.
     Unknown,
     /// An error that no fault explains.
@@ -193,6 +205,7 @@ pub struct Decision {
     /// Empty if it uses none.
     pub queue: Name,
     pub has_quota: bool,
+    pub awaits_failback: bool,
     /// Of all but the version.
     pub digest: u64,
 }
@@ -202,6 +215,7 @@ pub struct Target {
     pub name: Name,
     pub expires: Option<Time>,
     pub held: Hold,
+    pub phase: Phase,
 }
 
 impl Target {
@@ -219,6 +233,10 @@ impl Decision {
         decisions
     }
 
+    pub fn holds(&self, hold: Hold) -> bool {
+        self.targets.iter().any(|target| target.held == hold)
+    }
+
     pub fn target(&self, name: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.name == name)
     }
@@ -234,6 +252,7 @@ impl From<pb::Decision> for Decision {
             name: Name::from(&target.name),
             expires: target.expires_at.map(|time| time.try_into().unwrap()),
             held: target.held(),
+            phase: target.phase(),
         };
         Self {
             name: Name::from(&decision.name),
@@ -242,6 +261,7 @@ impl From<pb::Decision> for Decision {
             write: label(fleet::WRITE_LABEL),
             cpu: label(fleet::CPU_LABEL).parse().unwrap_or(0),
             queue: label(fleet::QUEUE_LABEL),
+            awaits_failback: !decision.displaced.is_empty(),
             has_quota: decision.admission.is_some(),
             digest: digest.finish(),
         }
@@ -303,6 +323,6 @@ pub struct Restore {
 #[derive(Clone, Default, PartialEq)]
 pub struct Contents {
     pub revision: u64,
-    pub objects: Vec<pb::Object>,
+    pub objects: Vec<berth::messages::Object>,
     pub decisions: Vec<Decision>,
 }

@@ -2,12 +2,12 @@
 
 use std::{fmt, time::Duration};
 
-use berth::messages::decision::Hold;
+use berth::v1::decision::{Hold, Phase};
 
 use crate::{
     check::{CHECKERS, Timeline},
     deck::{FAULTS, Fault},
-    fleet::{BALANCED, NARROW_QUEUE, NEIGHBOUR},
+    fleet::{BALANCED, FAILBACK, FAILBACK_HOME, HANDOVER, MANUAL, NARROW_QUEUE, NEIGHBOUR},
     history::{Answer, History, Injection, Intent, Outcome, Time, Watch, WatchFailure, between},
     site::{BALANCER, REPLICAS},
 };
@@ -40,12 +40,19 @@ impl<'r> Report<'r> {
     fn coverage(&self) -> Vec<(&'static str, usize)> {
         let Self { history, timeline, .. } = self;
         let decisions = || timeline.steps.iter().filter_map(|step| step.change.after());
-        let held = |hold| decisions().filter(|it| it.targets.iter().any(|target| target.held == hold)).count();
+        let held = |hold| decisions().filter(|it| it.holds(hold)).count();
         let failures = history.watches.iter().filter_map(|watch| watch.failure.as_ref());
         let heard = || history.heartbeats.iter().filter(|beat| beat.acknowledged.is_some());
         let answers =
             |is_wanted: fn(&Answer) -> bool| history.trusted_reads().filter(|it| is_wanted(&it.answer)).count();
         let swaps = history.faults.iter().filter(|it| matches!(it.fault, Fault::Swap(_)));
+        let typos = history.writes.iter().filter(|write| matches!(write.outcome, Outcome::TooDisruptive));
+        let approved = timeline.changes_of(MANUAL).filter(|(step, _)| !step.change.removed.is_empty());
+        let failbacks = timeline.changes_of(FAILBACK).filter(|(step, _)| step.change.added == [FAILBACK_HOME]);
+        let (reported, timed_out): (Vec<_>, Vec<_>) = (timeline.changes_of(HANDOVER))
+            .filter_map(|(step, before)| Some((step, before.target(step.change.removed.first()?)?)))
+            .filter(|(_, left)| left.phase == Phase::Leaving)
+            .partition(|(step, left)| Some(step.mark().time) < left.expires);
         vec![
             ("faults with a compare-and-swap in flight", swaps.count()),
             ("acknowledged writes", history.acknowledged().count()),
@@ -66,6 +73,11 @@ impl<'r> Report<'r> {
                 "left waiting for the last unit",
                 decisions().filter(|it| it.queue == NARROW_QUEUE && !it.has_quota).count(),
             ),
+            ("typos refused by the guard", typos.count()),
+            ("approved moves", approved.count()),
+            ("handovers ended by ReportReady", reported.len()),
+            ("handovers ended by their time", timed_out.len()),
+            ("failbacks", failbacks.count()),
             ("watches", history.watches.len()),
             (
                 "  of them in a lost future",
@@ -99,7 +111,7 @@ impl<'r> Report<'r> {
     fn gap_in_expiry(&self, fault: Fault) -> Option<Duration> {
         let periods: Vec<_> = self.injections(fault).map(|it| &it.during).collect();
         let is_in_a_fault = |due: &Time| periods.iter().any(|during| during.contains(due));
-        let waits = self.timeline.steps.iter().filter_map(|step| {
+        let waits = self.timeline.steps.iter().filter(|step| !step.is_of_a_mover()).filter_map(|step| {
             let is_acted_on = |name| step.change.decision.target(name).is_none_or(|it| it.held != Hold::Unspecified);
             let running = step.before?.targets.iter().filter(|target| target.held == Hold::Unspecified);
             let deadlines = running.filter(|target| is_acted_on(&target.name)).filter_map(|target| target.expires);

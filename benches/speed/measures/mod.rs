@@ -3,6 +3,7 @@
 mod failover;
 mod floors;
 mod growth;
+mod guard;
 mod heartbeats;
 mod placements;
 mod pods;
@@ -48,6 +49,7 @@ pub enum Measure {
     Reads,
     Release,
     Heartbeats,
+    Guard,
     UnderQuestions,
     UnderReports,
     UnderPods,
@@ -76,6 +78,7 @@ impl Measure {
             Self::Reads => placements::reads(bench).await,
             Self::Release => release::release(bench).await,
             Self::Heartbeats => heartbeats::heartbeats(bench).await,
+            Self::Guard => guard::guard(bench).await,
             Self::UnderQuestions => strain::questions(bench).await,
             Self::UnderReports => strain::reports(bench).await,
             Self::UnderPods => strain::pods(bench).await,
@@ -86,10 +89,10 @@ impl Measure {
         }
     }
 
-    /// Whether a binary that is slow under strain could take many minutes over it.
-    fn is_strain(self) -> bool {
-        use Measure::{Resume, UnderApply, UnderCel, UnderOutage, UnderPods, UnderQuestions, UnderReports};
-        matches!(self, UnderQuestions | UnderReports | UnderPods | UnderCel | UnderApply | UnderOutage | Resume)
+    /// Whether the first release lacks what it measures, or would take many minutes over it.
+    fn needs_a_recent_binary(self) -> bool {
+        use Measure::{Guard, Resume, UnderApply, UnderCel, UnderOutage, UnderPods, UnderQuestions, UnderReports};
+        matches!(self, Guard | UnderQuestions | UnderReports | UnderPods | UnderCel | UnderApply | UnderOutage | Resume)
     }
 }
 
@@ -105,7 +108,7 @@ pub async fn run(bench: &Bench) -> Result<Report> {
             continue;
         }
         let mut ours = Takes::of(measure, bench)?;
-        let other = other.as_ref().filter(|_| is_named || !measure.is_strain());
+        let other = other.as_ref().filter(|_| is_named || !measure.needs_a_recent_binary());
         let mut theirs = other.map(|other| Takes::of(measure, other)).transpose()?;
         let mut turns: Vec<_> = iter::once(&mut ours).chain(&mut theirs).collect();
         for _ in 0..bench.options.repeat {

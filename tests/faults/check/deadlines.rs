@@ -12,7 +12,7 @@ use crate::{
 pub fn on_time(history: &History, timeline: &Timeline) -> Vec<String> {
     let taints = Taints::of(history);
     let mut violations = Vec::new();
-    for step in timeline.steps.iter().filter(|step| !step.change.ended) {
+    for step in timeline.steps.iter().filter(|step| !step.change.ended && !step.is_of_a_mover()) {
         // `heartbeats_count` judges the deadlines of silence.
         let targets = step.change.decision.targets.iter();
         for target in targets.filter(|target| !sends_heartbeats(&target.name)) {

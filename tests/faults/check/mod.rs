@@ -2,6 +2,7 @@
 
 mod deadlines;
 mod failover;
+mod moves;
 mod reads;
 mod room;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use crate::history::History;
 
 type Checker = fn(&History, &Timeline) -> Vec<String>;
 
-pub const CHECKERS: [(&str, Checker); 16] = [
+pub const CHECKERS: [(&str, Checker); 20] = [
     ("durable", writes::durable),
     ("safe to retry", writes::safe_to_retry),
     ("on time", deadlines::on_time),
@@ -33,4 +34,8 @@ pub const CHECKERS: [(&str, Checker); 16] = [
     ("heartbeats count", failover::heartbeats_count),
     ("brake and hold", failover::brake_and_hold),
     ("pace", failover::pace),
+    ("guard", moves::guard),
+    ("approval", moves::approval),
+    ("handover", moves::handover),
+    ("failback", moves::failback),
 ];

@@ -5,12 +5,15 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use berth::messages::{self as pb, decision::Hold};
+use berth::{
+    messages as pb,
+    v1::decision::{Hold, Phase},
+};
 
 use super::{CHECKERS, Timeline};
 use crate::{
     deck::Fault,
-    fleet::{BALANCED, FLOCK, LONER, NARROW_QUEUE, STEADY},
+    fleet::{BALANCED, FAILBACK, FAILBACK_HOME, FLOCK, HANDOVER, LONER, MANUAL, NARROW_QUEUE, STEADY},
     history::*,
 };
 
@@ -24,6 +27,7 @@ fn on(name: &str, targets: &[(&str, Option<u64>)]) -> Decision {
         name: name.into(),
         expires: expires.map(at),
         held: Hold::Unspecified,
+        phase: Phase::Unspecified,
     };
     Decision {
         name: name.into(),
@@ -342,4 +346,73 @@ fn an_eviction_past_the_brake_the_hold_or_the_pace_is_caught() {
 fn a_history_that_skips_a_change_is_caught() {
     let skipping = flawed(|it| it.recounted = vec![(3, "web".into()), (5, "first".into())]);
     assert_caught(skipping, "history equals the stream", "in place of Some((4");
+}
+
+#[test]
+fn a_typo_that_gets_past_the_guard_or_leaves_a_trace_is_caught() {
+    let typo = |outcome| Write { outcome, ..acknowledged("typo", Intent::Typo, 5, 2000) };
+    let refused = || flawed(|it| it.writes.push(typo(Outcome::TooDisruptive)));
+    assert_eq!(violations(&refused()), [""; 0]);
+    assert_caught(flawed(|it| it.writes.push(acknowledged("typo", Intent::Typo, 5, 2000))), "guard", "got past");
+
+    let metadata = Some(pb::ObjectMeta { name: "typo-b".into(), ..Default::default() });
+    let kind = Some(pb::object::Kind::RuntimeClass(pb::RuntimeClass { metadata, ..Default::default() }));
+    let trace = with(refused(), |it| it.stored.objects.push(pb::Object { kind, ..Default::default() }));
+    assert_caught(trace, "guard", "yet stored");
+    let emptied = history([(2000, on("guarded-0", &[("guarded", None)])), (2100, on("guarded-0", &[]))]);
+    assert_caught(emptied, "guard", "changed");
+    assert_caught(flawed(|it| it.writes[0].outcome = Outcome::TooDisruptive), "durable", "failed at the guard");
+}
+
+#[test]
+fn a_move_that_nobody_approved_is_caught() {
+    let held = |hold| {
+        let mut decision = on(MANUAL, &[("manual-a", None)]);
+        decision.targets[0].held = hold;
+        decision
+    };
+    let moved = |holds: &[Hold], version| {
+        let decisions = holds.iter().map(|&hold| held(hold)).chain([on(MANUAL, &[("manual-b", None)])]);
+        let approval = acknowledged("approval", Intent::Approve(version), 5, 1900);
+        with(history((2000..).zip(decisions)), |it| it.writes.push(approval))
+    };
+    assert_eq!(violations(&moved(&[Hold::Approval], 1)), [""; 0]);
+    assert_eq!(violations(&moved(&[Hold::Approval, Hold::Paced], 1)), [""; 0]);
+    assert_caught(moved(&[Hold::Approval], 2), "approval", "unapproved");
+    assert_caught(moved(&[Hold::Unspecified], 1), "approval", "unapproved");
+    assert_caught(moved(&[Hold::Approval, Hold::Unspecified, Hold::Approval], 1), "approval", "unapproved");
+}
+
+#[test]
+fn a_handover_that_is_skipped_or_ends_early_or_twice_or_never_is_caught() {
+    let settled = |time, cluster| (time, on(HANDOVER, &[(cluster, None)]));
+    let leaving = |time, end| {
+        let mut decision = on(HANDOVER, &[("a", Some(end)), ("b", None)]);
+        decision.targets[0].phase = Phase::Leaving;
+        decision.targets[1].phase = Phase::Joining;
+        (time, decision)
+    };
+    let ends_at = |time| history([leaving(2000, 5000), settled(time, "b")]);
+    let reported_at =
+        |time| with(ends_at(3000), |it| it.writes.push(acknowledged("ready", Intent::Ready("b".into()), 5, time)));
+    assert_eq!(violations(&ends_at(5000)), [""; 0]);
+    assert_eq!(violations(&reported_at(3000)), [""; 0]);
+    assert_caught(ends_at(4999), "handover", "1ms early");
+    assert_caught(reported_at(1900), "handover", "2s early");
+    assert_caught(history([settled(2000, "a"), settled(2100, "b")]), "handover", "no handover");
+    assert_caught(history([leaving(2000, 5000), leaving(3000, 6000)]), "handover", "new time");
+    let twice = [leaving(2000, 5000), settled(5000, "b"), leaving(5100, 5000), settled(5200, "b")];
+    assert_caught(history(twice), "handover", "twice");
+    assert_caught(history([leaving(2000, 5000)]), "on time", "never lost");
+}
+
+#[test]
+fn a_failback_that_comes_early_or_never_is_caught() {
+    let home = |time| (time, on(FAILBACK, &[(FAILBACK_HOME, None)]));
+    let away = || (2100, on(FAILBACK, &[("failback-b", None)]));
+    let drained = |history| with(history, |it| it.taints.push(taint(FAILBACK_HOME, 2000)));
+    assert_eq!(violations(&drained(history([home(1500), away(), home(4500)]))), [""; 0]);
+    assert_caught(drained(history([home(1500), away(), home(4499)])), "failback", "1ms early");
+    assert_caught(drained(history([home(1500), away()])), "failback", "never failed back");
+    assert_caught(history([home(1500), away(), home(4500)]), "failback", "for no reason");
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::history::{Change, Decision, History, Mark, Target, Time};
+use crate::{
+    fleet::MOVERS,
+    history::{Change, Decision, History, Mark, Target, Time},
+};
 
 /// Every change that some watcher saw and no restore undid, by revision. Where watchers disagree the first is taken,
 /// and `gapless_watch` reports the others.
@@ -61,9 +64,14 @@ impl<'h> Timeline<'h> {
         observations.into_iter().filter_map(verdict).collect()
     }
 
-    /// Every target that a living workload lost. In this fleet only a taint takes one away.
+    /// The steps of a workload that is never released, each with the decision before it.
+    pub fn changes_of(&self, name: &str) -> impl Iterator<Item = (&Step<'h>, &'h Decision)> {
+        self.steps.iter().filter_map(move |step| Some((step, step.before.filter(|before| before.name == name)?)))
+    }
+
+    /// Every target that a living workload lost to a taint. Only the movers, which are left out, lose one otherwise.
     pub fn evictions(&self) -> impl Iterator<Item = (&Step<'h>, &'h Target)> {
-        self.steps.iter().filter(|step| !step.change.ended).flat_map(|step| {
+        self.steps.iter().filter(|step| !step.change.ended && !step.is_of_a_mover()).flat_map(|step| {
             let had = step.before.into_iter().flat_map(|before| &before.targets);
             had.filter(|target| step.change.decision.target(&target.name).is_none()).map(move |target| (step, target))
         })
@@ -73,6 +81,10 @@ impl<'h> Timeline<'h> {
 impl Step<'_> {
     pub fn mark(&self) -> Mark {
         self.change.mark
+    }
+
+    pub fn is_of_a_mover(&self) -> bool {
+        MOVERS.contains(&self.change.decision.name.as_str())
     }
 
     /// A violation at this step.

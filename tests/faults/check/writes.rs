@@ -37,8 +37,10 @@ pub fn durable(history: &History, timeline: &Timeline) -> Vec<String> {
                 let when_sent = life.partition_point(|change| change.mark.time < write.sent).checked_sub(1);
                 when_sent.is_none_or(|from| life[from..].iter().any(|it| it.ended && it.mark.revision <= ack.revision))
             }
-            // Later writes overwrite these. `safe_to_retry` and `on_time` judge their effects.
-            Intent::Swap(_) | Intent::Taint => ack.revision <= history.stored.revision,
+            // Later writes overwrite these. Other checkers judge their effects.
+            Intent::Swap(_) | Intent::Taint | Intent::Typo | Intent::Approve(_) | Intent::Ready(_) => {
+                ack.revision <= history.stored.revision
+            }
         };
         if !is_there {
             violations.push(format!("revision {}: {} ({:?}) was lost", ack.revision, write.id, write.intent));
@@ -50,6 +52,10 @@ pub fn durable(history: &History, timeline: &Timeline) -> Vec<String> {
                 violations.push(format!("{} is half there", write.id))
             }
             (intent, Outcome::Refused(error)) => violations.push(format!("{} ({intent:?}) failed: {error}", write.id)),
+            (Intent::Typo, _) => {}
+            (intent, Outcome::TooDisruptive) => {
+                violations.push(format!("{} ({intent:?}) failed at the guard", write.id))
+            }
             _ => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
-use berth::messages as pb;
+use berth::{messages as pb, v1};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Response, Status};
@@ -32,7 +32,9 @@ pub enum Request {
     Place(Box<pb::PlaceRequest>),
     Release(pb::ReleaseRequest),
     Delete(pb::DeleteRequest),
-    AddTaint(pb::AddTaintRequest),
+    AddTaint(v1::AddTaintRequest),
+    Approve(v1::ApproveRequest),
+    ReportReady(v1::ReportReadyRequest),
 }
 
 pub struct Receipt {
@@ -83,7 +85,8 @@ impl Caller {
             let patience = if hangs_up { Duration::from_millis(self.rng.random_range(0..5)) } else { ATTEMPT_TIMEOUT };
             match timeout(patience, self.attempt(endpoint, request.clone())).await {
                 Ok(Ok(receipt)) => break (Outcome::Acknowledged(receipt.ack), Some(receipt)),
-                Ok(Err(status)) if is_overtaken(&status) => break (Outcome::Overtaken, None),
+                Ok(Err(status)) if is_overtaken(&intent, &status) => break (Outcome::Overtaken, None),
+                Ok(Err(status)) if is_too_disruptive(&status) => break (Outcome::TooDisruptive, None),
                 Ok(Err(status)) if !is_passing(&status) => break (Outcome::Refused(status.to_string()), None),
                 Ok(Err(_)) | Err(_) if !self.rest(10..40).await => break (Outcome::Unknown, None),
                 Ok(Err(_)) | Err(_) if endpoint == BALANCER => {}
@@ -102,7 +105,15 @@ impl Caller {
             Request::Apply(request) => (fleet.apply(request).await?.get_ref().revision, None),
             Request::Release(request) => (scheduler.release(request).await?.get_ref().revision, None),
             Request::Delete(request) => (fleet.delete(request).await?.get_ref().revision, None),
-            Request::AddTaint(request) => (fleet.add_taint(request).await?.get_ref().revision, None),
+            Request::AddTaint(request) => {
+                (self.shared.fleet_v1(endpoint).add_taint(request).await?.get_ref().revision, None)
+            }
+            Request::Approve(request) => {
+                (self.shared.scheduler_v1(endpoint).approve(request).await?.get_ref().revision, None)
+            }
+            Request::ReportReady(request) => {
+                (self.shared.scheduler_v1(endpoint).report_ready(request).await?.get_ref().revision, None)
+            }
             Request::Place(request) => {
                 let response = scheduler.place(*request).await?.into_inner();
                 (response.revision, response.decision.map(|decision| decision.name))
@@ -137,8 +148,15 @@ pub async fn read<T>(call: impl Future<Output = Result<Response<T>, Status>>) ->
     answer.map(Response::into_inner)
 }
 
-fn is_overtaken(status: &Status) -> bool {
-    status.code() == Code::Aborted || status.message().contains("taint.until: is in the past")
+fn is_too_disruptive(status: &Status) -> bool {
+    status.get_details_error_info().is_some_and(|info| info.reason == "TOO_DISRUPTIVE")
+}
+
+fn is_overtaken(intent: &Intent, status: &Status) -> bool {
+    let names_a_joiner = matches!(intent, Intent::Ready(_));
+    (names_a_joiner && status.code() == Code::NotFound)
+        || status.code() == Code::Aborted
+        || status.message().contains("taint.until: is in the past")
 }
 
 /// Whether a fault explains the error. One without Berth's details comes from a broken connection.

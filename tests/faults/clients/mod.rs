@@ -2,19 +2,23 @@
 
 mod caller;
 mod heartbeats;
+mod moves;
 mod neighbour;
 mod readers;
 mod watchers;
 mod writers;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     mem,
     sync::{Arc, Mutex},
     time::{Duration, UNIX_EPOCH},
 };
 
-use berth::services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient};
+use berth::{
+    services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient},
+    v1,
+};
 use rand::{RngExt, rngs::StdRng};
 use tokio::{
     sync::{Semaphore, watch},
@@ -50,6 +54,20 @@ pub struct Crowd {
     bystanders: JoinSet<()>,
 }
 
+/// What the clients must have seen through before a run may end.
+#[derive(PartialEq, Eq, Hash)]
+enum Played {
+    HeavyNeighbour,
+    Approval,
+    HandoverUntilReady,
+    HandoverUntilItsEnd,
+    Failback,
+}
+
+impl Played {
+    const COUNT: usize = 5;
+}
+
 struct Shared {
     /// Of each endpoint, as are `channels`.
     urls: Vec<String>,
@@ -61,6 +79,7 @@ struct Shared {
     heard: watch::Sender<HashMap<&'static str, Time>>,
     single_writer: Mutex<Option<usize>>,
     neighbour_turns: Semaphore,
+    played: watch::Sender<HashSet<Played>>,
     /// That of every change which a watcher has seen, less those that came late.
     cursors: watch::Sender<Vec<Cursor>>,
     /// One from before the last dump, which outlives its restore.
@@ -81,12 +100,25 @@ impl Shared {
         }
     }
 
+    fn note_played(&self, played: Played) {
+        self.played.send_if_modified(|all| all.insert(played));
+    }
+
     fn single_writer(&self) -> Option<usize> {
         *self.single_writer.lock().unwrap()
     }
 
     fn scheduler(&self, endpoint: usize) -> SchedulerServiceClient<Channel> {
         SchedulerServiceClient::new(self.channels[endpoint].clone())
+    }
+
+    /// For what the first release's messages lack.
+    fn scheduler_v1(&self, endpoint: usize) -> v1::scheduler_service_client::SchedulerServiceClient<Channel> {
+        v1::scheduler_service_client::SchedulerServiceClient::new(self.channels[endpoint].clone())
+    }
+
+    fn fleet_v1(&self, endpoint: usize) -> v1::fleet_service_client::FleetServiceClient<Channel> {
+        v1::fleet_service_client::FleetServiceClient::new(self.channels[endpoint].clone())
     }
 
     fn fleet(&self, endpoint: usize) -> FleetServiceClient<Channel> {
@@ -108,6 +140,7 @@ impl Crowd {
             heard: watch::Sender::default(),
             single_writer: Mutex::default(),
             neighbour_turns: Semaphore::new(0),
+            played: watch::Sender::default(),
             cursors: watch::Sender::default(),
             safe_cursor: Mutex::default(),
             silence: heartbeats::Silence::default(),
@@ -143,6 +176,10 @@ impl Crowd {
         callers.spawn(readers::audit(caller()));
         callers.spawn(readers::inquire(caller()));
         callers.spawn(neighbour::be_heavy(caller()));
+        callers.spawn(moves::mistype(caller()));
+        callers.spawn(moves::approve(caller()));
+        callers.spawn(moves::hand_over(caller()));
+        callers.spawn(moves::fail_back(caller()));
         callers.spawn(readers::hop(caller()));
         callers.spawn(heartbeats::fall_silent(caller()));
         Self { shared, callers, bystanders }
@@ -180,6 +217,12 @@ impl Crowd {
         self.shared.neighbour_turns.add_permits(1);
     }
 
+    /// For after a restore, which may have undone the only time that something happened.
+    pub fn play_everything_again(&self) {
+        self.shared.played.send_replace(HashSet::new());
+        self.rouse_the_neighbour();
+    }
+
     pub fn note_safe_cursor(&self) {
         *self.shared.safe_cursor.lock().unwrap() = self.shared.cursors.borrow().last().cloned();
     }
@@ -209,6 +252,10 @@ impl Crowd {
     pub async fn disperse(self, site: &Site) -> History {
         let Self { shared, callers, bystanders } = self;
         patiently("the loner to be evicted and the flock to be spared", shared.silence.rehearsed.cancelled()).await;
+        let mut played = shared.played.subscribe();
+        patiently("each kind of move, and the neighbour", played.wait_for(|all| all.len() == Played::COUNT))
+            .await
+            .unwrap();
         let recounted = readers::recent_history(site).await;
         shared.closing.cancel();
         patiently("the callers to finish", callers.join_all()).await;

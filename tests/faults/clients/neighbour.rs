@@ -5,6 +5,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{
+    Played,
     caller::{Caller, Request},
     writers::apply,
 };
@@ -41,6 +42,7 @@ pub async fn be_heavy(mut caller: Caller) {
         };
         let objects: Vec<_> = (0..STUCK_PODS).map(stuck).chain([costly(&id, 16).label(WRITE_LABEL, &id)]).collect();
         tokio::join!(join_all((0..REPLICAS).map(ask)), caller.write(&id, Intent::Place, apply(objects)));
+        shared.note_played(Played::HeavyNeighbour);
 
         caller.rest(200..1000).await;
         let deletion = |kind: Kind, name| pb::Deletion {

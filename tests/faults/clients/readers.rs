@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use berth::messages::{self as pb, object::Kind as Object, verdict::Outcome};
+use berth::{
+    messages::{self as pb, object::Kind as Object},
+    v1::{self, verdict::Outcome},
+};
 use rand::{RngExt, seq::IndexedRandom};
 use tokio::time::{Instant, sleep};
 
@@ -27,8 +30,8 @@ pub async fn audit(mut caller: Caller) {
         let note = |revision, answer| shared.record(|it| it.reads.push(Read { mark: Mark { revision, time }, answer }));
 
         let min_revision = shared.history.lock().unwrap().acknowledged().next_back().map_or(0, |(_, ack)| ack.revision);
-        let request = pb::ListDecisionsRequest { min_revision, ..Default::default() };
-        if let Ok(page) = read(shared.scheduler(replica).list_decisions(request)).await {
+        let request = v1::ListDecisionsRequest::default().with_min_revision(min_revision);
+        if let Ok(page) = read(shared.scheduler_v1(replica).list_decisions(request)).await {
             let decisions = Decision::in_name_order(page.decisions);
             note(page.revision, Answer::Decisions { min_revision, decisions });
         }
@@ -56,8 +59,8 @@ pub async fn inquire(mut caller: Caller) {
         let shared = caller.shared.clone();
         let note = |revision, answer| shared.record(|it| it.reads.push(Read { mark: Mark { revision, time }, answer }));
 
-        let name = name_of(residents.choose(&mut caller.rng).unwrap()).into();
-        match read(shared.scheduler(endpoint).explain(pb::ExplainRequest { name, ..Default::default() })).await {
+        let request = v1::ExplainRequest::default().with_name(name_of(residents.choose(&mut caller.rng).unwrap()));
+        match read(shared.scheduler_v1(endpoint).explain(request)).await {
             Ok(response) => note(response.revision, explanation(response)),
             Err(status) => shared.note_failed_question("Explain", &status),
         }
@@ -73,7 +76,7 @@ pub async fn inquire(mut caller: Caller) {
     }
 }
 
-fn explanation(response: pb::ExplainResponse) -> Answer {
+fn explanation(response: v1::ExplainResponse) -> Answer {
     let chosen = response.verdicts.iter().filter(|verdict| verdict.outcome() == Outcome::Chosen);
     let mut chosen: Vec<_> = chosen.map(|verdict| Name::from(&verdict.target)).collect();
     chosen.sort();
@@ -142,11 +145,14 @@ fn is_at_rest(contents: &Contents) -> bool {
         _ => false,
     };
     let mut targets = contents.decisions.iter().flat_map(|decision| &decision.targets);
-    !contents.objects.iter().any(is_tainted) && targets.all(|target| target.is_safe())
+    !contents.objects.iter().any(is_tainted)
+        && !contents.decisions.iter().any(|it| it.awaits_failback)
+        && targets.all(|target| target.is_safe())
 }
 
 async fn contents(berth: &Berth) -> Contents {
-    let page = berth.client().list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
+    let client = v1::Client::builder([berth.url()]).timeout(PATIENCE).build().unwrap();
+    let page = client.list_decisions(v1::ListDecisionsRequest::default()).await.unwrap();
     let decisions = Decision::in_name_order(page.decisions);
     let mut contents = Contents { revision: page.revision, decisions, objects: Vec::new() };
 

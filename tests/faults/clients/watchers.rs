@@ -2,11 +2,7 @@
 
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
-use berth::{
-    client::Client,
-    messages::{self as pb, watch_decisions_response::Type},
-    services::scheduler_service_client::SchedulerServiceClient,
-};
+use berth::v1::{self as pb, Client, scheduler_service_client::SchedulerServiceClient, watch_decisions_response::Type};
 use tokio::time::sleep;
 use tonic::{Status, Streaming, transport::Endpoint};
 use tonic_types::StatusExt;
@@ -49,7 +45,7 @@ pub async fn witness(shared: Arc<Shared>, urls: Vec<String>) -> impl Future<Outp
                 sleep(Duration::from_millis(100)).await;
             }
         }
-        let last = shared.scheduler(0).list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
+        let last = shared.scheduler_v1(0).list_decisions(pb::ListDecisionsRequest::default()).await.unwrap();
         while !recorder.has_reached(last.get_ref().revision) && recorder.note(watch.next().await) {}
     }
 }
@@ -132,7 +128,7 @@ impl Recorder {
 
     fn request(&self) -> pb::WatchDecisionsRequest {
         let cursor = self.cursor.as_ref().map(|cursor| cursor.text.clone()).unwrap_or_default();
-        pb::WatchDecisionsRequest { cursor, ..Default::default() }
+        pb::WatchDecisionsRequest::default().with_cursor(cursor)
     }
 
     /// A stream on a connection of its own, which does not resume by itself.

@@ -1,8 +1,11 @@
 //! The writes. Each caller has names of its own, and all share the targets and the quota.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use berth::messages as pb;
+use berth::{
+    messages as pb,
+    v1::{self, taint::Effect},
+};
 use futures_util::future::join_all;
 use rand::{RngExt, seq::IndexedRandom};
 use tonic::Code;
@@ -10,12 +13,11 @@ use tonic::Code;
 use super::caller::{Caller, Receipt, Request, read};
 use crate::{
     fleet::{self, TOLERATION, WRITE_LABEL},
-    history::{Answer, Intent, Mark, Name, Read, Taint, now},
+    history::{Answer, Intent, Mark, Name, Read, Taint, Time, now},
     site::REPLICAS,
     support::{
         Kind,
         objects::{Manifest, Manifests, pod, runtime_class},
-        parse_taint,
     },
 };
 
@@ -63,22 +65,32 @@ pub async fn race_for_the_last_unit(mut callers: [Caller; REPLICAS]) {
 
 /// Drains the shared targets, now or in a moment. Some taints end, or are replaced, before they evict.
 pub async fn taint(mut caller: Caller) {
-    let clusters = fleet::CLUSTERS.map(|name| (name, Kind::ManagedCluster, "NoSelect"));
-    let nodes = fleet::NODES.into_iter().chain(fleet::BATCH_NODES).map(|name| (name, Kind::Node, "NoExecute"));
+    let clusters = fleet::CLUSTERS.map(|name| (name, Kind::ManagedCluster));
+    let nodes = fleet::NODES.into_iter().chain(fleet::BATCH_NODES).map(|name| (name, Kind::Node));
     let targets: Vec<_> = nodes.chain(clusters).collect();
 
     while caller.rest(200..700).await && caller.await_rivals().await {
-        let (&(target, kind, effect), id) = (targets.choose(&mut caller.rng).unwrap(), caller.next_id());
+        let &(target, kind) = targets.choose(&mut caller.rng).unwrap();
+        let id = caller.next_id();
         let added = now() - TOLERATION / 2 + Duration::from_millis(caller.rng.random_range(0..800));
         let until = added + Duration::from_millis(caller.rng.random_range(800..2500));
         caller.shared.record(|history| history.taints.push(Taint { target: target.into(), added, until: Some(until) }));
 
-        let taint = parse_taint(&format!("drain={id}:{effect}"));
-        let taint = Some(pb::Taint { time_added: Some(added.into()), until: Some(until.into()), ..taint });
-        let request =
-            pb::AddTaintRequest { kind: kind.into(), names: vec![target.into()], taint, ..Default::default() };
-        caller.write(&id, Intent::Taint, Request::AddTaint(request)).await;
+        caller.write(&id, Intent::Taint, forced_taint(kind, target, &id, added..until)).await;
     }
+}
+
+/// A drain may empty any number of workloads, so it overrides the guard.
+pub fn forced_taint(kind: Kind, target: &str, id: &str, during: Range<Time>) -> Request {
+    let (kind, effect) = match kind {
+        Kind::Node => (v1::object_ref::Kind::Node, Effect::NoExecute),
+        _ => (v1::object_ref::Kind::ManagedCluster, Effect::NoSelect),
+    };
+    let taint = v1::Taint::default().with_key("drain").with_value(id).with_effect(effect);
+    let taint = taint.with_time_added(during.start).with_until(during.end);
+    Request::AddTaint(
+        v1::AddTaintRequest::default().with_kind(kind).with_names([target]).with_taint(taint).with_force(true),
+    )
 }
 
 /// A fuse is cleared away only after it has been seen to fire, so one that never does is still there at the end.

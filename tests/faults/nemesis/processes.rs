@@ -84,6 +84,7 @@ impl Nemesis<'_> {
         self.crowd
             .with_history(|history| history.restores.push(Restore { revision, dumped, restored, recovered: now() }));
         self.crowd.resume_everywhere(&doomed).await;
+        self.crowd.play_everything_again();
     }
 }
 
