@@ -91,8 +91,10 @@ impl LostClusters {
         unreplaced.zip(fillers).for_each(|(entry, filler)| entry.stand_in = filler);
 
         // When a cluster is back, those that only stood in for it have no place to return to. Nor has one that is due and
-        // whose stand-in has gone with no replacement.
-        let returned = self.names().filter(|name| running.contains(*name));
+        // whose stand-in has gone with no replacement. A former stand-in that is taken again is not back in that sense: it
+        // has no claim to the place, and only stands in once more.
+        let has_claim = self.0.iter().filter(|entry| entry.fails_back).map(|entry| entry.name.as_str());
+        let returned = has_claim.filter(|name| running.contains(*name));
         let mut placeless: BTreeSet<String> = returned.flat_map(|name| self.chain(name)).map(String::from).collect();
         let is_coming = |name: &Name| pending.iter().any(|it| it.to == *name);
         let is_newly_lost = |name: &Name| self.names().take(newly_lost).any(|it| it == name);
