@@ -30,6 +30,12 @@ fn the_cases_on_clusters_reach_every_reason_and_hold() {
 }
 
 #[test]
+fn the_cases_on_careful_placements_reach_every_kind_of_move() {
+    let outcomes = ["AwaitingApproval", "Approval", "Paced", "Joining", "Leaving", "a failback to come"];
+    assert_eq!(unreached(&generate::on_careful_placements(), &outcomes), BTreeSet::new());
+}
+
+#[test]
 fn the_cases_on_nodes_reach_every_reason_and_hold() {
     let outcomes = [
         "Scheduled",
@@ -62,6 +68,12 @@ fn unreached(cases: &BoxedStrategy<Case>, outcomes: &[&'static str]) -> BTreeSet
             for decision in reference.decisions() {
                 if let [reason] = decision.reasons[..] {
                     unreached.remove(reason);
+                }
+                if decision.displaced.iter().any(|(_, returns)| returns.is_some()) {
+                    unreached.remove("a failback to come");
+                }
+                for phase in decision.targets.values().filter_map(|stay| stay.handover) {
+                    unreached.remove(format!("{phase:?}").as_str());
                 }
                 for hold in decision.targets.values().filter_map(|stay| stay.held) {
                     unreached.remove(format!("{hold:?}").as_str());

@@ -142,6 +142,19 @@ fn command(step: &Step, now: Tick) -> Command {
             let request = pb::ReleaseRequest { namespace: namespace.into(), name: name.into(), ..Default::default() };
             write::release(request, &caller).unwrap().command
         }
+        &Step::Approve((namespace, name)) => {
+            let request = pb::ApproveRequest { namespace: namespace.into(), name: name.into(), ..Default::default() };
+            write::approve(request, &caller).unwrap().command
+        }
+        &Step::ReportReady((namespace, name), cluster) => {
+            let request = pb::ReportReadyRequest {
+                namespace: namespace.into(),
+                name: name.into(),
+                target: cluster.into(),
+                ..Default::default()
+            };
+            write::report_ready(request, &caller).unwrap().command
+        }
         _ => match preview_request(step, now).expect("the step is a write") {
             pb::PreviewRequest { apply: Some(request), .. } => write::apply(request, &caller).unwrap().command,
             pb::PreviewRequest { delete: Some(request), .. } => write::delete(request, &caller).unwrap().command,
@@ -195,7 +208,12 @@ pub fn preview_request(step: &Step, now: Tick) -> Option<pb::PreviewRequest> {
             });
         }
         Step::Wait(_) => {}
-        Step::Place(_) | Step::Release(_) | Step::Heartbeats(_) | Step::Reconnect => return None,
+        Step::Place(_)
+        | Step::Release(_)
+        | Step::Approve(_)
+        | Step::ReportReady(..)
+        | Step::Heartbeats(_)
+        | Step::Reconnect => return None,
     }
     Some(request)
 }

@@ -116,6 +116,7 @@ fn settings(settings: &Settings) -> Value {
             "podSelector": label_selector(&settings.pod_selector),
         },
         "heartbeats": {"graceSeconds": settings.grace_seconds, "maxSilentPercent": settings.max_silent_percent},
+        "stability": settings.stability.map(|stability| format!("{stability:?}")),
         "evictions": {"maxPerMinute": settings.evictions_per_minute},
     })
 }
@@ -213,7 +214,14 @@ fn placement_spec(spec: &PlacementSpec) -> Value {
         "decisionStrategy": {
             "groupStrategy": {"decisionGroups": each(&spec.groups, group), "clustersPerDecisionGroup": group_size},
         },
-        "failover": {"holdWhenNoReplacement": spec.hold_when_no_replacement},
+        "preferences": each(&spec.preferences, |(weight, labels)| json!({"weight": weight, "labelSelector": label_selector(labels)})),
+        "stability": spec.stability.map(|stability| format!("{stability:?}")),
+        "failover": {
+            "holdWhenNoReplacement": spec.hold_when_no_replacement,
+            "failbackSeconds": spec.failback_seconds,
+            "handoverSeconds": spec.handover_seconds,
+            "approval": spec.needs_approval.then_some("Manual"),
+        },
     })
 }
 

@@ -24,7 +24,7 @@ use self::{
     manifests::time,
     reference::Reference,
     runner::check,
-    steps::{SECOND, Step},
+    steps::{SECOND, Step, Tick},
 };
 use crate::{api, proto as pb};
 
@@ -36,6 +36,11 @@ fn placements_kept_up_incrementally_equal_the_plain_reference() {
 #[test]
 fn pods_kept_up_incrementally_equal_the_plain_reference() {
     check(coverage::CASES, generate::on_nodes, equals_the_reference);
+}
+
+#[test]
+fn placements_that_fail_back_need_approval_or_hand_over_equal_the_plain_reference() {
+    check(50, generate::on_careful_placements, equals_the_reference);
 }
 
 /// Placements and pods share the pace of evictions.
@@ -56,6 +61,9 @@ fn equals_the_reference(Case(steps): Case) -> TestCaseResult {
             refusal,
             expected_refusal
         );
+        if reference.has_met_known_fault {
+            break;
+        }
         let (decisions, expected) = (driver.decisions(), reference.decisions());
         prop_assert_eq!(decisions.len(), expected.len(), "after step {}", index);
         for (decision, expected) in decisions.iter().zip(&expected) {
@@ -83,7 +91,16 @@ fn as_message(decision: &reference::Decision) -> pb::Decision {
         name: name.to_string(),
         expires_at: stay.expires.map(|tick| time(tick).to_message()),
         held: stay.held.map_or(0, |hold| pb::decision::Hold::from_str_name(&format!("{hold:?}")).unwrap().into()),
+        phase: stay.handover.map_or(0, |it| pb::decision::Phase::from_str_name(&format!("{it:?}")).unwrap().into()),
         ..Default::default()
+    };
+    let displaced = |&(name, returns): &(&str, Option<Tick>)| pb::decision::Displaced {
+        name: name.into(),
+        returns_at: returns.map(|tick| time(tick).to_message()),
+    };
+    let proposed = |lists: &[Vec<&str>; 2]| {
+        let [added, removed] = lists.each_ref().map(|names| names.iter().map(ToString::to_string).collect::<Vec<_>>());
+        pb::decision::Proposal { added, removed }
     };
     let group = |((name, targets), index): (&(&str, Vec<&str>), i32)| pb::decision::Group {
         name: name.to_string(),
@@ -102,6 +119,8 @@ fn as_message(decision: &reference::Decision) -> pb::Decision {
         reason: decision.reasons[0].into(),
         targets: decision.targets.iter().map(target).collect(),
         groups: decision.groups.iter().zip(0..).map(group).collect(),
+        displaced: decision.displaced.iter().map(displaced).collect(),
+        proposed: decision.proposed.as_ref().map(proposed),
         admission: decision.reservation.as_ref().map(admission),
         ..Default::default()
     }

@@ -32,6 +32,8 @@ pub enum Step {
     Place(Object),
     Delete(Vec<(Kind, Key)>),
     Release(Key),
+    Approve(Key),
+    ReportReady(Key, Name),
     AddTaint(TargetKind, Selection, Taint),
     RemoveTaint(TargetKind, Selection, Name, Option<Effect>),
     /// These targets are heard, and then silence is judged.
@@ -127,6 +129,7 @@ pub struct Settings {
     pub grace_seconds: Option<i64>,
     pub max_silent_percent: Option<usize>,
     pub evictions_per_minute: Option<i64>,
+    pub stability: Option<Stability>,
 }
 
 pub type Selector = Vec<Requirement>;
@@ -173,7 +176,7 @@ pub struct Target {
     pub status: Option<Status>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Status {
     pub allocatable: Resources,
     /// Whether `capacity` repeats `allocatable`, or is left out.
@@ -222,7 +225,7 @@ pub struct Placement {
     pub adopted: Vec<Name>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct PlacementSpec {
     pub cluster_sets: Vec<Name>,
     pub count: Option<usize>,
@@ -235,6 +238,17 @@ pub struct PlacementSpec {
     pub groups: Vec<(Name, Predicate)>,
     pub group_size: Option<GroupSize>,
     pub hold_when_no_replacement: bool,
+    pub preferences: Vec<(i32, Selector)>,
+    pub stability: Option<Stability>,
+    pub failback_seconds: Option<i64>,
+    pub handover_seconds: Option<i64>,
+    pub needs_approval: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stability {
+    Upstream,
+    Sticky,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -7,8 +7,8 @@ use super::parts::{
     target_names, tolerations,
 };
 use crate::fleet::tests::properties::steps::{
-    Body, CPU, Cel, GroupSize, Labels, MEMORY, Name, Object, Placement, PlacementSpec, Predicate, Prioritizer, SECOND,
-    SET_LABEL, Scores, Spread, Status, TargetKind,
+    Body, CPU, Cel, GroupSize, Key, Labels, MEMORY, Name, Object, Placement, PlacementSpec, Predicate, Prioritizer,
+    SECOND, SET_LABEL, Scores, Spread, Stability, Status, TargetKind,
 };
 
 const KIND: TargetKind = TargetKind::Cluster;
@@ -75,7 +75,7 @@ prop_compose! {
 
 prop_compose! {
     pub fn placement()(
-        key in (namespace(), one_of(&NAMES)),
+        key in placement_key(),
         labels in labels(),
         spec in prop_oneof![4 => spec(), 1 => common_spec()],
         adopted in rarely(subsequence(target_names(KIND).to_vec(), 1..4)).prop_map(Option::unwrap_or_default),
@@ -87,7 +87,7 @@ prop_compose! {
 prop_compose! {
     /// What the clusters report decides its choice.
     pub fn ranking_placement()(
-        key in (namespace(), one_of(&NAMES)),
+        key in placement_key(),
         spec in common_spec(),
         count in 1..4_usize,
         exact in chance(0.6),
@@ -99,20 +99,33 @@ prop_compose! {
     }
 }
 
+pub fn stability() -> impl Strategy<Value = Stability> {
+    one_of(&[Stability::Sticky, Stability::Sticky, Stability::Upstream])
+}
+
+prop_compose! {
+    /// One that has a say in how it moves. It has no decision groups, as the reference does not know the group of a cluster
+    /// that is held after it ceased to be a candidate.
+    pub fn careful_placement()(
+        key in placement_key(),
+        spec in prop_oneof![spec(), common_spec()],
+        stability in option::of(stability()),
+        failback_seconds in option::of(1..4_i64),
+        handover_seconds in sometimes(1..4_i64),
+        needs_approval in chance(0.3),
+    ) -> Object {
+        let spec = PlacementSpec { stability, failback_seconds, handover_seconds, needs_approval, groups: vec![], ..spec };
+        Object { key, body: Body::Placement(Placement { labels: Labels::new(), spec, adopted: vec![] }) }
+    }
+}
+
+pub fn placement_key() -> impl Strategy<Value = Key> {
+    (namespace(), one_of(&NAMES))
+}
+
 /// The engine groups placements whose specs are equal, which random ones never are.
 fn common_spec() -> impl Strategy<Value = PlacementSpec> {
-    one_of(&[Some(2), None]).prop_map(|count| PlacementSpec {
-        cluster_sets: vec![],
-        count,
-        predicates: vec![],
-        exact: false,
-        weights: vec![],
-        spreads: vec![],
-        tolerations: vec![],
-        groups: vec![],
-        group_size: None,
-        hold_when_no_replacement: false,
-    })
+    one_of(&[Some(2), None]).prop_map(|count| PlacementSpec { count, ..PlacementSpec::default() })
 }
 
 prop_compose! {
@@ -127,6 +140,8 @@ prop_compose! {
         groups in a_few((one_of(&["canary", "early"]), predicate().prop_map(|it| Predicate { cel: None, ..it })), 2),
         group_size in sometimes(one_of(&[GroupSize::Clusters(1), GroupSize::Clusters(2), GroupSize::Percent(50)])),
         hold_when_no_replacement in chance(0.35),
+        preferences in a_few((one_of(&[1, 30, 100]), selector()), 2),
+        stability in sometimes(stability()),
     ) -> PlacementSpec {
         PlacementSpec {
             cluster_sets,
@@ -139,6 +154,9 @@ prop_compose! {
             groups,
             group_size,
             hold_when_no_replacement,
+            preferences,
+            stability,
+            ..PlacementSpec::default()
         }
     }
 }

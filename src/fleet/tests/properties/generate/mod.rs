@@ -36,6 +36,21 @@ fn on_reporting_clusters() -> BoxedStrategy<Case> {
     case(fleet.boxed(), prop_oneof![1 => cluster_step(), 3 => report].boxed(), &[TargetKind::Cluster])
 }
 
+/// The placements fail back, need approval or hand over, and callers approve and report ready.
+pub fn on_careful_placements() -> BoxedStrategy<Case> {
+    let fleet = (clusters::fleet(), vec(clusters::careful_placement(), 2..7));
+    let fleet = fleet.prop_map(|(clusters, placements)| [clusters, placements].concat());
+    let reported = prop_oneof![clusters::cluster(), clusters::scores()].boxed();
+    let object = prop_oneof![3 => reported.clone(), 1 => clusters::careful_placement()].boxed();
+    let cluster = one_of(&target_names(TargetKind::Cluster));
+    let step = prop_oneof![
+        6 => step(TargetKind::Cluster, object, clusters::careful_placement().boxed(), reported),
+        1 => clusters::placement_key().prop_map(Step::Approve),
+        2 => (clusters::placement_key(), cluster).prop_map(|(key, cluster)| Step::ReportReady(key, cluster)),
+    ];
+    case(fleet.boxed(), step.boxed(), &[TargetKind::Cluster])
+}
+
 pub fn on_nodes() -> BoxedStrategy<Case> {
     case(nodes_and_queues(), node_step(), &[TargetKind::Node])
 }
@@ -160,6 +175,7 @@ prop_compose! {
         grace_seconds in mostly(one_of(&[4, 2, 6])),
         max_silent_percent in sometimes(one_of(&[0, 70, 100])),
         evictions_per_minute in option::weighted(0.4, one_of(&[60, 30, 20])),
+        stability in sometimes(clusters::stability()),
     ) -> Object {
         let settings = Settings {
             default_toleration_seconds,
@@ -169,6 +185,7 @@ prop_compose! {
             grace_seconds,
             max_silent_percent,
             evictions_per_minute,
+            stability,
         };
         Object { key: ("", "default"), body: Body::Settings(settings) }
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Reference, taints::Tolerations};
+use super::{Reference, selectors::matches, taints::Tolerations};
 use crate::fleet::tests::properties::steps::{Effect, Key, Name, PlacementSpec, Prioritizer, TargetKind};
 
 /// The prioritizers that count. A stated weight replaces a built-in's earlier one, while add-ons add up.
@@ -35,8 +35,16 @@ impl Reference {
             Prioritizer::Allocatable(_) => self.allocatable_score(cluster, prioritizer, feasible),
             Prioritizer::AddOn(..) => self.reported_value(cluster, prioritizer).unwrap_or(0) as i32,
         };
-        let total =
-            |cluster: Name| weights(spec).into_iter().map(|(it, weight)| weight * score(cluster, it)).sum::<i32>();
+        // The weights of the matching preferences, as a share of the best cluster's.
+        let preference = |cluster: &Name| -> i32 {
+            let matching = spec.preferences.iter().filter(|(_, labels)| matches(labels, &self.cluster(cluster).labels));
+            matching.map(|(weight, _)| weight).sum()
+        };
+        let most_preferred = feasible.iter().map(preference).max().unwrap_or(0).max(1);
+        let total = |cluster: Name| {
+            let weighted: i32 = weights(spec).into_iter().map(|(it, weight)| weight * score(cluster, it)).sum();
+            weighted + 2 * (100 * preference(&cluster) / most_preferred)
+        };
         let mut ranked = feasible.to_vec();
         ranked.sort_by_cached_key(|cluster| (Reverse(total(cluster)), *cluster));
         ranked

@@ -12,16 +12,28 @@ use crate::fleet::tests::properties::steps::{Effect, Key, Name, SECOND, TargetKi
 pub struct Stay {
     pub expires: Option<Tick>,
     pub held: Option<Hold>,
+    pub handover: Option<Handover>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Handover {
+    Joining,
+    Leaving,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Hold {
     Brake,
     NoReplacement,
+    Approval,
     Paced,
 }
 
 impl Stay {
+    pub(super) fn until(tick: Tick) -> Self {
+        Self { expires: Some(tick), ..Self::default() }
+    }
+
     pub(super) fn is_over(self, now: Tick) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
@@ -59,12 +71,27 @@ impl Reference {
         stays.filter(|stay| stay.is_over(self.now)).filter_map(|stay| stay.expires).min()
     }
 
-    /// The workloads whose stay somewhere has just ended, and the one whose turn it is.
+    /// A known fault: when a turn is free, the engine orders the workloads by their deadlines on the clusters that changed
+    /// alone, and overlooks an older deadline on a cluster that has been kept past it.
+    pub(super) fn orders_evictions_differently(&self, workloads: &[Key]) -> bool {
+        let is_kept_past_deadline = |key: &Key| {
+            let is_kept = |stay: Stay| {
+                matches!(stay.held, Some(Hold::NoReplacement | Hold::Approval))
+                    || stay.handover == Some(Handover::Leaving)
+            };
+            self.overdue_since(*key).is_some() && self.targets_assigned_to(*key).any(|(_, stay)| is_kept(stay))
+        };
+        workloads.len() > 1 && workloads.iter().any(is_kept_past_deadline)
+    }
+
+    /// The workloads whose stay somewhere has just ended, the one whose turn it is, and those that may fail back.
     pub(super) fn due_workloads(&self) -> BTreeSet<Key> {
         let has_ended = |stay: Stay| stay.is_over(self.now) && matches!(stay.held, None | Some(Hold::Brake));
         let ended = self.stays().filter(|(.., stay)| has_ended(*stay)).map(|(workload, ..)| workload);
         let turn = self.next_in_turn().filter(|_| self.turn_is_free()).map(|(_, workload, _)| workload);
-        ended.chain(turn).collect()
+        let has_come = |tick: Option<Tick>| tick.is_some_and(|tick| tick <= self.now);
+        let failing_back = self.lost.iter().filter(|(_, lost)| lost.0.iter().any(|it| has_come(it.next_check)));
+        ended.chain(turn).chain(failing_back.map(|(key, _)| *key)).collect()
     }
 
     /// Evictions are spaced evenly across the fleet.

@@ -9,15 +9,16 @@ impl Reference {
         spec.groups.iter().position(|(_, selector)| self.passes(cluster, selector)).unwrap_or(spec.groups.len())
     }
 
-    /// `chosen` is in name order. A decision with no clusters has one empty group.
-    pub(super) fn groups(&self, spec: &PlacementSpec, chosen: &[Name]) -> Vec<(Name, Vec<Name>)> {
+    /// `chosen` is in name order, and `staying` counts those of them that are not leaving.
+    /// A decision with no clusters has one empty group.
+    pub(super) fn groups(&self, spec: &PlacementSpec, chosen: &[Name], staying: usize) -> Vec<(Name, Vec<Name>)> {
         if chosen.is_empty() {
             return vec![("", vec![])];
         }
         let size = match spec.group_size {
             None => chosen.len(),
             Some(GroupSize::Clusters(count)) => count,
-            Some(GroupSize::Percent(percent)) => (percent * chosen.len()).div_ceil(100),
+            Some(GroupSize::Percent(percent)) => (percent * staying).div_ceil(100),
         };
         let mut groups = Vec::new();
         for (index, name) in spec.groups.iter().map(|(name, _)| *name).chain([""]).enumerate() {

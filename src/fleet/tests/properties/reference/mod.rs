@@ -7,6 +7,8 @@ mod cluster_scores;
 mod eviction;
 mod groups;
 mod limit_ranges;
+mod lost;
+mod moves;
 mod nodes;
 mod placements;
 mod pods;
@@ -21,7 +23,7 @@ mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::{admission::AdmittedPod, silence::Brake, taints::StoredTaint};
+use self::{admission::AdmittedPod, lost::LostClusters, moves::Move, silence::Brake, taints::StoredTaint};
 pub use self::{eviction::Stay, quota::Reservation};
 use super::steps::{
     ClusterQueue, Flavor, Key, Labels, LimitRange, LocalQueue, Name, Placement, PriorityClass, RuntimeClass, SECOND,
@@ -57,13 +59,21 @@ pub struct Reference {
     /// Why each pod that the last step created has to wait.
     first_reasons: BTreeMap<Key, Name>,
     last_eviction: Option<Tick>,
+    /// Each placement's unfinished moves.
+    moves: BTreeMap<Key, Vec<Move>>,
+    lost: BTreeMap<Key, LostClusters>,
+    /// The placement of which the last step approved or ended a move, and the cluster that it reported ready.
+    prompted: BTreeSet<Key>,
+    ready: Option<Name>,
+    /// See [`Self::orders_evictions_differently`].
+    pub has_met_known_fault: bool,
 
     heard: BTreeMap<(TargetKind, Name), Tick>,
     reconnected: Tick,
     brakes: BTreeMap<TargetKind, Brake>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct StoredTarget {
     labels: Labels,
     closed: bool,
@@ -78,6 +88,7 @@ struct StoredScores {
     has_expired: bool,
 }
 
+#[derive(Default)]
 pub struct Decision {
     pub key: Key,
     pub state: Name,
@@ -87,6 +98,21 @@ pub struct Decision {
     pub targets: BTreeMap<Name, Stay>,
     pub groups: Vec<(Name, Vec<Name>)>,
     pub reservation: Option<Reservation>,
+    /// The clusters that it will fail back to, and when.
+    pub displaced: Vec<(Name, Option<Tick>)>,
+    /// What an approval would add, and what it would remove.
+    pub proposed: Option<[Vec<Name>; 2]>,
+}
+
+/// How a placement is decided again.
+#[derive(Clone, Copy, PartialEq)]
+enum Redecision {
+    /// OCM's choice from scratch.
+    Afresh,
+    /// The same, for a change of its own spec.
+    AfterSpecEdit,
+    /// Keeps every cluster that can stay, and replaces the rest.
+    Repair,
 }
 
 /// Why a write is refused.
@@ -134,7 +160,9 @@ impl Reference {
     fn change(&mut self, edit: impl FnOnce(&mut Self)) {
         let before = self.clone();
         edit(self);
-        self.decide(&before, &BTreeSet::new());
+        let prompted = std::mem::take(&mut self.prompted);
+        self.decide(&before, &prompted);
+        self.ready = None;
         self.meet_deadlines();
     }
 
@@ -155,6 +183,7 @@ impl Reference {
         let holders = self.pods_in_order().into_iter().filter(|pod| self.holds_anything(*pod) && !is_passed_over(pod));
         let mut workloads: Vec<Key> = redecided.keys().copied().chain(holders).collect();
         if self.settings.evictions_per_minute.is_some() && self.turn_is_free() {
+            self.has_met_known_fault |= self.orders_evictions_differently(&workloads);
             workloads.sort_by_key(|key| self.overdue_since(*key));
         }
         for key in workloads {

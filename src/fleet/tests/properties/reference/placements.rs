@@ -3,19 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Decision, Reference,
-    eviction::{Hold, Stay},
+    Decision, Redecision, Reference,
+    eviction::{Handover, Hold, Stay},
+    selectors::matches,
     taints::Tolerations,
 };
 use crate::fleet::tests::properties::steps::{Effect, Key, Name, PlacementSpec, TargetKind};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Redecision {
-    /// OCM's choice from scratch.
-    Afresh,
-    /// Keeps every cluster that can stay, and replaces the rest.
-    Repair,
-}
 
 impl Reference {
     /// The table of changes in `docs/architecture.md`. `None` if nothing that the placement reads has changed.
@@ -30,20 +23,26 @@ impl Reference {
         let is_barred = |world: &Self, cluster: Name| !tolerations.admit_to(&world.cluster(cluster).taints, self.now);
         let is_unbarred = |it: &Name| !own.contains_key(it) && is_barred(before, it) && !is_barred(self, it);
         let matched = self.matched(namespace, spec);
-        if earlier.spec != *spec
-            || before.inputs(namespace, spec) != self.inputs(namespace, spec)
+        // A cluster that is held or leaving may have been deleted.
+        let stored = |world: &Self, cluster: Name| world.targets.get(&(TargetKind::Cluster, cluster)).cloned();
+        let evicting_taints = |world: &Self, cluster: Name| {
+            Some(Vec::from_iter(stored(world, cluster)?.taints.into_iter().filter(|it| it.effect == Effect::Evicts)))
+        };
+        if earlier.spec != *spec {
+            // When the same write also taints or deletes one of its clusters, that counts as the cause.
+            let is_also_evicted = own.keys().any(|it| evicting_taints(before, it) != evicting_taints(self, it));
+            return Some(if is_also_evicted { Redecision::Afresh } else { Redecision::AfterSpecEdit });
+        }
+        if before.inputs(namespace, spec) != self.inputs(namespace, spec)
             || matched.iter().any(|cluster| is_unbarred(cluster) || self.may_alter_choice(before, key, cluster))
         {
             return Some(Redecision::Afresh);
         }
 
-        let evicting_taints = |world: &Self, cluster: Name| {
-            Vec::from_iter(world.cluster(cluster).taints.iter().copied().filter(|taint| taint.effect == Effect::Evicts))
-        };
         let is_braked = |world: &Self| world.brakes.contains_key(&TargetKind::Cluster);
         let needs_repair = |(cluster, stay): (&Name, &Stay)| {
-            let depends_on_brake =
-                self.cluster(cluster).is_silent() && matches!(stay.held, Some(Hold::Brake | Hold::Paced));
+            let depends_on_brake = stored(self, cluster).is_some_and(|it| it.is_silent())
+                && matches!(stay.held, Some(Hold::Brake | Hold::Paced));
             evicting_taints(before, cluster) != evicting_taints(self, cluster)
                 || (depends_on_brake && is_braked(before) != is_braked(self))
         };
@@ -51,38 +50,60 @@ impl Reference {
         let may_spread_further = own.len() < spec.count.unwrap_or(usize::MAX)
             && spec.spreads.iter().any(|spread| spread.do_not_schedule)
             && matched.iter().any(|cluster| !is_barred(before, cluster) && is_barred(self, cluster));
-        (due.contains(&key) || may_spread_further || earlier.labels != placement.labels || own.iter().any(needs_repair))
-            .then_some(Redecision::Repair)
+        let displaced = self.lost.get(&key).into_iter().flat_map(|lost| &lost.0).filter(|it| it.fails_back);
+        let mut awaited = displaced.map(|it| it.name).chain(self.moves_of(key).iter().filter_map(|it| it.to));
+        let awaits_a_changed_cluster = awaited.any(|cluster| stored(before, cluster) != stored(self, cluster));
+        (due.contains(&key)
+            || may_spread_further
+            || awaits_a_changed_cluster
+            || earlier.labels != placement.labels
+            || own.iter().any(needs_repair))
+        .then_some(Redecision::Repair)
     }
 
     /// All that a placement reads of the fleet, apart from taints, scores and other placements.
     fn inputs(&self, namespace: Name, spec: &PlacementSpec) -> impl PartialEq + use<> {
         let read = |cluster: Name| {
             let domains: Vec<_> = spec.spreads.iter().map(|spread| self.domain(cluster, spread)).collect();
-            (cluster, domains, self.group_index(cluster, spec))
+            let preferred: Vec<_> =
+                spec.preferences.iter().map(|(_, it)| matches(it, &self.cluster(cluster).labels)).collect();
+            (cluster, domains, preferred, self.group_index(cluster, spec))
         };
         (self.eligible_sets(namespace, spec), self.matched(namespace, spec).into_iter().map(read).collect::<Vec<_>>())
     }
 
-    pub(super) fn decide_placement(&mut self, key: Key, how: Redecision) {
-        let placement = self.placements[&key].clone();
-        let spec = &placement.spec;
-        let tolerations = Tolerations(TargetKind::Cluster, spec.tolerations.clone());
-        let count = spec.count.unwrap_or(usize::MAX);
-        let current: Vec<Name> =
-            self.assigned.get(&key).map_or(placement.adopted.clone(), |it| it.keys().copied().collect());
+    /// The clusters that a placement has, or is created with.
+    pub(super) fn current_clusters(&self, key: Key) -> Vec<Name> {
+        self.assigned.get(&key).map_or(self.placements[&key].adopted.clone(), |it| it.keys().copied().collect())
+    }
 
-        // A cluster without the key of a `DoNotSchedule` constraint is barred. Of the others, taints take their share.
+    /// The feasible clusters, and those that fail only on a taint.
+    pub(super) fn split_by_taints(&self, key: Key, current: &[Name]) -> (Vec<Name>, Vec<Name>) {
+        let spec = &self.placements[&key].spec;
+        let tolerations = Tolerations(TargetKind::Cluster, spec.tolerations.clone());
+        // A cluster without the key of a `DoNotSchedule` constraint is barred.
         let mut matched = self.matched(key.0, spec);
         matched
             .retain(|cluster| spec.spreads.iter().all(|it| !it.do_not_schedule || self.domain(cluster, it).is_some()));
-        let (feasible, rejected): (Vec<Name>, Vec<Name>) = matched.into_iter().partition(|cluster| {
+        matched.into_iter().partition(|cluster| {
             let taints = &self.cluster(cluster).taints;
             match current.contains(cluster) {
                 true => tolerations.count(taints, Effect::Evicts, self.now) == 0,
                 false => tolerations.admit_to(taints, self.now),
             }
-        });
+        })
+    }
+
+    pub(super) fn decide_placement(&mut self, key: Key, how: Redecision) {
+        if self.has_say_in_moves(key) {
+            return self.decide_moves(key, how);
+        }
+        self.lost.remove(&key);
+        let spec = &self.placements[&key].spec.clone();
+        let tolerations = Tolerations(TargetKind::Cluster, spec.tolerations.clone());
+        let count = spec.count.unwrap_or(usize::MAX);
+        let current = self.current_clusters(key);
+        let (feasible, rejected) = self.split_by_taints(key, &current);
         let ranked = self.rank_clusters(key, &feasible, &current);
         let sound: Vec<Name> = feasible.into_iter().filter(|cluster| current.contains(cluster)).collect();
         let kept = if how == Redecision::Repair { sound.clone() } else { vec![] };
@@ -117,12 +138,20 @@ impl Reference {
 
     pub(super) fn placement_decision(&self, key: Key, spec: &PlacementSpec) -> Decision {
         let targets = self.assigned[&key].clone();
+        let staying = targets.values().filter(|stay| stay.handover != Some(Handover::Leaving)).count();
+        let moves = self.moves_of(key);
+        let unapproved = moves.iter().filter(|it| targets[it.from].held == Some(Hold::Approval));
+        let removed: Vec<Name> = unapproved.map(|it| it.from).collect();
+        let added = BTreeSet::from_iter(moves.iter().filter_map(|it| it.to).filter(|to| !targets.contains_key(to)));
+        let is_joining = |name: Name| moves.iter().any(|it| it.to == Some(name) && it.ends.is_some());
+        let lost = self.lost.get(&key).into_iter().flat_map(|lost| &lost.0);
         let reason = match self.eligible_sets(key.0, spec) {
+            _ if !removed.is_empty() => "AwaitingApproval",
             None => "NoManagedClusterSetBindings",
             Some(sets) if sets.is_empty() => "NoIntersection",
-            _ if self.candidates(key.0, spec).is_empty() => "AllManagedClusterSetsEmpty",
-            _ if targets.is_empty() => "NoManagedClusterMatched",
-            _ if spec.count.is_some_and(|count| targets.len() < count) => "NotAllDecisionsScheduled",
+            _ if staying == 0 && self.candidates(key.0, spec).is_empty() => "AllManagedClusterSetsEmpty",
+            _ if staying == 0 => "NoManagedClusterMatched",
+            _ if spec.count.is_some_and(|count| staying < count) => "NotAllDecisionsScheduled",
             _ => "AllDecisionsScheduled",
         };
         Decision {
@@ -130,7 +159,12 @@ impl Reference {
             state: if targets.is_empty() { "Pending" } else { "Placed" },
             satisfied: reason == "AllDecisionsScheduled",
             reasons: vec![reason],
-            groups: self.groups(spec, &Vec::from_iter(targets.keys().copied())),
+            groups: self.groups(spec, &Vec::from_iter(targets.keys().copied()), staying),
+            displaced: lost
+                .filter(|it| it.fails_back && !is_joining(it.name))
+                .map(|it| (it.name, it.returns))
+                .collect(),
+            proposed: (!removed.is_empty()).then(|| [Vec::from_iter(added), removed]),
             targets,
             reservation: None,
         }

@@ -154,6 +154,14 @@ impl Reference {
             },
         };
         let satisfied = state == "Placed" || pod.is_finished();
-        Decision { key, state, satisfied, reasons, targets: self.assigned[&key].clone(), groups: vec![], reservation }
+        Decision {
+            key,
+            state,
+            satisfied,
+            reasons,
+            targets: self.assigned[&key].clone(),
+            reservation,
+            ..Decision::default()
+        }
     }
 }

@@ -11,7 +11,7 @@ impl Reference {
     /// It cannot if every total stays as it was, nor if a chosen cluster only gains or another only loses.
     pub(super) fn may_alter_choice(&self, before: &Self, key: Key, cluster: Name) -> bool {
         let spec = &self.placements[&key].spec;
-        if spec.count.is_none() && spec.spreads.is_empty() {
+        if (spec.count.is_none() && spec.spreads.is_empty()) || self.is_sticky(spec) {
             return false;
         }
         let weighted = |(prioritizer, weight)| Some(weight * self.score_gain(before, key, cluster, prioritizer)?);

@@ -27,6 +27,8 @@ impl Reference {
             Step::Report(objects) => objects.iter().try_for_each(|object| self.report(object))?,
             Step::Delete(objects) => objects.iter().for_each(|(kind, key)| self.delete(*kind, *key)),
             Step::Release(key) => [Kind::Placement, Kind::Pod].into_iter().for_each(|kind| self.delete(kind, *key)),
+            Step::Approve(key) => self.approve(*key)?,
+            Step::ReportReady(key, cluster) => self.report_ready(*key, cluster)?,
             Step::AddTaint(kind, selection, taint) => {
                 let now = self.now;
                 for target in self.selected(*kind, selection)? {
@@ -115,6 +117,8 @@ impl Reference {
                 self.pods.remove(&key);
                 self.assigned.remove(&key);
                 self.reservations.remove(&key);
+                self.moves.remove(&key);
+                self.lost.remove(&key);
             }
         }
     }
