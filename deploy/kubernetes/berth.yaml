@@ -28,7 +28,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: berth}
       containers:
         - name: berth
-          image: registry.example.com/berth:0.1.0
+          image: registry.example.com/berth:0.2.0
           env:
             - name: DATABASE_URL
               valueFrom:

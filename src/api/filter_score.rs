@@ -76,12 +76,12 @@ pub fn score(view: &View<'_>, request: &pb::ScoreRequest) -> Result<pb::ScoreRes
 
 struct ParsedRequest {
     key: WorkloadKey,
-    workload: ParsedWorkload,
+    workload: QueriedWorkload,
     candidates: Option<Vec<Arc<Target>>>,
     warnings: Vec<String>,
 }
 
-enum ParsedWorkload {
+enum QueriedWorkload {
     Placement(Placement),
     Pod(Pod),
 }
@@ -106,12 +106,12 @@ impl ParsedRequest {
         schema::check(&object)?;
         warnings.extend(schema::fractional_bytes(&object, path));
         let workload = match object.kind {
-            Some(Stated::Placement(placement)) => ParsedWorkload::Placement(Placement::parse(&placement)?),
+            Some(Stated::Placement(placement)) => QueriedWorkload::Placement(Placement::parse(&placement)?),
             Some(Stated::Pod(mut pod)) => {
                 let (mut pod, more) = run_admission(view, &mut pod, path)?;
                 warnings.extend(more);
                 pod.pin_to_its_node();
-                ParsedWorkload::Pod(pod)
+                QueriedWorkload::Pod(pod)
             }
             _ => return Err(no_workload()),
         };
@@ -122,8 +122,8 @@ impl ParsedRequest {
 
     fn evaluation<'a>(&'a self, view: &View<'a>) -> Evaluation<'a> {
         let workload = match &self.workload {
-            ParsedWorkload::Placement(placement) => Workload::Placement(placement),
-            ParsedWorkload::Pod(pod) => Workload::Pod(pod),
+            QueriedWorkload::Placement(placement) => Workload::Placement(placement),
+            QueriedWorkload::Pod(pod) => Workload::Pod(pod),
         };
         let mut evaluation = Evaluation::new(view.fleet, &self.key, workload, "", view.now);
         if let Some(candidates) = &self.candidates {

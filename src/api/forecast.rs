@@ -62,7 +62,7 @@ pub(super) fn without_backlog(view: &View<'_>) -> Fleet {
 #[derive(Clone, Copy)]
 pub(super) enum Horizon {
     Until(Time),
-    /// To the last deadline that the commands set, and then for as long as pacing holds an eviction.
+    /// To the last deadline that the commands set or that follows from those, and for as long as pacing holds an eviction.
     OwnDeadlines,
 }
 
@@ -85,19 +85,18 @@ pub(super) fn simulate(
     batch.fire_deadlines();
     let outcomes = commands.iter().map(|command| batch.simulate(command)).collect::<Result<_, _>>()?;
     let (mut fleet, mut events) = batch.finish();
-    let (until, has_changed_any) = match horizon {
-        Horizon::Until(until) => (until.max(now), false),
-        Horizon::OwnDeadlines => (
-            events.iter().filter_map(last_deadline).fold(now, Time::max),
-            events.iter().any(|event| matches!(event, Event::Decided(_))),
-        ),
-    };
+    let mut until = if let Horizon::Until(until) = horizon { until.max(now) } else { now };
+    let mut has_changed_any = false;
     let mut wants_more = true;
     loop {
         for event in &events {
             if let Event::Decided(delta) = event {
                 wants_more &= observe(delta, now);
             }
+        }
+        if let Horizon::OwnDeadlines = horizon {
+            until = events.iter().filter_map(last_deadline).fold(until, Time::max);
+            has_changed_any |= events.iter().any(|event| matches!(event, Event::Decided(_)));
         }
         let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
         let next = releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now));
@@ -119,7 +118,7 @@ fn last_deadline(event: &Event) -> Option<Time> {
         Event::Decided(delta) => delta.targets.iter().filter_map(|target| target.after?.deadline()).max(),
         Event::Put(object) => match object.body() {
             Body::Scores(scores) => scores.expires_at(),
-            _ => object.taints().iter().filter_map(|taint| taint.until).max(),
+            _ => object.taints().iter().flat_map(|taint| [Some(taint.time_added), taint.until]).flatten().max(),
         },
         _ => None,
     }

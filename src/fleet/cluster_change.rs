@@ -18,6 +18,8 @@ pub struct ClusterChange {
     /// All its AddOnPlacementScores.
     pub scores: Vec<Object>,
     pub cause: Arc<Cause>,
+    /// The placements that have the cluster must be repaired, and were too many to mark dirty by name.
+    pub evicts: bool,
 }
 
 /// The changes that one batch deferred. However many placements they may affect, they take about their own size.
@@ -32,24 +34,26 @@ impl ClusterChanges {
 
     pub fn to_message(&self) -> stored::Deferral {
         let message =
-            |ClusterChange { revision, name, cluster, scores, cause }: &ClusterChange| stored::ClusterChange {
+            |ClusterChange { revision, name, cluster, scores, cause, evicts }: &ClusterChange| stored::ClusterChange {
                 revision: revision.0,
                 name: name.to_string(),
                 cluster: cluster.as_ref().map(|cluster| cluster.bytes().clone()),
                 scores: scores.iter().map(|scores| scores.bytes().clone()).collect(),
                 cause: Some(Cause::clone(cause)),
+                evicts: *evicts,
             };
         stored::Deferral { cluster_changes: self.0.iter().map(message).collect(), ..Default::default() }
     }
 
     pub fn parse(deferral: stored::Deferral) -> Result<Self, Refusal> {
-        let parse = |stored::ClusterChange { revision, name, cluster, scores, cause }| {
+        let parse = |stored::ClusterChange { revision, name, cluster, scores, cause, evicts }| {
             Ok(ClusterChange {
                 revision: Revision(revision),
                 name: name.into(),
                 cluster: cluster.map(Object::decode).transpose()?,
                 scores: scores.into_iter().map(Object::decode).collect::<Result<_, _>>()?,
                 cause: Arc::new(cause.unwrap_or_default()),
+                evicts,
             })
         };
         deferral.cluster_changes.into_iter().map(parse).collect::<Result<_, _>>().map(Self)

@@ -28,6 +28,7 @@ pub struct Target {
     encoded: Bytes,
     subject: OnceLock<cel::Subject>,
     digest: OnceLock<[u8; 16]>,
+    digest_without_reports: OnceLock<[u8; 16]>,
 }
 
 impl Target {
@@ -58,6 +59,7 @@ impl Target {
             encoded,
             subject: OnceLock::new(),
             digest: OnceLock::new(),
+            digest_without_reports: OnceLock::new(),
         })
     }
 
@@ -80,6 +82,7 @@ impl Target {
             encoded,
             subject: OnceLock::new(),
             digest: OnceLock::new(),
+            digest_without_reports: OnceLock::new(),
         })
     }
 
@@ -102,18 +105,35 @@ impl Target {
 
     /// Tells this version of the target from every other.
     pub fn digest(&self) -> [u8; 16] {
-        *self.digest.get_or_init(|| {
-            let hash = Sha256::digest(&self.encoded);
-            std::array::from_fn(|index| hash[index])
+        *self.digest.get_or_init(|| digest(&self.encoded))
+    }
+
+    /// The same for versions of a cluster that differ only in their resources and conditions.
+    pub fn digest_without_reports(&self) -> [u8; 16] {
+        *self.digest_without_reports.get_or_init(|| {
+            let mut cluster = self.to_cluster();
+            if let Some(pb::managed_cluster::Status { capacity, allocatable, conditions, .. }) = &mut cluster.status {
+                capacity.clear();
+                allocatable.clear();
+                conditions.clear();
+            }
+            digest(&cluster.encode_to_vec())
         })
     }
 
     pub fn subject(&self) -> &cel::Subject {
-        self.subject.get_or_init(|| {
-            match pb::Object::decode(self.encoded.clone()).ok().and_then(|object| object.kind) {
-                Some(pb::object::Kind::ManagedCluster(cluster)) => cel::Subject::new(&cluster),
-                _ => cel::Subject::new(&pb::ManagedCluster::default()),
-            }
-        })
+        self.subject.get_or_init(|| cel::Subject::new(&self.to_cluster()))
     }
+
+    fn to_cluster(&self) -> pb::ManagedCluster {
+        match pb::Object::decode(self.encoded.clone()).ok().and_then(|object| object.kind) {
+            Some(pb::object::Kind::ManagedCluster(cluster)) => cluster,
+            _ => pb::ManagedCluster::default(),
+        }
+    }
+}
+
+fn digest(bytes: &[u8]) -> [u8; 16] {
+    let hash = Sha256::digest(bytes);
+    std::array::from_fn(|index| hash[index])
 }

@@ -18,14 +18,16 @@ use sha2::{Digest as _, Sha256};
 
 use super::{AddOns, Update};
 use crate::{
-    cel::Program,
+    cel::{Field, Program},
     model::{Placement, Target},
     proto::add_on_placement_score::Score,
 };
 
 /// What all the CEL of one decision may cost, cached or not. It is some seconds of work.
 pub const MAX_CEL_STEPS: usize = if cfg!(test) { 2_000_000 } else { 500_000_000 };
-/// The least that an attempt adds to the cache before it may halt, so that every decision ends.
+/// A decision that has cost this much and is not finished may be long work, which nobody else should wait behind.
+const LONG_WORK_STEPS: usize = MAX_CEL_STEPS / 100;
+/// The least that an attempt adds to the cache before it may halt, so that each gets further than the last.
 const STEPS_BETWEEN_TIME_CHECKS: usize = 20_000;
 /// A result that cost this much is worth its memory even after its decision is made.
 const COSTLY_STEPS: usize = 2_000;
@@ -126,7 +128,11 @@ impl<'a> CelEvaluator<'a> {
         let Seen { cache, new, .. } = &mut progress.programs[index];
 
         let scores = if program.reads_scores() { add_ons.of_cluster(&cluster.name) } else { vec![] };
-        let digest = if scores.is_empty() { cluster.digest() } else { with_scores(cluster.digest(), &scores) };
+        // Reports change these fields all the time, and must not undo the work done for an expression that ignores them.
+        let reads_reports =
+            program.reads().iter().any(|it| matches!(it, Field::Capacity | Field::Allocatable | Field::Conditions));
+        let digest = if reads_reports { cluster.digest() } else { cluster.digest_without_reports() };
+        let digest = if scores.is_empty() { digest } else { with_scores(digest, &scores) };
         let cached = new.get(&digest).cloned().or_else(|| cache.as_ref()?.results().get(&digest).cloned());
         let Evaluated { result, steps } = cached.unwrap_or_else(|| {
             let (result, steps) = program.evaluate_with_cost(cluster.subject(), &scores);
@@ -142,6 +148,10 @@ impl<'a> CelEvaluator<'a> {
             progress.halt = self.out_of_time.is_some_and(|is_up| is_up()).then_some(CelHalt::OutOfTime);
         }
         result
+    }
+
+    pub fn is_long_work(&self) -> bool {
+        self.progress.borrow().steps > LONG_WORK_STEPS
     }
 
     /// Says whether its answers were real, and caches those that will be wanted again: all of them if it halted, and

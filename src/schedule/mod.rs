@@ -25,6 +25,6 @@ pub use profile::Profile;
 pub use query::{FilterResult, Query};
 pub use rejection::Rejection;
 pub use score::{AllocatableRange, Ranking};
-pub use select::select;
+pub use select::{is_within_skew, select};
 pub use summary::summarize;
 pub use tolerance::{TaintDeadline, deadlines};

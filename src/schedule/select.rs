@@ -1,6 +1,6 @@
 //! Picks a placement's clusters from the feasible ones: the best, as far as its spread constraints allow.
 
-use super::{Query, Slots, spread::Spreading};
+use super::{Query, Slot, Slots, Targets, spread::Spreading};
 use crate::model::Spread;
 
 /// Up to `count` of the `feasible` clusters, to join those that are `taken`.
@@ -23,4 +23,11 @@ pub fn select(query: &Query<'_>, feasible: &Slots, taken: &Slots, count: usize, 
         return ranked[..count].iter().collect();
     }
     spreading.pick(count).into_iter().map(|rank| ranked[rank as usize]).collect()
+}
+
+/// Whether one cluster could be the next to join those that are `taken`, as far as the `DoNotSchedule` spreads go.
+pub fn is_within_skew(clusters: &Targets, spreads: &[Spread], feasible: &Slots, taken: &Slots, slot: Slot) -> bool {
+    let ranked: Vec<Slot> =
+        [slot].into_iter().chain((feasible - taken).iter().filter(|other| *other != slot)).collect();
+    Spreading::new(clusters, spreads, &ranked, feasible, taken).allowed().contains(0)
 }

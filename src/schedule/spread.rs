@@ -59,13 +59,16 @@ impl<'a> Spreading<'a> {
         picks
     }
 
+    /// The clusters that keep every `DoNotSchedule` skew.
+    pub fn allowed(&self) -> Ranks {
+        let strict = self.constraints.iter().filter(|constraint| constraint.spread.strict);
+        strict.fold(self.unpicked.clone(), |allowed, constraint| allowed & &constraint.within_skew)
+    }
+
     /// The best cluster that keeps every `DoNotSchedule` skew. Each other constraint, in its order, narrows the choice
     /// to the clusters that keep its skew, or failing that to those that have its key, unless that would leave none.
     fn next_pick(&self) -> Option<u32> {
-        let mut choice = self.unpicked.clone();
-        for strict in self.constraints.iter().filter(|constraint| constraint.spread.strict) {
-            choice &= &strict.within_skew;
-        }
+        let mut choice = self.allowed();
         for soft in self.constraints.iter().filter(|constraint| !constraint.spread.strict) {
             if let Some(better) = [&soft.within_skew, &soft.with_key].into_iter().find(|it| !it.is_disjoint(&choice)) {
                 choice &= better;

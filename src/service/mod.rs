@@ -6,7 +6,7 @@
 mod budget;
 mod call;
 mod error;
-mod fair_queue;
+mod fair_semaphore;
 mod fleet;
 pub mod limits;
 mod moves;

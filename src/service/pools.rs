@@ -3,7 +3,7 @@
 //! Three things keep a caller's costly questions from delaying anything else:
 //!
 //! - Heartbeats, requests and questions have separate pools, so none queues behind another.
-//! - Within a pool, callers are served in turn ([`FairQueue`]).
+//! - Within a pool, callers are served in turn ([`FairSemaphore`]).
 //! - Questions run at a lower priority, so the kernel gives the processor to the writer first.
 
 use std::{num::NonZero, sync::LazyLock, thread::available_parallelism};
@@ -15,7 +15,7 @@ use tracing::Span;
 use super::{
     call::Call,
     error::Error,
-    fair_queue::FairQueue,
+    fair_semaphore::FairSemaphore,
     limits::{CALL_BYTES, KIB, MIB, QUEUED_QUESTION_BYTES},
 };
 
@@ -62,11 +62,11 @@ impl Cost {
 }
 
 pub struct CpuPools {
-    heartbeats: FairQueue,
-    requests: FairQueue,
-    large_requests: FairQueue,
-    questions: FairQueue,
-    large_questions: FairQueue,
+    heartbeats: FairSemaphore,
+    requests: FairSemaphore,
+    large_requests: FairSemaphore,
+    questions: FairSemaphore,
+    large_questions: FairSemaphore,
 }
 
 impl CpuPools {
@@ -74,11 +74,11 @@ impl CpuPools {
         let cores = available_parallelism().map_or(1, NonZero::get);
         // Large work is also what takes memory, so its pools do not grow with the machine.
         Self {
-            heartbeats: FairQueue::new(cores),
-            requests: FairQueue::new(cores),
-            large_requests: FairQueue::new(1),
-            questions: FairQueue::new(cores).with_bytes_per_flow(QUEUED_QUESTION_BYTES),
-            large_questions: FairQueue::new(1).with_bytes_per_flow(QUEUED_QUESTION_BYTES),
+            heartbeats: FairSemaphore::new(cores),
+            requests: FairSemaphore::new(cores),
+            large_requests: FairSemaphore::new(1),
+            questions: FairSemaphore::new(cores).with_bytes_per_flow(QUEUED_QUESTION_BYTES),
+            large_questions: FairSemaphore::new(1).with_bytes_per_flow(QUEUED_QUESTION_BYTES),
         }
     }
 

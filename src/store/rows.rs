@@ -95,6 +95,7 @@ impl Rows {
         }
     }
 
+    /// One commit may hold several edits of a target, so its rows come from comparing the two ends.
     fn taints(&mut self, target: &ObjectKey, before: Option<&Stored>, after: Option<&Stored>) {
         let [before, after] = [before, after].map(|stored| stored.map_or(&[][..], |stored| stored.object.taints()));
         for ordinal in (0..before.len().max(after.len())).filter(|&ordinal| before.get(ordinal) != after.get(ordinal)) {

@@ -87,9 +87,12 @@ pub fn rollback<'p>(
         let is_coming = |cluster: &String| {
             now.summary.moves.iter().any(|it| it.to == *cluster) || now.summary.proposed_clusters.contains(cluster)
         };
-        let missing =
-            shares.keys().filter(|cluster| !now.targets.contains_key(cluster.as_str()) && !is_coming(cluster));
-        let clusters: Vec<String> = missing.cloned().collect();
+        // Shares can be compared only if the placement has not been scaled since.
+        let has = intended_shares(now);
+        let is_same_size = has.values().sum::<u32>() == shares.values().sum::<u32>();
+        let is_restored =
+            |cluster: &String| has.get(cluster).is_some_and(|share| !is_same_size || *share >= shares[cluster]);
+        let clusters: Vec<String> = shares.keys().filter(|it| !is_restored(it) && !is_coming(it)).cloned().collect();
         if !clusters.is_empty() {
             unrestored.push(Unrestored { namespace: key.namespace.to_string(), name: key.name.to_string(), clusters });
         }

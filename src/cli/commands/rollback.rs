@@ -44,7 +44,10 @@ impl Rollback {
         let answer = self.common.client()?.rollback(request).await?;
         output::warnings(&answer.warnings);
         for Unrestored { namespace, name, clusters } in &answer.unrestored {
-            output::warning(format!("{namespace}/{name} cannot go back to {}; explain says why", show::some(clusters)));
+            output::warning(format!(
+                "{namespace}/{name} cannot wholly go back to {}; explain says why",
+                show::some(clusters)
+            ));
         }
         show::disruption::warn(answer.disruption, dry_run);
         self.common.output.print(&answer, || {

@@ -21,7 +21,7 @@ pub fn workload(decision: &Decision) -> String {
 /// "3 replicas, expires in 4m10s", or why the target is held. `None` if there is nothing to say of it.
 pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
     let deadline = target.expires_at.map(|at| time::relative(time::of(at), now));
-    let fate = match (target.held(), target.phase()) {
+    let outlook = match (target.held(), target.phase()) {
         (Hold::Brake, _) => Some("held by the brake".to_owned()),
         (Hold::NoReplacement, _) => Some("held for want of a replacement".to_owned()),
         (Hold::Approval, _) => Some("held for approval".to_owned()),
@@ -31,7 +31,7 @@ pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
     };
     let replicas = (target.replicas > 0).then(|| counted(target.replicas as usize, "replica"));
     let joining = (target.phase() == Phase::Joining).then(|| "joining".to_owned());
-    let terms: Vec<_> = [replicas, joining, fate].into_iter().flatten().collect();
+    let terms: Vec<_> = [replicas, joining, outlook].into_iter().flatten().collect();
     (!terms.is_empty()).then(|| terms.join(", "))
 }
 

@@ -1,7 +1,8 @@
 //! Working off what earlier batches deferred, in turns, so that nobody's long work holds up another's.
 
 use super::{
-    pass, pending,
+    pass::{self, Leftovers},
+    pending,
     scheduler::{Scheduler, TASKS_PER_COMPLETION},
 };
 use crate::{
@@ -99,7 +100,8 @@ fn scan(scheduler: &mut Scheduler<'_>) {
         None => (deferred.get_max().map(|(since, _)| *since).unwrap_or_default(), WorkloadKey::default()),
     };
     let changes = deferred.range(..=through).flat_map(|(_, changes)| changes.0.iter());
-    let next = pass::run(scheduler, changes, &from).scan_from;
+    let Leftovers { scan_from: next, items, .. } = pass::run(scheduler, changes, &from);
+    pass::defer(scheduler, items);
     if next.is_none() {
         scheduler.emit(Event::ClusterChangesCompleted(through));
     }

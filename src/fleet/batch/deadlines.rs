@@ -36,7 +36,7 @@ pub fn fire(scheduler: &mut Scheduler<'_>) {
             mark_due_evictions(scheduler);
             let mut leftovers = pass::run(scheduler, [], &WorkloadKey::default()).items;
             // An eviction that is left stays due. But one with CEL may take many batches, and would hold up later ones.
-            leftovers.retain(|(key, _)| uses_cel(scheduler.fleet(), key));
+            leftovers.retain(|(key, _)| may_be_interrupted(scheduler.fleet(), key));
             pass::defer(scheduler, leftovers);
         }
         if scheduler.fleet().revision() == revision || scheduler.is_out_of_time() {
@@ -68,7 +68,7 @@ fn fire_timers(scheduler: &mut Scheduler<'_>) -> bool {
 fn mark_due_evictions(scheduler: &mut Scheduler<'_>) {
     let now = scheduler.now;
     let (fleet, impact) = scheduler.split();
-    let is_in_backlog = |key| fleet.task(key).is_some_and(|task| task.urgent) && uses_cel(fleet, key);
+    let is_in_backlog = |key| fleet.task(key).is_some_and(|task| task.urgent) && may_be_interrupted(fleet, key);
     let paced = fleet.deadlines().paced.get_min().filter(|_| fleet.next_paced_eviction() <= now);
     let paced = paced.filter(|eviction| !is_in_backlog(&eviction.workload));
     let due = fleet.deadlines().upcoming.iter().take_while(|eviction| eviction.deadline <= now);
@@ -98,8 +98,10 @@ fn mark_due_evictions(scheduler: &mut Scheduler<'_>) {
     }
 }
 
-fn uses_cel(fleet: &Fleet, key: &WorkloadKey) -> bool {
-    fleet.workload(key).and_then(|stored| stored.object.placement()).is_some_and(|placement| placement.uses_cel())
+/// Whether its plan can run CEL: its own, or that of a placement to which affinity ties it.
+fn may_be_interrupted(fleet: &Fleet, key: &WorkloadKey) -> bool {
+    fleet.placement(key).is_some_and(|placement| placement.uses_cel() || !placement.affinities.is_empty())
+        || fleet.dependents().followers_of(key).next().is_some()
 }
 
 fn cause_of(

@@ -7,7 +7,7 @@ use crate::{
     fleet::{
         dirty::WorkItem,
         impact::{Scan, Step},
-        plan::Pass,
+        plan::{Interrupted, Pass},
     },
     model::WorkloadKey,
 };
@@ -27,23 +27,27 @@ impl<'a> Decider<'a> {
     }
 
     pub fn decide_or_leave(&mut self, scheduler: &mut Scheduler<'_>, key: WorkloadKey, item: WorkItem) {
-        if !self.decide(scheduler, &key, &item) {
+        if self.decide(scheduler, &key, &item).is_err() {
             self.leftovers.push((key, item));
         }
     }
 
-    /// Says whether the workload was decided.
-    fn decide(&mut self, scheduler: &mut Scheduler<'_>, key: &WorkloadKey, item: &WorkItem) -> bool {
+    fn decide(&mut self, scheduler: &mut Scheduler<'_>, key: &WorkloadKey, item: &WorkItem) -> Result<(), Interrupted> {
         let has_time = !(self.has_begun && scheduler.is_out_of_time());
         self.has_begun = true;
-        has_time && scheduler.decide(key, item.clone(), &self.pass).is_ok()
+        if has_time {
+            scheduler.decide(key, item.clone(), &self.pass)
+        } else {
+            Err(Interrupted { is_long_work: false })
+        }
     }
 
     /// Decides the placements that the scan finds, each after those of `in_name_order` that come before it. A placement
     /// that is in `later` keeps its place there. Gives the placement from which the scan must go on, if it stops short.
     ///
-    /// The scan's own work is never left by name: there may be tens of thousands of placements to look at, of which few
-    /// will move.
+    /// The scan's own work is not left by name: there may be tens of thousands of placements to look at, of which few
+    /// will move. The exception is one whose CEL is long work. Every namespace shares the scan, so that one is left to its
+    /// own namespace's turns.
     pub fn decide_scanned(
         &mut self,
         scheduler: &mut Scheduler<'_>,
@@ -71,8 +75,10 @@ impl<'a> Decider<'a> {
                 continue;
             }
             let item = in_name_order.get(&key).cloned().into_iter().chain([found]).reduce(WorkItem::merged_with)?;
-            if !self.decide(scheduler, &key, &item) {
-                return Some(key);
+            match self.decide(scheduler, &key, &item) {
+                Ok(()) => {}
+                Err(Interrupted { is_long_work: true }) => self.leftovers.push((key.clone(), item)),
+                Err(Interrupted { is_long_work: false }) => return Some(key),
             }
             in_name_order.remove(&key);
         }

@@ -128,7 +128,7 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
     }
     if let Some(placement) = before.and_then(Object::placement).filter(|_| is_changed) {
         let (fleet, impact) = scheduler.split();
-        impact.before_placement_edit(fleet, placement, &cause);
+        impact.before_placement_edit(fleet, &key, placement, &cause);
     }
     if is_changed {
         scheduler.emit(Event::Put(object.clone()));

@@ -96,7 +96,7 @@ fn try_in_order(
         && let Some(next) = attempts.0.first_entry()
     {
         has_begun = true;
-        let ahead = next.get().item.as_ref().and_then(|_| untried_ahead_of(scheduler, next.key()));
+        let ahead = untried_ahead_of(scheduler, next.key());
         let (order, Attempt { item, retry }) = ahead.map_or_else(|| next.remove_entry(), |it| (it, Attempt::default()));
         let only_hinted_nodes = item.is_none() && retry.as_ref().is_some_and(|retry| retry.only_hinted_nodes);
         let pass = Pass { nodes: only_hinted_nodes.then_some(&hinted_nodes), ..pass };

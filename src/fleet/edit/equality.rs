@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use prost_types::{Value, value::Kind::StringValue};
 
 use crate::{
-    model::Quantity,
+    model::Settings,
     proto::{
         self as pb,
         cluster_queue::{QueueingStrategy, StopPolicy},
@@ -17,6 +17,7 @@ use crate::{
         spread_constraint::WhenUnsatisfiable,
         toleration::Operator,
     },
+    quantity::Quantity,
 };
 
 type Quantities = BTreeMap<String, String>;
@@ -29,6 +30,9 @@ pub fn keep_stored_spelling(stated: &mut pb::Object, stored: &pb::Object) {
                 keep_quantities(&mut stated.capacity, &stored.capacity);
                 keep_quantities(&mut stated.allocatable, &stored.allocatable);
             }
+        }
+        (Some(Stated::Namespace(stated)), Some(Stated::Namespace(stored))) => {
+            keep(&mut stated.metadata, &stored.metadata, |it| drop(it.labels.remove(Settings::NAMESPACE_LABEL)))
         }
         (Some(Stated::ManagedCluster(stated)), Some(Stated::ManagedCluster(stored))) => {
             if let (Some(stated), Some(stored)) = (&mut stated.status, &stored.status) {

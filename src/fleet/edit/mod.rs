@@ -60,7 +60,11 @@ impl Editor<'_> {
             (Body::Target(_), Some(stored)) => {
                 let mut report = stated.to_message();
                 let mut message = stored.object.to_message();
-                self.settle_status(stated.key(), &mut report, Some(&message));
+                // A cluster that reports nothing but claims withdraws its last one with an empty status.
+                let is_withdrawal = Status::of(&report) == Status::Empty && status::has_only_claims(&message);
+                if !is_withdrawal {
+                    self.settle_status(stated.key(), &mut report, Some(&message));
+                }
                 equality::keep_stored_spelling(&mut report, &message);
                 status::copy(&report, &mut message);
                 stored.object.revise(&message)

@@ -68,3 +68,11 @@ pub fn lacks_pods(object: &pb::Object) -> bool {
     let Some(Stated::Node(pb::Node { status: Some(status), .. })) = &object.kind else { return false };
     !status.allocatable.is_empty() && !status.allocatable.contains_key(PODS)
 }
+
+/// Whether it is a cluster whose status lists no resources, which an empty status could wipe.
+pub fn has_only_claims(object: &pb::Object) -> bool {
+    let Some(Stated::ManagedCluster(pb::ManagedCluster { status: Some(status), .. })) = &object.kind else {
+        return false;
+    };
+    status.capacity.is_empty() && status.allocatable.is_empty()
+}

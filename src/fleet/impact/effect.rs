@@ -51,7 +51,7 @@ impl<'a> ChangedClusters<'a> {
                 kinds.extend(before.subject().differences(after.subject()).into_iter().map(TargetChange::Cel));
             }
             kinds.retain(|kind| fleet.specs().has_readers(kind));
-            if !kinds.is_empty() {
+            if !kinds.is_empty() || change.evicts {
                 let add_ons_before = add_ons(&change.scores);
                 groups.entry(kinds).or_default().push(ChangedCluster { change, before, after, add_ons_before });
             }

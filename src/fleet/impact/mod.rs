@@ -14,9 +14,13 @@ pub use self::{
     requeue::RequeueHints,
     scan::{Scan, Step},
 };
-use super::{cluster_change::ClusterChange, dirty::DirtySet, state::Fleet};
+use super::{
+    cluster_change::ClusterChange,
+    dirty::{DirtySet, WorkItem},
+    state::Fleet,
+};
 use crate::{
-    model::{Object, ObjectKey, Placement, Revision},
+    model::{Object, ObjectKey, Placement, Revision, WorkloadKey},
     proto::{Cause, stored::Delta},
     schedule::TargetDiff,
 };
@@ -64,9 +68,14 @@ impl Impact {
     }
 
     /// A placement whose replicas are about to ask for less, or for nothing, leaves room.
-    pub fn before_placement_edit(&mut self, fleet: &Fleet, placement: &Placement, cause: &Cause) {
+    pub fn before_placement_edit(&mut self, fleet: &Fleet, key: &WorkloadKey, placement: &Placement, cause: &Cause) {
         if placement.replicas.is_some() {
             dependents::mark_those_wanting_room(fleet, cause, &mut self.dirty);
+            let clusters = fleet.decision(key).into_iter().flat_map(|decision| decision.targets.keys());
+            for other in clusters.flat_map(|cluster| fleet.dependents().awaiting(cluster)).filter(|other| *other != key)
+            {
+                self.dirty.add(other, WorkItem::repair(cause));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The placements that an edit touches for certain: the occupants of a cluster, and those whose sets changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Edit, Edits, effect::ChangedClusters};
 use crate::{
@@ -15,6 +15,10 @@ use crate::{
     schedule::{TargetChange, members},
 };
 
+/// Each placement that is marked dirty may become a row of the backlog, all in one commit. Past this many, the scan finds
+/// them instead. It is low in tests, so that small fleets take both ways.
+const MAX_EVICTED_BY_NAME: usize = if cfg!(test) { 4 } else { 2048 };
+
 pub fn mark_dirty(edits: &Edits<'_>, dirty: &mut DirtySet) {
     let is_of_sets = |edit: &&Edit| matches!(edit.key.kind, Kind::ManagedClusterSet | Kind::ManagedClusterSetBinding);
     let of_sets: Vec<_> = edits.edits.iter().filter(is_of_sets).collect();
@@ -22,7 +26,8 @@ pub fn mark_dirty(edits: &Edits<'_>, dirty: &mut DirtySet) {
         mark_those_with_other_sets(edits, &of_sets, dirty);
     }
     let of_clusters = || edits.edits.iter().filter(|edit| edit.key.kind == Kind::ManagedCluster);
-    for edit in of_clusters().filter(|edit| edit.diff.may_evict()) {
+    let is_left_to_scan = is_mass_eviction(edits);
+    for edit in evicting(edits).filter(|_| !is_left_to_scan) {
         dirty.clusters.insert(edit.key.name.clone());
         for placement in edits.after.targets(TargetKind::Cluster).occupants(&edit.key.name) {
             dirty.add(placement, WorkItem::repair(&edit.cause).urgent().only_dirty_clusters());
@@ -37,7 +42,7 @@ pub fn mark_dirty(edits: &Edits<'_>, dirty: &mut DirtySet) {
 }
 
 /// The changes to clusters and their add-on scores that some placement reads.
-pub fn cluster_changes(Edits { before, after, edits }: &Edits<'_>) -> Vec<ClusterChange> {
+pub fn cluster_changes(all @ Edits { before, after, edits }: &Edits<'_>) -> Vec<ClusterChange> {
     fn with_cluster(edit: &Edit) -> Option<(&Name, &Edit)> {
         match edit.key.kind {
             Kind::ManagedCluster => Some((&edit.key.name, edit)),
@@ -46,15 +51,29 @@ pub fn cluster_changes(Edits { before, after, edits }: &Edits<'_>) -> Vec<Cluste
         }
     }
     let first_edits: BTreeMap<_, _> = edits.iter().rev().filter_map(with_cluster).collect();
+    let is_left_to_scan = is_mass_eviction(all);
+    let evicting: BTreeSet<_> = evicting(all).filter(|_| is_left_to_scan).map(|edit| &edit.key.name).collect();
     let change = |(name, edit): (&Name, &Edit)| ClusterChange {
         revision: edit.revision,
         name: name.clone(),
         cluster: before.object(&ObjectKey::global(Kind::ManagedCluster, name.clone())).map(|it| it.object.clone()),
         scores: before.objects_in(Kind::AddOnPlacementScore, name).map(|stored| stored.object.clone()).collect(),
         cause: edit.cause.clone(),
+        evicts: evicting.contains(name),
     };
     let changes: Vec<_> = first_edits.into_iter().map(change).collect();
     if changes.is_empty() { changes } else { ChangedClusters::new(after, &changes).changes().cloned().collect() }
+}
+
+fn evicting<'a>(edits: &Edits<'a>) -> impl Iterator<Item = &'a Edit> + use<'a> {
+    edits.edits.iter().filter(|edit| edit.key.kind == Kind::ManagedCluster && edit.diff.may_evict())
+}
+
+/// Under pacing there is none, since the oldest deadline must go first and a scan goes by name.
+fn is_mass_eviction(edits: &Edits<'_>) -> bool {
+    let clusters = edits.after.targets(TargetKind::Cluster);
+    let mut occupants = evicting(edits).flat_map(|edit| clusters.occupants(&edit.key.name));
+    edits.after.settings().eviction_interval.is_none() && occupants.nth(MAX_EVICTED_BY_NAME).is_some()
 }
 
 fn mark_those_with_other_sets(Edits { before, after, .. }: &Edits<'_>, edits: &[&Edit], dirty: &mut DirtySet) {

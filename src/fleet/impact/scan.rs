@@ -2,13 +2,13 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BinaryHeap, HashMap},
+    collections::{BTreeMap, BinaryHeap, HashMap},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use super::effect::{ChangedClusters, Effects, Seen};
 use crate::{
-    fleet::{dirty::WorkItem, state::Fleet},
+    fleet::{cluster_change::ClusterChange, dirty::WorkItem, state::Fleet},
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
     schedule::{CelEvaluator, CelHalt, Context},
 };
@@ -27,6 +27,8 @@ pub struct Scan<'a> {
     /// Each gives placements in name order: either one source has them all, or there is one for each spec.
     sources: Vec<(Source<'a>, Option<&'a Placement>)>,
     is_by_spec: bool,
+    /// The changes whose clusters' occupants must be repaired, whatever their specs read.
+    evicting: BTreeMap<&'a Name, &'a ClusterChange>,
     /// The next placement of each source.
     heads: BinaryHeap<Reverse<(WorkloadKey, usize)>>,
     seen: HashMap<&'a [u8], Vec<Seen<'a>>>,
@@ -63,8 +65,9 @@ impl<'a> Scan<'a> {
             vec![Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))))]
         };
         let sources = sources.into_iter().map(|source| (source, None)).collect();
+        let evicting = changed.changes().filter(|change| change.evicts).map(|change| (&change.name, change)).collect();
         let (heads, seen, effects) = Default::default();
-        let mut scan = Self { fleet, changed, now, out_of_time, sources, is_by_spec, heads, seen, effects };
+        let mut scan = Self { fleet, changed, now, out_of_time, sources, is_by_spec, evicting, heads, seen, effects };
         (0..scan.sources.len()).for_each(|source| scan.advance(source));
         scan
     }
@@ -77,19 +80,35 @@ impl<'a> Scan<'a> {
     pub fn step(&mut self) -> Step {
         let Some(Reverse((key, source))) = self.heads.pop() else { return Step::Unaffected };
         let Some(placement) = self.sources[source].1 else { return Step::Unaffected };
-        let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement))) {
-            Ok(Ok(item)) => item.map_or(Step::Unaffected, Step::Affected),
-            Ok(Err(CelHalt::OutOfTime)) => Step::Interrupted,
-            // Deciding it shows whether it must be set aside.
-            Ok(Err(CelHalt::TooCostly)) | Err(_) => {
+        let cel = CelEvaluator::limited(self.fleet.cel_caches(), self.out_of_time);
+        let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement, &cel))) {
+            Ok(Ok(item)) => {
+                let item = self.eviction(&key).into_iter().chain(item).reduce(WorkItem::merged_with);
+                item.map_or(Step::Unaffected, Step::Affected)
+            }
+            Ok(Err(CelHalt::OutOfTime)) if !cel.is_long_work() => Step::Interrupted,
+            // The scan cannot wait for such a test. Deciding the placement also shows whether it must be set aside.
+            Ok(Err(CelHalt::OutOfTime | CelHalt::TooCostly)) | Err(_) => {
                 self.changed.changes().next().map_or(Step::Unaffected, |it| Step::Affected(WorkItem::afresh(&it.cause)))
             }
         };
         let is_spec_unaffected = self.seen.get(&*placement.encoded_spec).is_some_and(Vec::is_empty);
-        if !(self.is_by_spec && is_spec_unaffected) {
+        if !(self.is_by_spec && is_spec_unaffected && self.evicting.is_empty()) {
             self.advance(source);
         }
         step
+    }
+
+    fn eviction(&self, key: &WorkloadKey) -> Option<WorkItem> {
+        if self.evicting.is_empty() {
+            return None;
+        }
+        let targets = &self.fleet.decision(key)?.targets;
+        let change = match targets.len() < self.evicting.len() {
+            true => targets.keys().find_map(|name| self.evicting.get(name)),
+            false => self.evicting.values().find(|change| targets.contains_key(&change.name)),
+        };
+        Some(WorkItem::repair(&change?.cause).urgent().only_dirty_clusters())
     }
 
     fn advance(&mut self, index: usize) {
@@ -100,12 +119,16 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn test(&mut self, key: &WorkloadKey, placement: &'a Placement) -> Result<Option<WorkItem>, CelHalt> {
+    fn test(
+        &mut self,
+        key: &WorkloadKey,
+        placement: &'a Placement,
+        cel: &CelEvaluator<'_>,
+    ) -> Result<Option<WorkItem>, CelHalt> {
         let Self { fleet, changed, now, .. } = *self;
         let spec = &*placement.encoded_spec;
-        let cel = CelEvaluator::limited(fleet.cel_caches(), self.out_of_time);
         if !self.seen.contains_key(spec) {
-            let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), &cel, now);
+            let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
             let seen = changed.seen_by(&context, placement);
             cel.finish()?;
             self.seen.insert(spec, seen);
@@ -113,7 +136,7 @@ impl<'a> Scan<'a> {
         let Some(seen) = self.seen.get(spec).filter(|seen| !seen.is_empty()) else { return Ok(None) };
         let group = (spec, key.namespace.clone());
         if !self.effects.contains_key(&group) {
-            let effects = Effects::of(fleet, &cel, key, placement, seen, now);
+            let effects = Effects::of(fleet, cel, key, placement, seen, now);
             cel.finish()?;
             self.effects.insert(group.clone(), effects);
         }

@@ -42,7 +42,9 @@ pub struct Pass<'a> {
 }
 
 /// Time ran out in the middle of a placement's CEL. The results so far are cached, so another attempt gets further.
-pub struct Interrupted;
+pub struct Interrupted {
+    pub is_long_work: bool,
+}
 
 /// Plans one workload's decision, and with it those of the placements that affinity ties to it.
 ///
@@ -103,7 +105,7 @@ fn propose_or_set_aside(
     let set_aside = |reason, why: &str| Ok(Proposal::set_aside(fleet, key, reason, why, pass.now));
     let proposal = catch_unwind(AssertUnwindSafe(|| propose(fleet, key, item, cel, pass)));
     match (proposal, cel.finish()) {
-        (_, Err(CelHalt::OutOfTime)) => Err(Interrupted),
+        (_, Err(CelHalt::OutOfTime)) => Err(Interrupted { is_long_work: cel.is_long_work() }),
         (_, Err(CelHalt::TooCostly)) => set_aside(
             Decision::CEL_TOO_COSTLY,
             &format!("its CEL costs more than {MAX_CEL_STEPS} steps over all clusters"),

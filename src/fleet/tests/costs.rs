@@ -39,9 +39,12 @@ fn a_field_that_no_placement_reads_costs_nothing_for_each_spec() {
 #[test]
 fn a_new_taint_costs_only_the_occupants_of_its_cluster() {
     let mut world = fleet_with(&json!({}));
-    let events = world.run(&taint("c1", "outage:NoSelect", world.now));
-    assert_eq!(deltas(&events).len(), PLACEMENTS / 10);
-    assert!(world.time_checks <= PLACEMENTS / 10, "{}", world.time_checks);
+    let occupants = ["a", "b", "c"].map(|name| placement(name, selecting(1, json!({"env": "edge"}))));
+    world.run(&apply(occupants.into_iter().chain([cluster("edge", json!({"env": "edge"}))])));
+    world.time_checks = 0;
+    let events = world.run(&taint("edge", "outage:NoSelect", world.now));
+    assert_eq!(deltas(&events).len(), 3);
+    assert!(world.time_checks <= 3, "{}", world.time_checks);
 }
 
 #[test]
@@ -62,6 +65,17 @@ fn a_scan_that_is_cut_short_is_stored_by_its_cause_and_names_no_placement() {
     assert!(events.iter().any(|event| matches!(event, Event::ClusterChangesDeferred(_))));
     let logged: usize = events.iter().map(|event| event.encode().len()).sum();
     assert!(logged < 1000, "{logged} bytes");
+}
+
+#[test]
+fn a_mass_eviction_is_stored_by_its_cause_too() {
+    let mut world = fleet_with(&by_memory());
+    let home = world.targets("app-0")[0].to_owned();
+    world.time_checks_allowed = 20;
+    let outcome = world.start(&taint(&home, "outage:NoSelect", world.now));
+    assert!(!outcome.is_settled_in(&world.fleet) && world.fleet.task(&key("app-99")).is_none());
+    world.settle();
+    assert!((0..PLACEMENTS).all(|index| world.targets(&format!("app-{index}")) != [&home]));
 }
 
 #[test]

@@ -89,6 +89,54 @@ fn a_deadline_does_not_wait_for_an_earlier_one_with_costly_cel() {
 }
 
 #[test]
+fn a_deadline_does_not_wait_for_an_earlier_one_whose_follower_has_costly_cel() {
+    let one = |name| placement(name, selecting(1, json!({})));
+    let mut world = World::with(clusters(40).chain([one("leader"), one("web")]));
+    world.run(&taint("c000", "drain:NoSelect", world.now.plus_seconds(1)));
+    world.run(&taint("c001", "drain:NoSelect", world.now.plus_seconds(2)));
+    world.time_checks_allowed = 1;
+    world.start(&apply([with(costly("follower"), "spec.affinity", json!([{"placement": "leader", "type": "Apart"}]))]));
+    world.now = world.now.plus_seconds(3);
+    for _ in 0..2 {
+        world.batch(|batch| batch.fire_deadlines());
+    }
+    assert_eq!((world.targets("leader"), world.targets("web")), (vec!["c000"], vec!["c002"]));
+}
+
+#[test]
+fn costly_cel_does_not_hold_up_the_scan_for_other_namespaces() {
+    let mut world = World::with(clusters(60).chain([
+        bound("a"),
+        bound("b"),
+        placement("b/web", selecting(1, json!({"geo": "eu"}))),
+    ]));
+    world.time_checks_allowed = 3;
+    world.start(&apply([costly("a/costly")]));
+    let outcome = world.start(&apply([cluster("new", json!({"geo": "eu"}))]));
+    while !outcome.is_settled_in(&world.fleet) {
+        world.tick();
+    }
+    assert_eq!((world.targets("a/costly"), world.targets("b/web")), (vec![], vec!["new"]));
+    world.settle();
+    assert_eq!(world.targets("a/costly").len(), 1);
+}
+
+#[test]
+fn reports_do_not_undo_the_work_of_cel_that_ignores_them() {
+    let report =
+        |cpu: usize| apply(clusters(10).map(|cluster| with(cluster, "status.allocatable", json!({"cpu": cpu}))));
+    let mut world = World::with([]);
+    world.run(&report(1));
+    world.time_checks_allowed = 1;
+    world.start(&apply([costly("costly")]));
+    for cpu in 2..60 {
+        world.start(&report(cpu));
+        world.tick();
+    }
+    assert_eq!(world.targets("costly"), ["c000"]);
+}
+
+#[test]
 fn a_placement_whose_cel_outgrows_the_limit_is_set_aside_and_keeps_its_cluster() {
     let mut world = World::with(clusters(2).chain([costly("costly")]));
     world.run(&apply(clusters(200)));

@@ -21,18 +21,18 @@ pub const MAX_LOCK_WAIT: Duration = Duration::from_secs(30);
 const LOCK_HELD_AFTER: Duration = Duration::from_secs(5);
 
 /// Why a batch cannot be acknowledged.
-pub enum Failure {
+pub enum CommitFailure {
     /// It is not stored and never will be, so it may be decided again.
     NotStored(store::Error),
     /// The store could not be asked whether it has the batch.
     OutcomeUnknown,
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Error {
+impl From<CommitFailure> for Error {
+    fn from(failure: CommitFailure) -> Error {
         match failure {
-            Failure::NotStored(error) => error.into(),
-            Failure::OutcomeUnknown => Error::OutcomeUnknown,
+            CommitFailure::NotStored(error) => error.into(),
+            CommitFailure::OutcomeUnknown => Error::OutcomeUnknown,
         }
     }
 }
@@ -67,14 +67,14 @@ pub async fn store(
     replica: &Replica,
     batch: &Decided,
     attempt: impl Future<Output = Result<(), CommitError>>,
-) -> Result<(), Failure> {
+) -> Result<(), CommitFailure> {
     let began = Instant::now();
     let _spans = observe::spans(batch.answers.spans(), &batch.events);
     let stored = match attempt.await {
         Ok(()) => Ok(()),
-        Err(CommitError::NotStored(error)) => Err(Failure::NotStored(error)),
+        Err(CommitError::NotStored(error)) => Err(CommitFailure::NotStored(error)),
         // Heartbeats and uptime leave no trace in the log, and it does no harm to store them twice.
-        Err(CommitError::InDoubt(error)) if batch.events.is_empty() => Err(Failure::NotStored(error)),
+        Err(CommitError::InDoubt(error)) if batch.events.is_empty() => Err(CommitFailure::NotStored(error)),
         Err(CommitError::InDoubt(error)) => resolve_in_doubt(replica, batch.head.position, error).await,
     };
     if stored.is_ok() && !batch.events.is_empty() {
@@ -88,7 +88,7 @@ pub async fn store(
 /// Looking is not enough, because the commit may still be on its way. So the writer first takes the lock, which waits for
 /// a transaction that holds it, and moves the head, which makes a late compare-and-swap fail. After that fence the commit
 /// is in the log under its random id, or never will be.
-async fn resolve_in_doubt(replica: &Replica, position: Position, cause: store::Error) -> Result<(), Failure> {
+async fn resolve_in_doubt(replica: &Replica, position: Position, cause: store::Error) -> Result<(), CommitFailure> {
     tracing::warn!(error = %cause, "a commit was not confirmed");
     replica.store.reconnect();
     let status = async {
@@ -97,11 +97,11 @@ async fn resolve_in_doubt(replica: &Replica, position: Position, cause: store::E
     };
     match status.await {
         Ok(CursorStatus::Retained) => Ok(()),
-        Ok(CursorStatus::Foreign) => Err(Failure::NotStored(cause)),
-        Ok(CursorStatus::Pruned) => Err(Failure::OutcomeUnknown),
+        Ok(CursorStatus::Foreign) => Err(CommitFailure::NotStored(cause)),
+        Ok(CursorStatus::Pruned) => Err(CommitFailure::OutcomeUnknown),
         Err(error) => {
             replica.note_write_error(&error);
-            Err(Failure::OutcomeUnknown)
+            Err(CommitFailure::OutcomeUnknown)
         }
     }
 }

@@ -9,7 +9,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::commit::{self, Failure, MAX_BATCH_WRITES};
+use super::commit::{self, CommitFailure, MAX_BATCH_WRITES};
 use crate::{
     fleet::{Action, Fleet},
     model::Time,
@@ -117,11 +117,11 @@ async fn store_and_answer(replica: &Replica, batch: Decided) -> Result<(), Work>
             Ok(())
         }
         // After a timeout, another try would keep the callers waiting as long again.
-        Err(failure @ (Failure::OutcomeUnknown | Failure::NotStored(store::Error::TimedOut))) => {
+        Err(failure @ (CommitFailure::OutcomeUnknown | CommitFailure::NotStored(store::Error::TimedOut))) => {
             commit::fail(replica, batch.answers.into_work(), &failure.into());
             Err(Work::default())
         }
-        Err(Failure::NotStored(_)) => Err(batch.answers.into_work()),
+        Err(CommitFailure::NotStored(_)) => Err(batch.answers.into_work()),
     }
 }
 

@@ -196,6 +196,7 @@ impl Targets {
         }
     }
 
+    /// A replica that replays the log has only the two versions, and not the typed change, so it compares them.
     fn replace(&mut self, slot: Slot, new: Option<Arc<Target>>) {
         let old = std::mem::replace(&mut self.targets[slot], new.clone());
         let (old, new) = (old.as_deref(), new.as_deref());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tonic::transport::{ClientTlsConfig, Endpoint};
 
 use super::calls::Client;
-use super::replica::{Bearer, Replica};
+use super::replica::{Bearer, ReplicaConnection};
 use super::retries::Replicas;
 use super::session::Session;
 
@@ -87,7 +87,8 @@ impl Builder {
     /// Outside a tokio runtime.
     pub fn build(self) -> Result<Client, Error> {
         let bearer = Bearer::new(self.token.as_deref()).map_err(|_| Error::Token)?;
-        let replicas = self.addresses.iter().map(|address| Ok(Replica::new(self.endpoint(address)?, bearer.clone())));
+        let replicas =
+            self.addresses.iter().map(|address| Ok(ReplicaConnection::new(self.endpoint(address)?, bearer.clone())));
         let replicas = Replicas::new(replicas.collect::<Result<_, Error>>()?).ok_or(Error::NoAddress)?;
         Ok(Client { session: Session::new(replicas, self.timeout, self.retry_for) })
     }

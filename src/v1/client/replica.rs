@@ -72,7 +72,7 @@ impl Connection {
 
 /// One of the client's addresses: a replica, or a load balancer in front of several.
 #[derive(Debug)]
-pub struct Replica {
+pub struct ReplicaConnection {
     address: String,
     endpoint: Endpoint,
     bearer: Bearer,
@@ -80,7 +80,7 @@ pub struct Replica {
     unreachable: Notify,
 }
 
-impl Replica {
+impl ReplicaConnection {
     pub fn new(endpoint: Endpoint, bearer: Bearer) -> Self {
         let endpoint = endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT);
         Self {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::replica::Replica;
+use super::replica::ReplicaConnection;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(40);
 const LONGEST_PAUSE: Duration = Duration::from_millis(640);
@@ -13,12 +13,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(640);
 /// Never empty.
 #[derive(Debug)]
 pub struct Replicas {
-    all: Vec<Replica>,
+    all: Vec<ReplicaConnection>,
     preferred: AtomicUsize,
 }
 
 impl Replicas {
-    pub fn new(all: Vec<Replica>) -> Option<Self> {
+    pub fn new(all: Vec<ReplicaConnection>) -> Option<Self> {
         (!all.is_empty()).then(|| Self { all, preferred: AtomicUsize::new(0) })
     }
 
@@ -38,7 +38,7 @@ pub struct Retries<'a> {
 }
 
 impl<'a> Retries<'a> {
-    pub fn replica(&self) -> &'a Replica {
+    pub fn replica(&self) -> &'a ReplicaConnection {
         &self.replicas.all[self.index]
     }
 

@@ -16,6 +16,14 @@ async fn an_empty_status_leaves_the_stored_one() {
 }
 
 #[tokio::test]
+async fn a_cluster_that_reports_only_claims_can_withdraw_its_last() {
+    let claiming = |claims| cluster("c").set("status.clusterClaims", claims);
+    let berth = serving(claiming(json!([{"name": "pci", "value": "yes"}]))).await;
+    let output = berth.run(&["apply", "-f", "-", "--status-only"], &claiming(json!([])).text()).await;
+    assert_eq!(output.success(), "cluster/c configured\n");
+}
+
+#[tokio::test]
 async fn a_node_with_only_a_capacity_can_allocate_that_much() {
     let berth = serving(node("a").set("status.capacity", json!({"cpu": "1", "pods": "9"}))).await;
     berth.apply([app("first", "1"), app("second", "1")]).await;

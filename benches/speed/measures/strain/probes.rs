@@ -19,7 +19,7 @@ use crate::{
 const PER_SECOND: usize = 50;
 const PERIOD: Duration = Duration::from_millis(1000 / PER_SECOND as u64);
 /// To spare between setting the deadlines and the first of them.
-const MARGIN: Duration = Duration::from_millis(500);
+const MARGIN: Duration = Duration::from_secs(3);
 
 const PLACE_NAMESPACE: &str = "bystander";
 const DEADLINE_NAMESPACE: &str = "deadlines";

@@ -10,7 +10,7 @@ use crate::{
     fleet::plan::eviction::Review,
     model::Name,
     proto::{decision::Hold, stored::Move},
-    schedule::{Context, Profile, Query, Slots, select},
+    schedule::{Context, Profile, Query, Slots, is_within_skew, select},
 };
 
 #[derive(Default)]
@@ -47,8 +47,8 @@ pub fn choose<'a>(situation: &Situation<'a>, lost: &LostClusters) -> (Choice, Re
 /// 2. those that it has, the best first,
 /// 3. the replacements that are already joining or proposed,
 /// 4. those that it was leaving by choice, since it still runs there,
-/// 5. if it is sticky, those that it lost, the latest first,
-/// 6. the best of the rest.
+/// 5. if it is sticky, those that it lost, the latest first, as far as its spread allows,
+/// 6. the best of the rest, and first those that have room for a full share of its replicas.
 ///
 /// A choice that is made afresh starts at the last step. Lost clusters that are due then replace their stand-ins.
 fn choose_beside(situation: &Situation<'_>, lost: &LostClusters, staying: &Slots, held: Slots) -> Choice {
@@ -60,7 +60,6 @@ fn choose_beside(situation: &Situation<'_>, lost: &LostClusters, staying: &Slots
     if !is_afresh {
         let asked = situation.reassignment().into_iter().flat_map(|it| it.shares.keys()).map(String::as_str);
         let outgoing = situation.moves.iter().filter(|it| it.voluntary).map(|it| it.from.as_str());
-        let taken_back = lost.names().filter(|_| situation.is_sticky());
         let mut add = |names: Vec<Name>| {
             for name in names {
                 if clusters.len() < places {
@@ -71,22 +70,60 @@ fn choose_beside(situation: &Situation<'_>, lost: &LostClusters, staying: &Slots
         add(situation.feasible(asked));
         add(best_first(situation, staying, places));
         add(incoming.clone());
-        add(situation.feasible(outgoing.chain(taken_back)));
+        add(situation.feasible(outgoing));
+    }
+    if situation.is_sticky() && clusters.len() < places {
+        let mut candidates = lost.to_take_back(situation);
+        candidates.retain(|name| !clusters.contains(name));
+        while clusters.len() < places
+            && let Some(next) = candidates.iter().position(|name| keeps_spread(situation, &clusters, &held, name))
+        {
+            clusters.insert(candidates.remove(next));
+        }
     }
     if clusters.len() < places {
-        let taken = situation.slots(clusters.iter().map(Name::as_str)) | held;
-        let feasible = situation.query.all_filtered().feasible();
-        let picks =
-            select(&ranking_query(situation, staying), feasible, &taken, places - clusters.len(), &placement.spreads);
-        clusters.extend(situation.names(&picks));
+        clusters.extend(situation.names(&pick(situation, staying, &clusters, &held, places - clusters.len())));
     }
 
     let continuing = situation.names(staying).chain(incoming).filter(|name| clusters.contains(name)).collect();
     let mut choice = Choice { clusters, continuing, failbacks: BTreeMap::new() };
     for home in lost.due(situation) {
-        fail_back(situation, lost, &mut choice, home, places);
+        fail_back(situation, lost, &mut choice, &held, home, places);
     }
     choice
+}
+
+/// Up to `count` clusters to join those that are chosen and held.
+fn pick(situation: &Situation<'_>, staying: &Slots, chosen: &BTreeSet<Name>, held: &Slots, count: usize) -> Slots {
+    let (query, spreads) = (ranking_query(situation, staying), &situation.placement().spreads);
+    let feasible = situation.query.all_filtered().feasible();
+    let taken = situation.slots(chosen.iter().map(Name::as_str)) | held;
+    let mut picks = Slots::new();
+    if let Some(replicas) = situation.replicas_in_limited_places().filter(|_| spreads.is_empty()) {
+        let unplaced = chosen.iter().fold(replicas, |left, name| left.saturating_sub(situation.most_replicas_on(name)));
+        let share = unplaced.div_ceil(u32::try_from(count).unwrap_or(u32::MAX));
+        let clusters = situation.subject.clusters();
+        let too_small: Slots =
+            feasible.iter().filter(|slot| situation.most_replicas_on(clusters.name(*slot)) < share).collect();
+        picks = select(&query, feasible, &(&taken | too_small), count, spreads);
+    }
+    match count - picks.len() as usize {
+        0 => picks,
+        left => select(&query, feasible, &(taken | &picks), left, spreads) | picks,
+    }
+}
+
+/// Whether a feasible cluster can join the others and keep every `DoNotSchedule` spread.
+fn keeps_spread<'n>(
+    situation: &Situation<'_>,
+    others: impl IntoIterator<Item = &'n Name>,
+    held: &Slots,
+    cluster: &Name,
+) -> bool {
+    let (clusters, spreads) = (situation.subject.clusters(), &situation.placement().spreads);
+    let Some(slot) = clusters.slot(cluster).filter(|_| spreads.iter().any(|spread| spread.strict)) else { return true };
+    let taken = situation.slots(others.into_iter().map(Name::as_str)) | held;
+    is_within_skew(clusters, spreads, situation.query.all_filtered().feasible(), &taken, slot)
 }
 
 /// The replacements that are joining or proposed, but for those whose move has lost its reason.
@@ -133,7 +170,14 @@ fn ranking_query<'a>(situation: &Situation<'a>, staying: &Slots) -> Query<'a> {
     }
 }
 
-fn fail_back(situation: &Situation<'_>, lost: &LostClusters, choice: &mut Choice, home: Name, places: usize) {
+fn fail_back(
+    situation: &Situation<'_>,
+    lost: &LostClusters,
+    choice: &mut Choice,
+    held: &Slots,
+    home: Name,
+    places: usize,
+) {
     let placement = situation.placement();
     let is_divided = placement.replicas.as_ref().is_some_and(|replicas| replicas.is_divided());
     // One that takes every cluster has this one back already, and has only its replicas to return.
@@ -148,6 +192,10 @@ fn fail_back(situation: &Situation<'_>, lost: &LostClusters, choice: &mut Choice
     let replacement = stand_in.iter().filter_map(|name| situation.move_from(name)).map(|it| Name::from(&it.to));
     let replaced =
         stand_in.iter().cloned().chain(replacement).find(|name| *name != home && choice.clusters.contains(name));
+    let others = choice.clusters.iter().filter(|name| Some(*name) != replaced.as_ref());
+    if !is_chosen && !keeps_spread(situation, others, held, &home) {
+        return;
+    }
     if let Some(replaced) = &replaced {
         choice.clusters.remove(replaced);
         choice.continuing.remove(replaced);

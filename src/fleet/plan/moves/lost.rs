@@ -31,8 +31,14 @@ impl LostClusters {
         Self(entries)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+    fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.0.iter().map(|entry| entry.name.as_str())
+    }
+
+    /// Those that could fill an empty place.
+    pub fn to_take_back(&self, situation: &Situation<'_>) -> Vec<Name> {
+        situation
+            .feasible(self.0.iter().filter(|entry| situation.has_room_again(entry)).map(|entry| entry.name.as_str()))
     }
 
     /// With the replicas that each had.
@@ -139,7 +145,10 @@ fn set_times(situation: &Situation<'_>, entries: &mut [LostCluster]) {
     let (placement, now) = (situation.placement(), situation.subject.now);
     let wait = placement.failover.failback;
     entries.iter_mut().for_each(|entry| entry.fails_back &= wait.is_some());
-    let waiting = entries.iter().filter(|entry| entry.fails_back).map(|entry| entry.name.as_str());
+    let waiting = entries
+        .iter()
+        .filter(|entry| entry.fails_back && situation.has_room_again(entry))
+        .map(|entry| entry.name.as_str());
     let feasible: BTreeMap<Name, _> = situation
         .feasible(waiting)
         .into_iter()

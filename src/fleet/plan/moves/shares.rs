@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{Name, Replicas},
-    schedule::{Share, divide, room_for},
+    schedule::{Share, divide},
 };
 
 /// Replicas by cluster. Every share is 0 if the placement has no `replicas`.
@@ -21,11 +21,7 @@ pub fn wanted(situation: &Situation<'_>, choice: &Choice, lost: &LostClusters, h
     let Some(replicas) = &situation.placement().replicas else {
         return choice.clusters.iter().map(|name| (name.clone(), 0)).collect();
     };
-    let most = |name: &Name| {
-        let clusters = situation.subject.clusters();
-        let room = clusters.slot(name).map_or(0, |slot| room_for(clusters, replicas, slot));
-        situation.replicas_on(name).saturating_add(room)
-    };
+    let most = |name: &Name| situation.most_replicas_on(name);
     let mut shares = match replicas.is_divided() {
         true => divided(situation, replicas, choice, lost, replicas.count.saturating_sub(held), most),
         false => choice.clusters.iter().map(|name| (name.clone(), most(name).min(replicas.count))).collect(),
@@ -43,7 +39,7 @@ fn divided(
     total: u32,
     most: impl Fn(&Name) -> u32,
 ) -> Shares {
-    let standing = |name: &Name| match (situation.mode, situation.reassignment()) {
+    let present_share = |name: &Name| match (situation.mode, situation.reassignment()) {
         (Mode::Rebalance, _) => 0,
         (Mode::Decide, Some(asked)) => asked.shares.get(name.as_str()).map_or(0, |share| most(name).min(*share)),
         (Mode::Decide, None) if choice.continuing.contains(name) => situation.replicas_on(name),
@@ -54,7 +50,7 @@ fn divided(
         situation.mode == Mode::Decide && situation.reassignment().is_none() && situation.is_leaving_by_choice(name)
     };
     let share = |name: &Name| Share {
-        replicas: standing(name),
+        replicas: present_share(name),
         most: if is_given_up(name) { 0 } else { most(name) },
         least: 0,
     };

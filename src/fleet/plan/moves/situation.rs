@@ -8,9 +8,9 @@ use crate::{
     proto::{
         change::removal::Reason,
         decision::Phase,
-        stored::{Assignment, Move, Reassignment},
+        stored::{Assignment, LostCluster, Move, Reassignment},
     },
-    schedule::{FilterResult, Slots},
+    schedule::{FilterResult, Slots, room_for},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,10 +44,15 @@ impl<'a> Situation<'a> {
         let adopted =
             adopted.filter(|name| subject.clusters().slot(name).is_some_and(|slot| own.feasible().contains(slot)));
         let running = settled.chain(adopted).collect();
-        // A placement that has become sticky calls off the moves that it was making for a better score.
+        // A move is called off once the placement no longer asks for moves of its kind.
         let is_sticky = subject.placement.is_sticky(subject.fleet.settings());
         let moves = stored.iter().flat_map(|it| &it.summary.moves);
-        let moves = moves.filter(|it| !(is_sticky && it.reason() == Reason::Score)).collect();
+        let is_wanted = |it: &&Move| match it.reason() {
+            Reason::Score => !is_sticky,
+            Reason::Failback => subject.placement.failover.failback.is_some(),
+            _ => true,
+        };
+        let moves = moves.filter(is_wanted).collect();
         Self { subject, query, mode, had, running, moves, own }
     }
 
@@ -88,6 +93,26 @@ impl<'a> Situation<'a> {
     /// Whether the placement is moving off a cluster that it could have kept.
     pub fn is_leaving_by_choice(&self, cluster: &str) -> bool {
         self.move_from(cluster).is_some_and(|it| it.voluntary)
+    }
+
+    /// How many replicas a cluster could have: those that it has, and those that it has room for.
+    pub fn most_replicas_on(&self, cluster: &Name) -> u32 {
+        let clusters = self.subject.clusters();
+        let room = self.placement().replicas.as_ref().zip(clusters.slot(cluster));
+        self.replicas_on(cluster).saturating_add(room.map_or(0, |(replicas, slot)| room_for(clusters, replicas, slot)))
+    }
+
+    /// The count, if it is divided over a limited number of clusters. A small cluster then takes the place of one that
+    /// could have held more.
+    pub fn replicas_in_limited_places(&self) -> Option<u32> {
+        let placement = self.placement();
+        placement.count.and(placement.replicas.as_ref()).filter(|it| it.is_divided()).map(|it| it.count)
+    }
+
+    /// Whether a lost cluster has room for the share that it had, where that matters.
+    pub fn has_room_again(&self, lost: &LostCluster) -> bool {
+        let has_room = |count: u32| self.most_replicas_on(&Name::from(&lost.name)) >= lost.replicas.min(count);
+        self.replicas_in_limited_places().is_none_or(has_room)
     }
 
     pub fn replicas_on(&self, cluster: &Name) -> u32 {

@@ -1,5 +1,7 @@
 //! What counts as a write's disruption, and what the guard makes of it.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{european, outage};
@@ -96,4 +98,17 @@ fn a_write_that_can_disrupt_nothing_is_not_measured() {
     world.run(&apply([settings(json!({"guard": {"maxEmptied": 0}}))]));
     assert!(!guard::applies(&world.fleet, &apply([placement("new", json!({}))])));
     assert!(guard::applies(&world.fleet, &apply([placement("app-0", json!({}))])));
+}
+
+#[test]
+fn two_drains_that_each_leave_a_cluster_cannot_together_empty_a_workload() {
+    for (first, second) in [(("a", 3), ("b", 5)), (("b", 5), ("a", 3))] {
+        let mut world = world("a", "stability", json!("Sticky"));
+        world.run(&apply(european("b")));
+        let planned =
+            |(cluster, seconds)| taint(cluster, "upgrade:NoSelect", world.now.plus(Duration::from_secs(seconds)));
+        let (first, second) = (planned(first), planned(second));
+        world.run(&first);
+        assert_eq!(counts(&world, &second), (4, 4));
+    }
 }

@@ -278,3 +278,53 @@ fn scaling_and_reports_move_no_replica() {
     world.run(&apply([replicated(5, json!({}))]));
     assert_eq!(shown(&world, "web"), "a=3 b=2");
 }
+
+#[test]
+fn a_placement_fails_back_after_every_outage() {
+    let mut world = web("ab", json!({"failbackSeconds": 10}));
+    for _ in 0..3 {
+        outage(&mut world, "a");
+        world.run(&untaint("a", "outage"));
+        assert_eq!(shown(&world, "web"), "b");
+        world.wait(11);
+        assert_eq!(shown(&world, "web"), "a");
+    }
+}
+
+#[test]
+fn a_failback_that_waits_ends_with_its_setting() {
+    let mut world = web("ab", json!({"approval": "Manual", "failbackSeconds": 0}));
+    outage(&mut world, "a");
+    world.run(&approve("web"));
+    world.run(&untaint("a", "outage"));
+    assert_eq!(shown(&world, "web"), "b:Approval");
+    world.run(&apply([placement("web", json!({"numberOfClusters": 1, "stability": "Sticky"}))]));
+    assert_eq!(shown(&world, "web"), "b");
+}
+
+#[test]
+fn replicas_go_and_fail_back_only_to_a_cluster_with_room_for_them() {
+    let web = super::with(replicated(10, json!({"failbackSeconds": 1})), "spec.numberOfClusters", json!(1));
+    let mut world = World::with([sized("a", 1), sized("b", 10), sized("c", 10), web]);
+    assert_eq!(shown(&world, "web"), "b=10");
+    outage(&mut world, "b");
+    world.run(&apply([sized("b", 1)]));
+    world.run(&untaint("b", "outage"));
+    world.wait(60);
+    assert_eq!(shown(&world, "web"), "c=10");
+    world.run(&apply([sized("b", 10)]));
+    world.wait(2);
+    assert_eq!(shown(&world, "web"), "b=10");
+}
+
+#[test]
+fn a_lost_cluster_is_not_taken_back_against_a_spread() {
+    let spread = json!([{"topologyKey": "geo", "topologyKeyType": "Label", "whenUnsatisfiable": "DoNotSchedule"}]);
+    let spec = json!({"numberOfClusters": 2, "stability": "Sticky", "spreadPolicy": {"spreadConstraints": spread}});
+    let american = ["b", "d"].map(|name| cluster(name, json!({"geo": "us"})));
+    let mut world = World::with([european("ac"), american.into(), vec![placement("web", spec)]].concat());
+    outage(&mut world, "a");
+    world.run(&untaint("a", "outage"));
+    outage(&mut world, "b");
+    assert_eq!(shown(&world, "web"), "c d");
+}

@@ -134,8 +134,3 @@ pub fn nominal_quota(fleet: &Fleet, cluster_queue: &str, flavor: &str, resource:
 pub fn replay(fleet: &mut Fleet, event: &Event) {
     fleet.apply(event);
 }
-
-/// A known fault: a pod that is still in the backlog holds back other arrivals, but not the retries of waiting pods.
-pub fn may_be_overtaken_by_a_retry(fleet: &Fleet, pod: &StoredPod) -> bool {
-    fleet.task(&pod.key).is_some() && fleet.control().requeue.is_some()
-}

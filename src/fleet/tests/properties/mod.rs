@@ -4,10 +4,10 @@
 //! works out the same step by the rules alone. To cover a new field, add it to `steps`, `generate` and `manifests`, and
 //! state its rule in `reference`.
 
+mod allocations;
 mod coverage;
 mod driver;
 mod generate;
-mod grants;
 mod internals;
 mod invariants;
 mod manifests;
@@ -186,7 +186,7 @@ fn however_work_is_put_off_nothing_is_overfilled_and_priority_is_kept() {
             events.extend(driver.take(step).events);
         }
         events.extend(driver.settle());
-        grants::check_each(&events)?;
+        allocations::check_each(&events)?;
         invariants::check_settled(&driver)
     });
 }

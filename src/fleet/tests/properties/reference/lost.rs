@@ -92,7 +92,8 @@ impl LostClusters {
         }
 
         // A cluster has no place to return to if it only stood in for one that is back, or if its own stand-in has gone.
-        let returned = self.names().filter(|name| running.contains(name));
+        let returned =
+            self.0.iter().filter(|lost| lost.fails_back && running.contains(lost.name)).map(|lost| lost.name);
         let mut placeless: Vec<Name> = returned.flat_map(|name| self.successors(name)).collect();
         placeless.extend(
             self.due(standing, world.now)

@@ -192,7 +192,13 @@ impl Reference {
     fn standing(&self, key: Key, how: Redecision) -> Standing {
         let current = self.current_clusters(key);
         let (feasible, tainted) = self.split_by_taints(key, &current);
-        let moves = self.moves_of(key).to_vec();
+        let spec = &self.placements[&key].spec;
+        let mut moves = self.moves_of(key).to_vec();
+        moves.retain(|it| match it.cause {
+            Cause::Failback => spec.failback_seconds.is_some(),
+            Cause::Other => !(it.is_voluntary && self.is_sticky(spec)),
+            Cause::Taint | Cause::SpecEdit => true,
+        });
         let is_running = |cluster: &Name| match self.assigned.get(&key) {
             Some(targets) => targets[cluster].handover != Some(Handover::Joining),
             None => feasible.contains(cluster),
@@ -231,14 +237,23 @@ impl Reference {
                     && self.stay_on(it, &standing.tolerations()).held.is_some()
             };
             let outgoing = moves.iter().filter(|it| it.is_voluntary).map(|it| it.from);
-            let taken_back = lost.names().filter(|_| is_sticky);
             let preferred = (own.chain(incoming.clone()).filter(|it| feasible.contains(it)))
                 .chain(incoming.filter(is_braked))
-                .chain(outgoing.chain(taken_back).filter(|it| feasible.contains(it)));
+                .chain(outgoing.filter(|it| feasible.contains(it)));
             for cluster in preferred {
                 if choice.clusters.len() < places {
                     choice.clusters.insert(cluster);
                 }
+            }
+            while is_sticky && choice.clusters.len() < places {
+                let taken: Vec<Name> = choice.clusters.iter().chain(held).copied().collect();
+                let can_return = |it: &Name| {
+                    feasible.contains(it)
+                        && !taken.contains(it)
+                        && self.keeps_spread(it, &spec.spreads, feasible, &taken)
+                };
+                let Some(cluster) = lost.names().find(can_return) else { break };
+                choice.clusters.insert(cluster);
             }
         }
 
@@ -262,7 +277,10 @@ impl Reference {
             }
             let stand_in = lost.stand_in(home, &standing.running);
             let successor = stand_in.and_then(|it| standing.move_from(it)?.to);
-            if let Some(replaced) = stand_in.into_iter().chain(successor).find(|it| choice.clusters.contains(it)) {
+            if let Some(replaced) = stand_in.into_iter().chain(successor).find(|it| choice.clusters.contains(it))
+                && let others = Vec::from_iter(choice.clusters.iter().chain(held).copied().filter(|it| *it != replaced))
+                && self.keeps_spread(home, &spec.spreads, feasible, &others)
+            {
                 choice.clusters.remove(replaced);
                 choice.clusters.insert(home);
                 choice.failbacks.insert(home, stand_in);

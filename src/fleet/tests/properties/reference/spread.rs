@@ -51,6 +51,11 @@ impl Reference {
         picks
     }
 
+    pub(super) fn keeps_spread(&self, cluster: Name, spreads: &[Spread], feasible: &[Name], chosen: &[Name]) -> bool {
+        let keeps = |it: &Spread| self.excess(cluster, it, feasible, chosen).is_some_and(|excess| excess < it.max_skew);
+        spreads.iter().filter(|it| it.do_not_schedule).all(keeps)
+    }
+
     /// How many more of the chosen are in this cluster's domain than in the emptiest that has a feasible cluster.
     fn excess(&self, cluster: Name, spread: &Spread, feasible: &[Name], chosen: &[Name]) -> Option<usize> {
         let count = |domain| chosen.iter().filter(|other| self.domain(other, spread) == Some(domain)).count();

@@ -85,7 +85,8 @@ impl Reference {
     fn report(&mut self, object: &Object) -> Result<(), Refusal> {
         let Body::Target(kind, target) = &object.body else { return self.put(object.clone()) };
         let stored = self.targets.get_mut(&(*kind, object.key.1)).ok_or("a report cannot create a target")?;
-        if let Some(status) = target.status.clone().filter(says_anything) {
+        let has_only_claims = *kind == TargetKind::Cluster && stored.status.allocatable.is_empty();
+        if let Some(status) = target.status.clone().filter(|status| says_anything(status) || has_only_claims) {
             stored.status = status;
         }
         Ok(())

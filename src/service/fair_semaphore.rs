@@ -16,7 +16,7 @@ type Flows = Arc<Mutex<HashMap<Flow, FlowState>>>;
 /// One flow can therefore hold only half of the shared permits, and a second flow starts at once. When more flows are
 /// busy, each has only its share of calls in the shared semaphore's queue, however many it has sent. That queue is first
 /// in, first out, so the flows are served round-robin.
-pub struct FairQueue {
+pub struct FairSemaphore {
     shared: Arc<Semaphore>,
     permits_per_flow: usize,
     bytes_per_flow: usize,
@@ -44,7 +44,7 @@ struct CountedCall {
     bytes: usize,
 }
 
-impl FairQueue {
+impl FairSemaphore {
     pub fn new(permits_per_flow: usize) -> Self {
         let shared = Arc::new(Semaphore::new(2 * permits_per_flow));
         Self { shared, permits_per_flow, bytes_per_flow: usize::MAX, flows: Flows::default() }
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_new_flow_goes_before_the_backlog_of_busy_ones_and_idle_flows_are_forgotten() {
-        let queue = FairQueue::new(1);
+        let queue = FairSemaphore::new(1);
         let acquire = |name| Box::pin(queue.acquire(flow(name), 1));
         let first = acquire("a").now_or_never().unwrap().unwrap();
         let mut backlog = acquire("a");

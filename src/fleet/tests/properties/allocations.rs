@@ -79,13 +79,7 @@ fn check_priority(before: &Fleet, pods: &[StoredPod], pod: &StoredPod, now: Time
             let verdicts = internals::verdicts(before, &rival.key.namespace, &rival.key.name, now);
             verdicts.iter().any(|verdict| verdict.is_feasible && Some(&verdict.target) == pod.node.as_ref())
         };
-        let is_excused = internals::may_be_overtaken_by_a_retry(before, rival);
-        prop_assert!(
-            !could_have_had_it || is_excused,
-            "{} overtakes {}, which has a higher priority",
-            pod.key,
-            rival.key
-        );
+        prop_assert!(!could_have_had_it, "{} overtakes {}, which has a higher priority", pod.key, rival.key);
     }
     Ok(())
 }
