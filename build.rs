@@ -56,6 +56,9 @@ fn messages(out: &Path) -> prost_build::Config {
         .out_dir(out)
         .btree_map(["."])
         .bytes([".berth.store.v1"])
+        // Few decisions have these, and there may be a million decisions in memory.
+        .boxed(".berth.store.v1.Summary.preemption")
+        .boxed(".berth.store.v1.Summary.nomination")
         .enable_type_names()
         .enum_attribute(".berth", "#[allow(clippy::large_enum_variant)]");
     config

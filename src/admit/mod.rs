@@ -25,7 +25,8 @@ pub struct Facts<'a> {
     pub limit_ranges: Vec<(&'a Name, &'a LimitRange)>,
     pub namespace_labels: Labels,
     pub has_default_queue: bool,
-    /// Kueue gates a pod only on creation, so one that already runs without a queue is left alone.
+    /// Kueue gates a pod only on creation, so one that already runs without a queue is left alone. So is the pod of a
+    /// Job that Berth has, and a Job's template.
     pub may_gate: bool,
 }
 
@@ -74,6 +75,13 @@ pub fn admit_update(pod: &mut pb::Pod, facts: &Facts<'_>) -> Result<Vec<String>,
     let mut warnings = queue_gate::apply(pod.metadata.get_or_insert_default(), spec, facts).within("metadata")?;
     warnings.extend(hidden_tolerations::find(spec).within("spec")?);
     Ok(warnings)
+}
+
+/// The steps that read a pod's resources, for a placed pod that is resized.
+pub fn admit_resources(spec: &mut Spec, facts: &Facts<'_>) -> Result<(), Refusal> {
+    default_requests::fill(spec);
+    limit_range::fill(spec, &facts.limit_ranges);
+    limit_range::check(spec, &facts.limit_ranges).within("spec")
 }
 
 /// The steps that add tolerations, for a placed pod whose own tolerations were edited.

@@ -2,22 +2,20 @@
 
 use super::Facts;
 use crate::{
-    model::{Lookup, Refusal, kueue},
+    model::{Lookup, PodGroup, Refusal, TopologyRequest, kueue},
     proto::{
         ObjectMeta, OwnerReference,
         pod::{SchedulingGate, Spec},
     },
 };
 
-/// Marks that ask for a pod to be admitted with others, or by topology. Berth would let it through alone.
-const UNSUPPORTED_MARKS: [&str; 5] = [
-    "kueue.x-k8s.io/pod-group-name",
-    "kueue.x-k8s.io/pod-group-total-count",
-    "kueue.x-k8s.io/podset-required-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology",
-    "kueue.x-k8s.io/prebuilt-workload-name",
+/// Marks that Berth cannot honour, and what it would get wrong by ignoring each.
+const UNSUPPORTED_MARKS: [(&str, &str); 4] = [
+    ("kueue.x-k8s.io/podset-slice-required-topology", "Berth places a pod set as a whole, not in slices"),
+    ("kueue.x-k8s.io/podset-group-name", "Berth places each pod set in a domain of its own"),
+    ("kueue.x-k8s.io/prebuilt-workload-name", "Berth has no Workload objects"),
+    ("kueue.x-k8s.io/pod-group-fast-admission", "Berth admits a pod group only once it has all its pods"),
 ];
-const PREFERRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-preferred-topology";
 
 /// The owners that Kueue queues as a whole, by API group.
 const QUEUED_OWNERS: [(&str, &[&str]); 5] = [
@@ -30,13 +28,25 @@ const QUEUED_OWNERS: [(&str, &[&str]); 5] = [
 
 /// Returns warnings.
 pub fn apply(metadata: &mut ObjectMeta, spec: &mut Spec, facts: &Facts<'_>) -> Result<Vec<String>, Refusal> {
-    refuse_unsupported(metadata)?;
-    let mut warnings = Vec::new();
-    if metadata.annotations.contains_key(PREFERRED_TOPOLOGY) {
-        warnings.push(format!("metadata.annotations[{PREFERRED_TOPOLOGY}]: Berth does not place by topology"));
+    check_marks(metadata)?;
+    let warnings = gate(metadata, spec, facts);
+    // With no queue there is no flavor and no gang, so the pod would be let through alone, and anywhere.
+    let is_queued = !facts.may_gate || spec.scheduling_gates.iter().any(|gate| gate.name == kueue::GATE);
+    let needs_queue =
+        [kueue::GROUP_TOTAL, kueue::REQUIRED_TOPOLOGY].into_iter().find(|it| metadata.annotations.contains_key(*it));
+    match needs_queue.filter(|_| !is_queued) {
+        Some(mark) => {
+            let message = format!("counts only in a queue; add the label {}", kueue::QUEUE_NAME);
+            Err(Refusal::invalid(message).within(format_args!("annotations[{mark}]")))
+        }
+        None => Ok(warnings),
     }
+}
+
+fn gate(metadata: &mut ObjectMeta, spec: &mut Spec, facts: &Facts<'_>) -> Vec<String> {
+    let mut warnings = Vec::new();
     if !facts.may_gate {
-        return Ok(warnings);
+        return warnings;
     }
     // Berth never sees an owner's labels, so it knows that one is queued only where every workload is.
     let owners_are_queued = facts.settings.manage_pods_without_queue_name || facts.has_default_queue;
@@ -66,17 +76,19 @@ pub fn apply(metadata: &mut ObjectMeta, spec: &mut Spec, facts: &Facts<'_>) -> R
             }
         }
     }
-    Ok(warnings)
+    warnings
 }
 
-fn refuse_unsupported(metadata: &ObjectMeta) -> Result<(), Refusal> {
+fn check_marks(metadata: &ObjectMeta) -> Result<(), Refusal> {
     for (field, marks) in [("labels", &metadata.labels), ("annotations", &metadata.annotations)] {
-        if let Some(mark) = UNSUPPORTED_MARKS.iter().find(|mark| marks.contains_key(**mark)) {
-            let refusal = Refusal::invalid("Berth admits pods one by one: it has no pod groups and no topology");
-            return Err(refusal.within(format_args!("{field}[{mark}]")));
+        if let Some((mark, why)) =
+            UNSUPPORTED_MARKS.iter().find(|(mark, _)| marks.get(*mark).is_some_and(|it| it != "false"))
+        {
+            return Err(Refusal::invalid(format!("is not supported: {why}")).within(format_args!("{field}[{mark}]")));
         }
     }
-    Ok(())
+    PodGroup::parse(metadata)?;
+    TopologyRequest::parse(metadata).map(drop)
 }
 
 fn is_queued_whole(owner: &OwnerReference) -> bool {

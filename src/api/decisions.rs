@@ -18,7 +18,7 @@ pub fn get_decision(view: &View<'_>, request: &pb::GetDecisionRequest) -> Result
     let decision =
         view.fleet.decision(&key).ok_or_else(|| Refusal::not_found(format!("there is no decision for {key}")))?;
     Ok(pb::GetDecisionResponse {
-        decision: Some(decision.to_message(&key)),
+        decision: Some(view.scope.redacted(decision.to_message(&key))),
         revision: view.revision(),
         stale: view.stale,
     })
@@ -32,7 +32,7 @@ pub fn list_decisions(
     let filter = DecisionFilter::new(namespace, "", selector, target, view.scope)?;
     let selected = filter.select(view.fleet, resume_after(page_token)?);
     let (decisions, next_page_token) =
-        page(selected.map(|(key, decision)| (key.clone(), decision.to_message(key))), *page_size);
+        page(selected.map(|(key, decision)| (key.clone(), view.scope.redacted(decision.to_message(key)))), *page_size);
     Ok(pb::ListDecisionsResponse { decisions, next_page_token, revision: view.revision(), stale: view.stale })
 }
 

@@ -25,7 +25,9 @@ pub fn filter(view: &View<'_>, request: &pb::FilterRequest) -> Result<pb::Filter
         filter_request::Workload::Manifest(text) => manifest::read_workload(text, Wanted::ToAsk(workload_name))?,
     };
     let parsed = ParsedRequest::read(view, workload, namespace, candidates.as_ref())?;
-    let evaluation = parsed.evaluation(view);
+    let may_name = |namespace: &str| view.scope.allows(namespace);
+    let mut evaluation = parsed.evaluation(view);
+    evaluation.may_name = &may_name;
     let query = evaluation.query();
     let targets = query.context.targets;
     let filtered = query.filter(&evaluation.among);

@@ -115,7 +115,10 @@ pub(super) fn simulate(
 /// The latest time at which an event says that something will happen.
 fn last_deadline(event: &Event) -> Option<Time> {
     match event {
-        Event::Decided(delta) => delta.targets.iter().filter_map(|target| target.after?.deadline()).max(),
+        Event::Decided(delta) => {
+            let notice = delta.after.iter().flat_map(|after| &after.nomination).map(|it| Time::from_micros(it.ends_at));
+            delta.targets.iter().filter_map(|target| target.after?.deadline()).chain(notice).max()
+        }
         Event::Put(object) => match object.body() {
             Body::Scores(scores) => scores.expires_at(),
             _ => object.taints().iter().flat_map(|taint| [Some(taint.time_added), taint.until]).flatten().max(),
@@ -152,6 +155,7 @@ impl<'a> Timeline<'a> {
             self.workloads.insert(delta.key());
             let mut change = delta.to_change(Revision(0), time);
             change.cause.take_if(|cause| cause.object.as_ref().is_some_and(|object| !scope.allows(&object.namespace)));
+            change.decision.iter_mut().for_each(|decision| scope.redact(decision));
             if self.budget.spend(&change) {
                 self.forecast.timeline.push(change)
             } else {
@@ -165,8 +169,8 @@ impl<'a> Timeline<'a> {
         let summaries = self.workloads.iter().filter_map(|key| Some((key, &fleet.decision(key)?.summary)));
         let short = summaries.filter(|(_, summary)| !summary.satisfied);
         let count = short.clone().count();
-        let short =
-            SizeLimit(ANSWER_BYTES / 8).fill(short.map(|(key, summary)| summary.to_message(&key.namespace, &key.name)));
+        let short = SizeLimit(ANSWER_BYTES / 8)
+            .fill(short.map(|(key, summary)| self.view.scope.redacted(summary.to_message(&key.namespace, &key.name))));
         pb::Forecast { truncated: self.forecast.truncated || short.len() < count, short, ..self.forecast }
     }
 }

@@ -38,7 +38,9 @@ pub fn applies(fleet: &Fleet, command: &Command) -> bool {
         && match &command.action {
             Action::Apply(submissions) => submissions.iter().any(can_disrupt),
             Action::Place(submission) => can_disrupt(submission),
-            Action::Delete(_) | Action::AddTaint(..) | Action::RemoveTaint(..) | Action::Reassign(..) => true,
+            // What the freed room is then given to is up to priorities and the queues' policies, as with a new pod.
+            Action::Delete(deletions) => deletions.iter().any(|(key, _)| !key.kind.runs_on_nodes()),
+            Action::AddTaint(..) | Action::RemoveTaint(..) | Action::Reassign(..) => true,
             Action::Report(_) | Action::Release(..) | Action::Approve(..) | Action::ReportReady(..) => false,
         }
 }

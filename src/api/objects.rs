@@ -1,12 +1,14 @@
 //! `Get` and `List`.
 
+use std::collections::BTreeMap;
+
 use super::{
     View,
     page::{page, resume_after},
-    queue_status::queue_status,
+    queue_status::{cohort_status, queue_status},
 };
 use crate::{
-    fleet::{Fleet, Stored, pod_as_placed},
+    fleet::{Fleet, Stored, pod_as_placed, quota_in_use},
     model::{Kind, ObjectKey, Refusal, Selector, Within},
     proto::{self as pb, object::Kind as Stated},
 };
@@ -15,8 +17,10 @@ pub fn get(view: &View<'_>, request: &pb::GetRequest) -> Result<pb::GetResponse,
     let pb::GetRequest { object, min_revision: _ } = request;
     let key = object.as_ref().ok_or_else(Refusal::required).and_then(ObjectKey::parse).within("object")?;
     let key = view.scope.check_key(key)?;
-    let stored = view.fleet.object(&key).ok_or_else(|| Refusal::not_found(format!("there is no {key}")))?;
-    Ok(pb::GetResponse { object: Some(shown(view.fleet, stored)), revision: view.revision(), stale: view.stale })
+    let stored = view.fleet.object(&key).map(|stored| shown(view.fleet, stored));
+    let object = stored.or_else(|| named_cohort(view.fleet, &key));
+    let object = object.ok_or_else(|| Refusal::not_found(format!("there is no {key}")))?;
+    Ok(pb::GetResponse { object: Some(object), revision: view.revision(), stale: view.stale })
 }
 
 pub fn list(view: &View<'_>, request: &pb::ListRequest) -> Result<pb::ListResponse, Refusal> {
@@ -35,9 +39,20 @@ pub fn list(view: &View<'_>, request: &pb::ListRequest) -> Result<pb::ListRespon
         .filter(|stored| {
             Some(stored.object.key()) != after.as_ref() && view.scope.allows(&stored.object.key().namespace)
         })
-        .map(|stored| (stored.object.key().workload(), shown(view.fleet, stored)))
-        .filter(|(_, object)| object.metadata().is_some_and(|metadata| selector.matches(&metadata.labels)));
-    let (objects, next_page_token) = page(entries, *page_size);
+        .map(|stored| (stored.object.key().workload(), shown(view.fleet, stored)));
+    let is_selected = |(_, object): &(_, pb::Object)| object.metadata().is_some_and(|it| selector.matches(&it.labels));
+    let (objects, next_page_token) = match kind {
+        Kind::Cohort => {
+            let members = view.fleet.quota_tree().shape.members.iter().filter(|member| !member.is_queue);
+            let keys =
+                members.map(|it| ObjectKey::global(kind, it.name.clone())).filter(|key| Some(key) > after.as_ref());
+            let mut all: BTreeMap<_, _> =
+                keys.filter_map(|key| Some((key.workload(), named_cohort(view.fleet, &key)?))).collect();
+            all.extend(entries);
+            page(all.into_iter().filter(is_selected), *page_size)
+        }
+        _ => page(entries.filter(is_selected), *page_size),
+    };
     Ok(pb::ListResponse { objects, next_page_token, revision: view.revision(), stale: view.stale })
 }
 
@@ -49,8 +64,17 @@ fn shown(fleet: &Fleet, stored: &Stored) -> pb::Object {
         Some(Stated::Pod(pod)) => {
             *pod = pod_as_placed(std::mem::take(pod), fleet.decision(&key.workload()).map(AsRef::as_ref))
         }
-        Some(Stated::ClusterQueue(queue)) => queue.status = queue_status(fleet, &key.name),
+        Some(Stated::ClusterQueue(queue)) => queue.status = queue_status(fleet, &quota_in_use(fleet), &key.name),
+        Some(Stated::Cohort(cohort)) => cohort.status = cohort_status(&quota_in_use(fleet), &key.name),
         _ => {}
     }
     pb::Object { revision: stored.revision.0, submitted_spec: None, ..message }
+}
+
+/// A cohort exists once something names it. Until it is created, it has the revision 0.
+fn named_cohort(fleet: &Fleet, key: &ObjectKey) -> Option<pb::Object> {
+    let status = (key.kind == Kind::Cohort).then(|| cohort_status(&quota_in_use(fleet), &key.name))??;
+    let metadata = pb::ObjectMeta { name: key.name.to_string(), ..Default::default() };
+    let cohort = pb::Cohort { metadata: Some(metadata), spec: None, status: Some(status) };
+    Some(pb::Object { kind: Some(Stated::Cohort(cohort)), ..Default::default() })
 }

@@ -43,6 +43,10 @@ pub fn check(object: &pb::Object) -> Result<(), Refusal> {
             let groups = queue.spec.as_ref().map_or(&[][..], |spec| &spec.resource_groups);
             check_resource_groups(groups).within("spec.resourceGroups")
         }
+        Some(Stated::Cohort(cohort)) => {
+            let groups = cohort.spec.as_ref().map_or(&[][..], |spec| &spec.resource_groups);
+            check_resource_groups(groups).within("spec.resourceGroups")
+        }
         Some(Stated::WorkloadPriorityClass(class)) => check_length(&class.description, 2048).within("description"),
         Some(Stated::PriorityClass(class)) => check_priority_class(class),
         Some(Stated::RuntimeClass(class)) if !class.handler.is_empty() => {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Name, ObjectKey, Refusal};
+use crate::{
+    model::{Name, ObjectKey, Refusal},
+    proto::{Decision, ObjectRef},
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Caller {
@@ -32,6 +35,19 @@ impl Scope {
             return Ok(());
         }
         Err(Refusal::forbidden(format!("the caller may not use namespace {namespace}")).within("namespace"))
+    }
+
+    /// A workload that preempts across namespaces is shown only by its kind.
+    pub fn redact(&self, decision: &mut Decision) {
+        let preemptor = decision.preemption.as_mut().and_then(|preemption| preemption.preemptor.as_mut());
+        for other in decision.preempted.iter_mut().chain(preemptor).filter(|other| !self.allows(&other.namespace)) {
+            *other = ObjectRef { kind: other.kind, ..ObjectRef::default() };
+        }
+    }
+
+    pub fn redacted(&self, mut decision: Decision) -> Decision {
+        self.redact(&mut decision);
+        decision
     }
 
     pub(super) fn check_key(&self, key: ObjectKey) -> Result<ObjectKey, Refusal> {

@@ -8,8 +8,11 @@ use crate::text::nearest;
 pub fn parse(text: &str) -> Result<Kind, Refusal> {
     let word = text.split('.').next().unwrap_or(text).to_ascii_lowercase();
     let called = |name: &&str| {
-        word.strip_prefix(name)
-            .is_some_and(|rest| rest.is_empty() || rest == if name.ends_with('s') { "es" } else { "s" })
+        let plural = match name.strip_suffix('y') {
+            Some(stem) => format!("{stem}ies"),
+            None => format!("{name}{}", if name.ends_with('s') { "es" } else { "s" }),
+        };
+        word == *name || word == plural
     };
     Kind::ALL.into_iter().find(|kind| kind.info().names.iter().any(called)).ok_or_else(|| {
         let hint = match nearest(&word, Kind::ALL.iter().flat_map(|kind| kind.info().names).copied()) {
@@ -33,7 +36,7 @@ pub fn parse_with_names(kind: &str, names: &[String]) -> Result<(Kind, Vec<Strin
 pub fn parse_workload(text: &str) -> Result<String, Refusal> {
     match text.split_once('/').map(|(kind, name)| (parse(kind), name)) {
         None => Ok(text.to_owned()),
-        Some((Ok(Kind::Placement | Kind::Pod | Kind::PlacementDecision), name)) => Ok(name.to_owned()),
+        Some((Ok(Kind::Placement | Kind::Pod | Kind::Job | Kind::PlacementDecision), name)) => Ok(name.to_owned()),
         Some(_) => Err(Refusal::invalid(format!("{text:?} is not NAME or KIND/NAME; a namespace goes in -n"))),
     }
 }
@@ -50,7 +53,7 @@ pub fn name(kind: Kind) -> &'static str {
 
 /// What a workload of this kind is placed on.
 pub fn target_name(workload: Kind) -> &'static str {
-    name(if workload == Kind::Pod { Kind::Node } else { Kind::ManagedCluster })
+    name(if workload.runs_on_nodes() { Kind::Node } else { Kind::ManagedCluster })
 }
 
 pub fn reference(kind: Kind, namespace: &str, name: &str) -> pb::ObjectRef {

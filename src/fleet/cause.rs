@@ -134,6 +134,16 @@ pub fn of_readiness(placement: &WorkloadKey, cluster: &Name, note: &Note) -> Cau
     )
 }
 
+/// It keeps the note of whatever let the preemptor go ahead.
+pub fn of_preemption(preemptor: &ObjectKey, Cause { reason, actor, traceparent, forced, .. }: Cause) -> Cause {
+    let note = Note { reason, actor, traceparent, forced };
+    new(Type::Preempted, Some(preemptor), format!("{preemptor} preempted others"), note)
+}
+
+pub fn of_notice_end(preemptor: &ObjectKey) -> Cause {
+    new(Type::Deadline, Some(preemptor), format!("the notice to the victims of {preemptor} ran out"), Note::default())
+}
+
 pub fn of_score_expiry(key: &ObjectKey) -> Cause {
     new(Type::ScoreExpired, Some(key), format!("{key} passed its validUntil"), Note::default())
 }

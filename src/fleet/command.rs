@@ -102,7 +102,9 @@ impl Command {
             Action::Apply(submissions) | Action::Report(submissions) => submissions.iter().map(key).collect(),
             Action::Place(submission) => vec![key(submission)],
             Action::Delete(deletions) => deletions.iter().map(|(key, _)| key.clone()).collect(),
-            Action::Release(workload, _) => vec![workload.object(Kind::Placement), workload.object(Kind::Pod)],
+            Action::Release(workload, _) => {
+                [Kind::Placement, Kind::Pod, Kind::Job].map(|kind| workload.object(kind)).into()
+            }
             Action::Reassign(_, placements) => placements.keys().map(|key| key.object(Kind::Placement)).collect(),
             Action::Approve(key, _) | Action::ReportReady(key, _) => vec![key.object(Kind::Placement)],
             Action::AddTaint(selection, _) | Action::RemoveTaint(selection, ..) => match selection {

@@ -6,16 +6,21 @@ use super::{
     affinity::leaders_clusters,
     as_placed::requirements_as_placed,
     cluster_sets::{EligibleClusterSets, bindings},
-    plan::{FlavorAssigner, deadline_at, pod::PodScheduler, propose_afresh},
+    plan::{
+        deadline_at,
+        pods::{PodScheduler, Trial},
+        propose_afresh,
+        queues::{self, FlavorAssigner, goes_by_cycles},
+    },
     route::route,
-    state::Fleet,
+    state::{Fleet, QuotaTree},
 };
 use crate::{
     model::{
         Decision, Lookup, Name, Placement, Pod, PodRequirements, Target, TargetKind, Time, Toleration, WorkloadKey,
     },
     proto::stored::{QuotaReservation, TargetDelta},
-    schedule::{CelEvaluator, Context, Profile, Query, Slots, TaintDeadline, Targets, Update},
+    schedule::{CelEvaluator, Context, PodContext, Presence, Profile, Query, Slots, TaintDeadline, Targets, Update},
 };
 
 #[derive(Clone, Copy)]
@@ -27,6 +32,9 @@ pub enum Workload<'a> {
 /// One workload, stored or not, set against the fleet.
 pub struct Evaluation<'a> {
     fleet: &'a Fleet,
+    key: WorkloadKey,
+    /// Whether its reasons may name the pods of a namespace.
+    pub may_name: &'a dyn Fn(&str) -> bool,
     now: Time,
     constraints: Constraints<'a>,
     /// Without the workload's own usage, and with any candidates that the caller brought.
@@ -38,6 +46,7 @@ pub struct Evaluation<'a> {
     leaders: BTreeMap<Name, Slots>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each question")]
 enum Constraints<'a> {
     Placement(&'a Placement, EligibleClusterSets<'a>),
     Pod(&'a Pod, Cow<'a, PodRequirements>),
@@ -60,15 +69,32 @@ impl<'a> Evaluation<'a> {
                 Constraints::Placement(placement, EligibleClusterSets::of(fleet, &key.namespace, placement))
             }
             Workload::Pod(pod) => {
-                if let Some((node, (_, stored))) = decision.and_then(Decision::node).zip(fleet.pod(key)) {
-                    targets.to_mut().update_usage(node, Update::Remove, &stored.requirements.requests);
+                let mut without_it = Trial::new(fleet, now);
+                without_it.release(key);
+                targets = without_it.nodes;
+                // Its Job counts it.
+                let job = fleet.job_of(&key.namespace, pod.job.as_ref()).and_then(|job| fleet.pod(&job));
+                if let Some((node, (_, job))) = decision.filter(|it| it.is_with_job()).and_then(Decision::node).zip(job)
+                {
+                    targets.to_mut().update_pods(node, Update::Remove, job, 1, Presence::Running);
                 }
                 let held = decision.and_then(|decision| decision.summary.reservation.clone());
-                let reservation = held.or_else(|| likely_reservation(fleet, &key.namespace, pod, &targets, focus, now));
+                let reservation = held.or_else(|| likely_reservation(fleet, key, pod, &targets, focus, now));
                 Constraints::Pod(pod, requirements_as_placed(&pod.requirements, reservation.as_ref()))
             }
         };
-        Self { fleet, now, constraints, among: targets.all().clone(), targets, decision, cel, leaders }
+        Self {
+            fleet,
+            key: key.clone(),
+            may_name: &|_| true,
+            now,
+            constraints,
+            among: targets.all().clone(),
+            targets,
+            decision,
+            cel,
+            leaders,
+        }
     }
 
     /// Evaluates these in place of the stored targets.
@@ -94,11 +120,12 @@ impl<'a> Evaluation<'a> {
             current,
             counted,
             leaders: self.leaders.clone(),
+            pod: Some(PodContext { objects: self.fleet, key: &self.key, may_name: self.may_name }),
             ..Context::new(&self.targets, self.fleet.add_ons(), &self.cel, self.now)
         };
         let profile = match &self.constraints {
             Constraints::Placement(placement, eligible) => Profile::for_placement(placement, &eligible.sets),
-            Constraints::Pod(pod, requirements) => Profile::for_pod(requirements, &pod.preferences),
+            Constraints::Pod(pod, requirements) => Profile::for_pod(pod, requirements, &self.fleet.settings().scoring),
         };
         Query { context, profile }
     }
@@ -121,21 +148,25 @@ impl<'a> Evaluation<'a> {
 /// tolerations, so its nodes cannot be evaluated without them.
 fn likely_reservation(
     fleet: &Fleet,
-    namespace: &Name,
+    workload: &WorkloadKey,
     pod: &Pod,
     nodes: &Targets,
     focus: &str,
     now: Time,
 ) -> Option<QuotaReservation> {
-    let key = Some(fleet.queue_of(namespace, pod)).filter(|key| key.is_queued())?;
+    let key = Some(fleet.queue_of(&workload.namespace, pod)).filter(|key| key.is_queued())?;
     let queue = route(fleet, &key).ok()?;
     let assigner =
         FlavorAssigner { fleet, queue_name: &key.cluster_queue, queue, requirements: &pod.requirements, held: None };
     let cel = CelEvaluator::unlimited(fleet.cel_caches());
     let has_node = |reservation: &QuotaReservation| {
         let requirements = requirements_as_placed(&pod.requirements, Some(reservation));
-        let context = Context::new(nodes, fleet.add_ons(), &cel, now);
-        !Query { context, profile: Profile::for_pod(&requirements, &[]) }.filter(nodes.all()).feasible().is_empty()
+        let own = Some(PodContext { objects: fleet, key: workload, may_name: &|_| false });
+        let context = Context { pod: own, ..Context::new(nodes, fleet.add_ons(), &cel, now) };
+        !Query { context, profile: Profile::for_pod(pod, &requirements, &fleet.settings().scoring) }
+            .filter(nodes.all())
+            .feasible()
+            .is_empty()
     };
     let reservations = || assigner.reservations().into_iter().flatten().chain(assigner.reservations_with_more_quota());
     let covers = |node: &Target, reservation: &QuotaReservation| {
@@ -152,5 +183,14 @@ pub fn fresh_difference(fleet: &Fleet, key: &WorkloadKey, now: Time) -> Vec<Targ
 
 /// What a waiting pod waits for now. Its decision's message dates from its last change.
 pub fn waiting_message(fleet: &Fleet, key: &WorkloadKey, now: Time) -> Option<String> {
-    Some(PodScheduler::new(fleet, key, now)?.waiting_message())
+    let (_, pod) = fleet.pod(key)?;
+    if pod.is_gang() || goes_by_cycles(fleet, &fleet.queue_of(&key.namespace, pod).cluster_queue) {
+        return queues::waiting_message(fleet, key, now);
+    }
+    PodScheduler::new(fleet, key, now)?.waiting_message()
+}
+
+/// The queues and cohorts with what they use now, which leaves out what is only kept for preemptors.
+pub fn quota_in_use(fleet: &Fleet) -> QuotaTree {
+    Trial::new(fleet, Time::FIRST).without_nominations().tree
 }

@@ -5,11 +5,14 @@ use super::{
     command::{Note, Submission, adoptions, in_apply_order},
     edit::{Editor, StatedBy},
     event::Event,
-    plan::{Planner, placement, pod::PodScheduler},
+    plan::{
+        Planner, placement,
+        pods::{PodScheduler, import_job},
+    },
     state::Fleet,
 };
 use crate::{
-    model::{Body, Refusal, Time},
+    model::{Body, Kind, Refusal, Time},
     proto::stored::{Deferral, Task},
 };
 
@@ -45,6 +48,9 @@ pub fn import(submissions: &[Submission], now: Time) -> Result<(Fleet, Vec<Strin
         if let Some(proposal) = PodScheduler::new(&fleet, key, now).and_then(|scheduler| scheduler.observe(node)) {
             planner.import(key, proposal);
         }
+    }
+    for job in fleet.objects_of(Kind::Job) {
+        import_job(&job.object.key().workload(), &mut planner);
     }
     // A decision whose placement is not in the snapshot still counts for Balance.
     for (key, clusters) in adoptions.iter().filter(|(key, _)| fleet.pod(key).is_none()) {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::state::{Fleet, QueueKey, QueueOrder};
-use crate::model::{ClusterQueue, Name, StopPolicy, kueue};
+use super::state::{Fleet, QueueKey, QueueOrder, Rootless};
+use crate::model::{ClusterQueue, Name, Selector, StopPolicy, kueue};
 
 /// What keeps a whole local queue from being admitted, whatever quota is free.
 #[derive(Debug, PartialEq)]
@@ -14,6 +14,8 @@ pub enum Blocked {
     NoClusterQueue(Name),
     ClusterQueueStopped(Name),
     NoFlavor { cluster_queue: Name, flavor: Name },
+    NoTopology { flavor: Name, topology: Name },
+    Cohort(Rootless),
     Namespace { cluster_queue: Name, namespace: Name },
 }
 
@@ -23,6 +25,8 @@ impl Blocked {
             Self::NoQueueName | Self::NoLocalQueue(_) | Self::NoClusterQueue(_) => "QueueMissing",
             Self::LocalQueueStopped(_) | Self::ClusterQueueStopped(_) => "QueueStopped",
             Self::NoFlavor { .. } => "FlavorMissing",
+            Self::NoTopology { .. } => "TopologyMissing",
+            Self::Cohort(_) => "CohortInvalid",
             Self::Namespace { .. } => "NamespaceNotSelected",
         }
     }
@@ -39,6 +43,10 @@ impl fmt::Display for Blocked {
             Self::NoFlavor { cluster_queue, flavor } => {
                 write!(f, "ClusterQueue {cluster_queue} lists ResourceFlavor {flavor}, which does not exist")
             }
+            Self::NoTopology { flavor, topology } => {
+                write!(f, "ResourceFlavor {flavor} names Topology {topology}, which does not exist")
+            }
+            Self::Cohort(rootless) => rootless.fmt(f),
             Self::Namespace { cluster_queue, namespace } => {
                 write!(f, "the namespaceSelector of ClusterQueue {cluster_queue} does not select namespace {namespace}")
             }
@@ -59,10 +67,18 @@ pub fn route<'a>(fleet: &'a Fleet, key: &QueueKey) -> Result<&'a ClusterQueue, B
     if is_stopped(queue.stop) {
         return Err(Blocked::ClusterQueueStopped(name.clone()));
     }
-    if let Some(flavor) = queue.flavors().find(|flavor| fleet.flavor(flavor).is_none()) {
-        return Err(Blocked::NoFlavor { cluster_queue: name.clone(), flavor: flavor.clone() });
+    for flavor in queue.flavors() {
+        let missing = || Blocked::NoFlavor { cluster_queue: name.clone(), flavor: flavor.clone() };
+        let topology = fleet.flavor(flavor).ok_or_else(missing)?.topology.as_ref();
+        if let Some(topology) = topology.filter(|topology| fleet.topology(topology).is_none()) {
+            return Err(Blocked::NoTopology { flavor: flavor.clone(), topology: topology.clone() });
+        }
     }
-    if !queue.namespaces.as_ref().is_some_and(|selector| selector.matches(&fleet.namespace_labels(namespace))) {
+    if let Some(cohort) = &queue.cohort {
+        fleet.ancestry(cohort).map_err(Blocked::Cohort)?;
+    }
+    let selects = |selector: &Selector| selector.0.is_empty() || selector.matches(&fleet.namespace_labels(namespace));
+    if !queue.namespaces.as_ref().is_some_and(selects) {
         return Err(Blocked::Namespace { cluster_queue: name.clone(), namespace: namespace.clone() });
     }
     Ok(queue)

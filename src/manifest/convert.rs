@@ -11,12 +11,15 @@ use super::{
 };
 use crate::{
     model::Refusal,
-    proto::{self as pb, object_ref::Kind},
+    proto::{self as pb, object::Kind as Stated, object_ref::Kind},
     text::resembles,
 };
 
 /// The text fields that hold quantities.
-const QUANTITIES: [&str; 12] = [
+const QUANTITIES: [&str; 15] = [
+    "borrowingLimit",
+    "lendingLimit",
+    "weight",
     "requests",
     "limits",
     "overhead",
@@ -30,6 +33,9 @@ const QUANTITIES: [&str; 12] = [
     "defaultRequest",
     "maxLimitRequestRatio",
 ];
+
+/// The lists whose items a pod can be recorded without.
+const DISPENSABLE: [&str; 3] = ["tolerations", "topologySpreadConstraints", "ports"];
 
 const NOT_KNOWN: &str = "is not known to Berth, so the pod is recorded without it";
 
@@ -54,11 +60,26 @@ pub fn object(kind: Kind, root: &Field, warner: &mut Warner) -> Result<pb::Objec
 
     let mut object = DynamicMessage::new(envelope);
     object.set_field(&member, Value::Message(message(root, &descriptor, Part::Top, warner)?));
-    if kind != Kind::Pod || Recorded::of(root).is_none() {
-        schema::check(kind, root)?;
-    }
+    schema::check(kind, root)?;
     gaps::review(kind, root, warner)?;
-    object.transcode_to().map_err(|_| unreadable())
+    let mut object: pb::Object = object.transcode_to().map_err(|_| unreadable())?;
+    let pod_spec = match &mut object.kind {
+        Some(Stated::Pod(pod)) => pod.spec.as_mut(),
+        Some(Stated::Job(job)) => job.spec.as_mut().and_then(|spec| spec.template.as_mut()?.spec.as_mut()),
+        _ => None,
+    };
+    // An API server adds a volume to every pod, which must not look like a change.
+    pod_spec.into_iter().for_each(|spec| spec.volumes.retain(|volume| volume.persistent_volume_claim.is_some()));
+    Ok(object)
+}
+
+/// The field that a manifest means by a name, which may be that of an older API version.
+fn member(descriptor: &MessageDescriptor, name: &str) -> Option<FieldDescriptor> {
+    descriptor.get_field_by_json_name(name).or_else(|| match (descriptor.full_name(), name) {
+        ("berth.v1.ClusterQueue.Spec", "cohort") => descriptor.get_field_by_json_name("cohortName"),
+        ("berth.v1.Cohort.Spec", "parent") => descriptor.get_field_by_json_name("parentName"),
+        _ => None,
+    })
 }
 
 fn message(
@@ -71,7 +92,7 @@ fn message(
     let is_envelope = |name: &str| part == Part::Top && matches!(name, "apiVersion" | "kind" | "status");
     let mut has_others = false;
     for (name, field) in source.fields()? {
-        let Some(member) = descriptor.get_field_by_json_name(name) else {
+        let Some(member) = member(descriptor, name) else {
             if part == Part::Status {
                 warn_if_misspelt(name, &field, descriptor, warner);
             } else {
@@ -80,6 +101,9 @@ fn message(
             continue;
         };
         if !field.is_null() {
+            if member.json_name() != name && source.get(member.json_name()).is_stated() {
+                return Err(field.invalid("is given under both its names"));
+            }
             let part = match part {
                 Part::Top if name == "status" => Part::Status,
                 Part::Top if name == "spec" && descriptor.name() == "Pod" && is_observed(source) => Part::Observed,
@@ -90,7 +114,7 @@ fn message(
         }
     }
     if has_others {
-        let is_read = |name: &str| is_envelope(name) || descriptor.get_field_by_json_name(name).is_some();
+        let is_read = |name: &str| is_envelope(name) || member(descriptor, name).is_some();
         match upstream::check(source, descriptor, &is_read) {
             Err(unknown) if part == Part::Observed => warner.warn_at(unknown.field, NOT_KNOWN),
             checked => checked?,
@@ -113,18 +137,20 @@ fn warn_if_misspelt(name: &str, field: &Field, descriptor: &MessageDescriptor, w
 
 fn value(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Value, Refusal> {
     if member.is_map() {
-        // Every map in an object is from text to text.
-        let entry = |(key, value): (&str, Field)| Ok((MapKey::String(key.to_owned()), text(&value, member)?));
+        let is_of_text = member.kind().as_message().is_none_or(|it| it.map_entry_value_field().kind() == Type::String);
+        let read =
+            |value: &Field| if is_of_text { text(value, member) } else { scalar::integer(value).map(Value::I32) };
+        let entry = |(key, value): (&str, Field)| Ok((MapKey::String(key.to_owned()), read(&value)?));
         field.entries()?.map(entry).collect::<Result<_, _>>().map(Value::Map)
-    } else if part == Part::Observed && member.json_name() == "tolerations" {
-        let mut tolerations = Vec::new();
+    } else if part == Part::Observed && DISPENSABLE.contains(&member.json_name()) {
+        let mut items = Vec::new();
         for item in field.items()? {
             match single(&item, member, part, warner) {
-                Ok(toleration) => tolerations.push(toleration),
+                Ok(item) => items.push(item),
                 Err(_) => warner.warn(&item, NOT_KNOWN),
             }
         }
-        Ok(Value::List(tolerations))
+        Ok(Value::List(items))
     } else if member.is_list() {
         field.items()?.map(|item| single(&item, member, part, warner)).collect::<Result<_, _>>().map(Value::List)
     } else {

@@ -6,7 +6,7 @@ use super::{
     syntax::{self, Documents, InputUsage, Node},
 };
 use crate::{
-    model::Refusal,
+    model::{Kind, Refusal, kueue},
     text::{abridged, excerpt, resembles},
 };
 
@@ -24,6 +24,12 @@ pub struct RawObject<'a> {
 impl RawObject<'_> {
     pub fn root(&self) -> Field<'_> {
         Field::root(&self.node)
+    }
+
+    /// Whether it is a Job that names a queue. Such a Job is a workload, and any other only owns pods.
+    pub fn is_queued_job(&self) -> bool {
+        matches!(self.identity, Identity::Template(owner) if owner.kind == Kind::Job.as_str_name())
+            && self.root().get("metadata").get("labels").get(kueue::QUEUE_NAME).is_stated()
     }
 
     /// Empty if it has none that can be read.

@@ -63,7 +63,8 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
         return Err(Refusal::invalid(format!("{} must be ASCII letters and digits", quoted(name))).within("kind"));
     }
     let (group, version) = stated_api_version.split_once('/').unwrap_or(("", stated_api_version));
-    if let Some(kind) = named(name) {
+    // Whether a Job is Berth's depends on its labels.
+    if let Some(kind) = named(name).filter(|kind| *kind != Kind::Job) {
         let api = kind.info();
         if group == api.group && api.versions.contains(&version) {
             return Ok(Identity::Berth(kind));
@@ -80,8 +81,8 @@ pub fn identify(stated_api_version: &str, name: &str) -> Result<Identity, Refusa
     if let Some(owner) = POD_OWNERS.iter().find(|owner| owner.kind == name && owner.groups.contains(&group)) {
         return Ok(Identity::Template(owner));
     }
-    let meant =
-        Kind::ALL.into_iter().find(|kind| resembles(name, kind.as_str_name()) && could_mean(group, kind.info().group));
+    let is_meant = |kind: &Kind| resembles(name, kind.as_str_name()) && could_mean(group, kind.info().group);
+    let meant = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Job).find(is_meant);
     match meant.or((group == BERTH_GROUP).then_some(Kind::Settings)) {
         Some(kind) => {
             Err(Refusal::invalid(format!("{} is not known; did you mean \"{kind}\"?", quoted(name))).within("kind"))

@@ -69,7 +69,7 @@ pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
     let mut helm_tests = Vec::new();
     for file in files {
         let stated = items::for_each(&file.name, &file.text, &mut usage, &mut |item| {
-            match item.identity {
+            match if item.is_queued_job() { Identity::Berth(Kind::Job) } else { item.identity.clone() } {
                 Identity::Berth(Kind::Pod) if helm::is_test(&item.root()) => {
                     count(&mut skipped, "Helm test hook");
                     helm_tests.push(format!("Pod/{}", excerpt(&item.name())));

@@ -70,6 +70,10 @@ pub fn choice(field: &Field, choices: &EnumDescriptor) -> Result<i32, Refusal> {
         "" => return Ok(0),
         // A ManagedClusterSet's selector type, as v1beta1 spelled it.
         "LegacyClusterSetLabel" if choices.name() == "SelectorType" => "ExclusiveClusterSetLabel",
+        // As Kueue's v1beta1 spelled it.
+        "Borrow" | "Preempt" if choices.parent_message().is_some_and(|it| it.name() == "FlavorFungibility") => {
+            "MayStopSearch"
+        }
         name => name,
     };
     if let Some(value) = choices.get_value_by_name(name).filter(|value| value.number() != 0) {

@@ -22,51 +22,23 @@ enum Valid {
 
 use Valid::{Given, OneOf, Text};
 
-const PREEMPTION_POLICIES: Valid = OneOf(&["PreemptLowerPriority", "Never"]);
-const WEIGHT: Rule = Rule("spec.fairSharing.weight", Text(check_amount));
-const BORROWING_LIMIT: &str = "spec.resourceGroups.*.flavors.*.resources.*.borrowingLimit";
-const TRY_NEXT_FLAVOR: &str = "TryNextFlavor";
-
-const POD: &[Rule] = &[
-    Rule("spec.preemptionPolicy", PREEMPTION_POLICIES),
-    Rule("spec.topologySpreadConstraints.*.whenUnsatisfiable", OneOf(&["DoNotSchedule", "ScheduleAnyway"])),
-];
-
 const PLACEMENT: &[Rule] =
     &[Rule("spec.sortBy", OneOf(&["ClusterName", "Score"])), Rule("spec.scoreRateLimit", Text(check_rate_limit))];
 
 const CLUSTER_QUEUE: &[Rule] = &[
-    Rule("spec.cohort", Text(check_subdomain)),
-    Rule("spec.cohortName", Text(check_subdomain)),
     Rule("spec.admissionScope.admissionMode", OneOf(&["UsageBasedAdmissionFairSharing", "NoAdmissionFairSharing"])),
     Rule("spec.concurrentAdmissionPolicy.migration.mode", OneOf(&["TryPreferredFlavors", "RetainFirstAdmission"])),
     Rule("spec.concurrentAdmissionPolicy.migration.constraints.lastAcceptableFlavorName", Text(check_subdomain)),
     Rule("spec.flavorFungibility.whenCanBorrow", Given(|queue, field| check_fungibility(queue, field, "Borrow"))),
     Rule("spec.flavorFungibility.whenCanPreempt", Given(|queue, field| check_fungibility(queue, field, "Preempt"))),
-    Rule("spec.flavorFungibility.preference", OneOf(&["BorrowingOverPreemption", "PreemptionOverBorrowing"])),
-    Rule("spec.flavorFungibility.preference", Given(check_preference)),
-    Rule("spec.preemption.withinClusterQueue", OneOf(&["Never", "LowerPriority", "LowerOrNewerEqualPriority"])),
-    Rule("spec.preemption.reclaimWithinCohort", OneOf(&["Never", "LowerPriority", "Any"])),
-    Rule("spec.preemption.borrowWithinCohort.policy", OneOf(&["Never", "LowerPriority"])),
-    Rule("spec.preemption.borrowWithinCohort.policy", Given(check_borrow_within_cohort)),
-    Rule(
-        "spec.preemption.borrowWithinCohort.maxPriorityThreshold",
-        Given(|_, field| super::scalar::integer::<i32>(field).map(drop)),
-    ),
-    Rule("spec.resourceGroups.*.flavors.*.resources.*.lendingLimit", Text(check_amount)),
-    Rule(BORROWING_LIMIT, Text(check_amount)),
-    Rule(BORROWING_LIMIT, Given(check_has_cohort)),
-    WEIGHT,
 ];
 
 pub fn check(kind: Kind, object: &Field) -> Result<(), Refusal> {
     let rules = match kind {
-        Kind::Pod => POD,
-        Kind::PriorityClass => &[Rule("preemptionPolicy", PREEMPTION_POLICIES)],
         Kind::Placement => PLACEMENT,
         Kind::ManagedClusterSet => &[Rule("spec.managedNamespaces.*.name", Text(check_namespace))],
         Kind::ClusterQueue => CLUSTER_QUEUE,
-        Kind::LocalQueue => &[WEIGHT],
+        Kind::LocalQueue => &[Rule("spec.fairSharing.weight", Text(check_amount))],
         _ => &[],
     };
     for Rule(path, valid) in rules {
@@ -96,36 +68,5 @@ fn check_fungibility(queue: &Field, field: &Field, old_name: &str) -> Result<(),
     if field.says(old_name) && queue.get("apiVersion").text()?.ends_with("/v1beta1") {
         return Ok(());
     }
-    field.one_of(&["MayStopSearch", TRY_NEXT_FLAVOR])
-}
-
-fn check_preference(queue: &Field, preference: &Field) -> Result<(), Refusal> {
-    let spec = queue.get("spec");
-    let fungibility = spec.get("flavorFungibility");
-    // Only `whenCanPreempt` has this as its default.
-    let when_can_preempt = fungibility.get("whenCanPreempt");
-    if fungibility.get("whenCanBorrow").says(TRY_NEXT_FLAVOR)
-        && (when_can_preempt.says(TRY_NEXT_FLAVOR) || !when_can_preempt.is_stated())
-    {
-        return Ok(());
-    }
-    Err(preference.invalid(format!("needs both whenCanBorrow and whenCanPreempt to be {TRY_NEXT_FLAVOR}")))
-}
-
-fn check_borrow_within_cohort(queue: &Field, policy: &Field) -> Result<(), Refusal> {
-    let spec = queue.get("spec");
-    let preemption = spec.get("preemption");
-    let reclaim = preemption.get("reclaimWithinCohort");
-    if policy.says("Never") || (reclaim.is_stated() && !reclaim.says("Never")) {
-        return Ok(());
-    }
-    Err(policy.invalid("must be Never while reclaimWithinCohort is Never"))
-}
-
-fn check_has_cohort(queue: &Field, limit: &Field) -> Result<(), Refusal> {
-    let spec = queue.get("spec");
-    if spec.get("cohort").is_stated() || spec.get("cohortName").is_stated() {
-        return Ok(());
-    }
-    Err(limit.invalid("may be given only for a queue that is in a cohort"))
+    field.one_of(&["MayStopSearch", "TryNextFlavor"])
 }

@@ -49,7 +49,13 @@ pub fn pod_of(owner: &PodOwner, root: &Field, warner: &mut Warner) -> Result<pb:
     let labels = metadata.get("labels");
     let queue = labels.get(kueue::QUEUE_NAME);
     if queue.is_stated() && !pod_metadata.labels.contains_key(kueue::QUEUE_NAME) {
-        warner.warn(&queue, "is ignored: Berth queues pods one by one, by the labels of their template");
+        let why = match owner.kind {
+            "Job" => {
+                "is ignored: this is about one of the Job's pods; to ask about its admission, place it with a dry run"
+            }
+            _ => "is ignored: Berth queues such pods one by one, by the labels of their template",
+        };
+        warner.warn(&queue, why);
     }
     if owner.kind == "DaemonSet" {
         let on_host_network = scalar::boolean(&spec.get("template").get("spec").get("hostNetwork")).unwrap_or(false);

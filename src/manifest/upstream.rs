@@ -2,7 +2,10 @@
 //!
 //! Being listed here only makes a field known. `gaps` says which of them bear on scheduling.
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1 as meta};
+use k8s_openapi::{
+    api::{batch::v1 as batch, core::v1 as core, policy::v1 as policy, storage::v1 as storage},
+    apimachinery::pkg::apis::meta::v1 as meta,
+};
 use prost_reflect::MessageDescriptor;
 
 use super::{
@@ -19,26 +22,12 @@ const fn any(name: &'static str) -> Known {
     Known(name, &[])
 }
 
-const FAIR_SHARING: Known = Known("fairSharing", &[any("weight")]);
-
 /// Kueue's v1beta1 and v1beta2 together.
 const CLUSTER_QUEUE_SPEC: &[Known] = &[
-    any("cohort"),
-    any("cohortName"),
     any("admissionChecks"),
     Known("admissionChecksStrategy", &[any("admissionChecks")]),
     Known("admissionScope", &[any("admissionMode")]),
     any("concurrentAdmissionPolicy"),
-    FAIR_SHARING,
-    Known("flavorFungibility", &[any("whenCanBorrow"), any("whenCanPreempt"), any("preference")]),
-    Known(
-        "preemption",
-        &[
-            any("withinClusterQueue"),
-            any("reclaimWithinCohort"),
-            Known("borrowWithinCohort", &[any("policy"), any("maxPriorityThreshold")]),
-        ],
-    ),
 ];
 
 /// Refuses the fields of `source` that are neither read nor upstream's.
@@ -48,18 +37,22 @@ pub fn check(source: &Field, message: &MessageDescriptor, is_read: IsRead) -> Re
         "OwnerReference" => return kubernetes::check::<meta::OwnerReference>(source, is_read),
         "Node.Spec" => return kubernetes::check::<core::NodeSpec>(source, is_read),
         "Pod.Spec" => return kubernetes::check::<core::PodSpec>(source, is_read),
-        "Affinity" => return kubernetes::check::<core::Affinity>(source, is_read),
         "Container" => return kubernetes::check::<core::Container>(source, is_read),
         "Container.Resources" => return kubernetes::check::<core::ResourceRequirements>(source, is_read),
+        "ContainerPort" => return kubernetes::check::<core::ContainerPort>(source, is_read),
+        "Volume" => return kubernetes::check::<core::Volume>(source, is_read),
+        "Volume.Claim" => return kubernetes::check::<core::PersistentVolumeClaimVolumeSource>(source, is_read),
+        "PersistentVolume.Spec" => return kubernetes::check::<core::PersistentVolumeSpec>(source, is_read),
+        "PersistentVolumeClaim.Spec" => return kubernetes::check::<core::PersistentVolumeClaimSpec>(source, is_read),
+        "StorageClass" => return kubernetes::check::<storage::StorageClass>(source, is_read),
+        "PodDisruptionBudget.Spec" => return kubernetes::check::<policy::PodDisruptionBudgetSpec>(source, is_read),
+        "Job.Spec" => return kubernetes::check::<batch::JobSpec>(source, is_read),
         "Namespace" => const { &[Known("spec", &[Known("finalizers", &[])])] },
-        "PriorityClass" => const { &[any("preemptionPolicy")] },
         "ManagedCluster.ClientConfig" => const { &[any("caBundle")] },
         "ManagedClusterSet.Spec" => const { &[Known("managedNamespaces", &[Known("name", &[])])] },
         "Placement.Spec" => const { &[any("sortBy"), any("scoreRateLimit")] },
-        "ResourceFlavor.Spec" => const { &[any("topologyName")] },
         "ClusterQueue.Spec" => CLUSTER_QUEUE_SPEC,
-        "ClusterQueue.ResourceQuota" => const { &[any("borrowingLimit"), any("lendingLimit")] },
-        "LocalQueue.Spec" => &[FAIR_SHARING],
+        "LocalQueue.Spec" => const { &[Known("fairSharing", &[Known("weight", &[])])] },
         _ => &[],
     };
     let members: Vec<_> = message.fields().collect();

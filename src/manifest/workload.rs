@@ -19,9 +19,20 @@ use crate::{
 /// The command line asks about each in turn, and every request carries the whole file.
 pub const MAX_WORKLOADS: usize = 256;
 
+/// A file that has one of these beside its workload is answered, with a warning.
+const IN_CHARTS: [Kind; 7] = [
+    Kind::LimitRange,
+    Kind::PersistentVolumeClaim,
+    Kind::PersistentVolume,
+    Kind::StorageClass,
+    Kind::PodDisruptionBudget,
+    Kind::Cohort,
+    Kind::Topology,
+];
+
 #[derive(Debug)]
 pub struct ParsedWorkload {
-    /// A pod or a placement.
+    /// A pod, a placement, or a Job that is to be placed.
     pub object: pb::Object,
     pub warnings: Vec<String>,
     /// Where the object is in the user's manifest: empty, or a path such as `spec.template`.
@@ -31,7 +42,7 @@ pub struct ParsedWorkload {
 /// Which workload of a file a request is about.
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
-    /// The file's only pod or placement.
+    /// The file's only pod, placement or queued Job.
     ToPlace,
     /// A pod, a placement, or the pod template of a Deployment, a Job or the like. It is the file's only one if the
     /// text is empty, and otherwise the one that `NAME`, `KIND/NAME` or a position such as `#2` picks.
@@ -87,7 +98,7 @@ pub fn read_workload(text: &str, wanted: Wanted) -> Result<ParsedWorkload, Refus
 
 /// The workloads that a question about the whole file covers, in order.
 pub fn workload_names(text: &str) -> Result<Vec<WorkloadName>, Refusal> {
-    Ok(Contents::read(text, "")?.installed().map(|workload| workload.name.clone()).collect())
+    Ok(Contents::read(text, "", false)?.installed().map(|workload| workload.name.clone()).collect())
 }
 
 /// A workload whose fields have not been read yet.
@@ -107,7 +118,7 @@ pub fn find<'a>(text: &'a str, wanted: Wanted) -> Result<(RawWorkload<'a>, Vec<S
         Wanted::ToPlace => "",
         Wanted::ToAsk(selector) => selector,
     };
-    let contents = Contents::read(text, selector)?;
+    let contents = Contents::read(text, selector, matches!(wanted, Wanted::ToPlace))?;
     if let Wanted::ToPlace = wanted
         && let Some(RawWorkload { object, name, .. }) = contents.installed().find(|workload| workload.owner.is_some())
     {
@@ -138,16 +149,16 @@ struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    fn read(text: &'a str, selector: &str) -> Result<Self, Refusal> {
+    fn read(text: &'a str, selector: &str, is_to_place: bool) -> Result<Self, Refusal> {
         let mut contents = Self::default();
         items::for_each("", text, &mut InputUsage::for_bytes(text.len())?, &mut |object| {
             match &object.identity {
+                _ if is_to_place && object.is_queued_job() => contents.add(object, Kind::Job, None, selector)?,
                 &Identity::Berth(kind @ (Kind::Pod | Kind::Placement)) => contents.add(object, kind, None, selector)?,
                 &Identity::Template(owner) => contents.add(object, Kind::Pod, Some(owner), selector)?,
                 &Identity::Berth(kind) => {
                     super::count(&mut contents.unapplied, kind.as_str_name());
-                    // Charts have these, and a file with one beside its workload has always been answered.
-                    if kind != Kind::LimitRange {
+                    if !IN_CHARTS.contains(&kind) {
                         contents.first_unapplied.get_or_insert((kind, object.origin));
                     }
                 }

@@ -63,7 +63,9 @@ impl NodeSelectorTerm {
         Self { labels: Selector::default(), fields: vec![Requirement::equals("metadata.name", name)] }
     }
 
-    fn parse(pb::NodeSelectorTerm { match_expressions, match_fields }: &pb::NodeSelectorTerm) -> Result<Self, Refusal> {
+    pub(super) fn parse(
+        pb::NodeSelectorTerm { match_expressions, match_fields }: &pb::NodeSelectorTerm,
+    ) -> Result<Self, Refusal> {
         let label = |message| Requirement::parse(message, check_value);
         let field = |message: &pb::Requirement| {
             ensure(message.key == "metadata.name", "key", "must be metadata.name")?;

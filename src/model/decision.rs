@@ -24,6 +24,15 @@ impl Decision {
     pub const CEL_TOO_COSTLY: &str = "CelCostLimitExceeded";
     /// The reason of a decision that holds a target for approval.
     pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
+    /// The reason of a victim that has just been evicted.
+    pub const PREEMPTED: &str = "Preempted";
+    /// The reason of a pod that no node can take.
+    pub const UNSCHEDULABLE: &str = "Unschedulable";
+    /// The reasons of a pod that is not tried until its group is complete, or its Job has a place for it.
+    pub const WAITING_FOR_GROUP: &str = "WaitingForGroup";
+    pub const WAITING_FOR_JOB: &str = "WaitingForJob";
+    /// The reason of a pod that its Job's decision counts, so that it takes nothing by itself.
+    pub const PLACED_WITH_JOB: &str = "PlacedWithJob";
 
     /// `None` if the workload ended.
     pub fn after(before: Option<&Self>, delta: &Delta) -> Option<Self> {
@@ -54,6 +63,15 @@ impl Decision {
     /// A pod's node.
     pub fn node(&self) -> Option<&Name> {
         self.targets.get_min().map(|(name, _)| name)
+    }
+
+    /// Whether room is kept for it while its victims are under notice.
+    pub fn is_nominated(&self) -> bool {
+        self.summary.nomination.is_some()
+    }
+
+    pub fn is_with_job(&self) -> bool {
+        self.summary.is_with_job()
     }
 
     /// Whether it has a target or quota.
@@ -100,6 +118,10 @@ impl Decision {
 }
 
 impl Summary {
+    pub fn is_with_job(&self) -> bool {
+        self.reason == Decision::PLACED_WITH_JOB
+    }
+
     /// Without targets and groups.
     pub fn to_message(&self, namespace: &str, name: &str) -> pb::Decision {
         let Self {
@@ -117,6 +139,11 @@ impl Summary {
             lost: _,
             proposed_clusters: _,
             wants_room: _,
+            preemption,
+            preempted,
+            nomination,
+            admission_order: _,
+            preemption_depth: _,
         } = self;
         // A finished pod is stored as Pending, with its phase as the reason.
         let is_finished = matches!(Phase::from_str_name(reason), Some(Phase::Succeeded | Phase::Failed));
@@ -138,6 +165,9 @@ impl Summary {
             }),
             displaced: self.displaced(),
             proposed: self.proposed(),
+            preemption: preemption.as_deref().cloned(),
+            preempted: preempted.clone(),
+            nominated_nodes: nomination.iter().flat_map(|it| it.nodes.keys()).cloned().collect(),
         }
     }
 
@@ -159,6 +189,11 @@ impl Summary {
 }
 
 impl Assignment {
+    /// How many pods a pod or a Job has on the node.
+    pub fn pods(&self) -> u32 {
+        self.replicas.max(1)
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.expires_at.map(Time::from_micros)
     }

@@ -25,7 +25,7 @@ impl TargetKind {
 
     /// What a workload of this kind runs on.
     pub fn hosting(workload: Kind) -> Self {
-        if workload == Kind::Pod { Self::Node } else { Self::Cluster }
+        if workload.runs_on_nodes() { Self::Node } else { Self::Cluster }
     }
 
     pub fn kind(self) -> Kind {
@@ -101,7 +101,7 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-/// A placement or a pod. The two share one space of names.
+/// A placement, a pod or a Job. They share one space of names.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadKey {
     pub namespace: Name,

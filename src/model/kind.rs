@@ -72,7 +72,9 @@ kinds! {
     RuntimeClass: Cluster, "node.k8s.io", ["v1", "v1beta1"], ["runtimeclass"];
     PriorityClass: Cluster, "scheduling.k8s.io", ["v1", "v1beta1", "v1alpha1"], ["priorityclass", "pc"];
     WorkloadPriorityClass: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["workloadpriorityclass"];
+    Topology: Cluster, KUEUE, ["v1beta2", "v1beta1", "v1alpha1"], ["topology"];
     ResourceFlavor: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["resourceflavor", "flavor", "rf"];
+    Cohort: Cluster, KUEUE, ["v1beta2", "v1beta1", "v1alpha1"], ["cohort"];
     ClusterQueue: Cluster, KUEUE, ["v1beta2", "v1beta1"], ["clusterqueue", "cq"];
     LocalQueue: Namespaced, KUEUE, ["v1beta2", "v1beta1"], ["localqueue", "queue", "lq"];
     ManagedClusterSet: Cluster, OCM, ["v1beta2", "v1beta1", "v1alpha1"], ["clusterset", "managedclusterset", "mclset"];
@@ -81,8 +83,13 @@ kinds! {
     ManagedCluster: Cluster, OCM, ["v1"], ["cluster", "managedcluster", "mcl"];
     AddOnPlacementScore: Namespaced, OCM, ["v1alpha1"], ["addonplacementscore"];
     Node: Cluster, CORE, ["v1"], ["node", "no"];
+    StorageClass: Cluster, "storage.k8s.io", ["v1", "v1beta1"], ["storageclass", "sc"];
+    PersistentVolume: Cluster, CORE, ["v1"], ["persistentvolume", "pv"];
+    PersistentVolumeClaim: Namespaced, CORE, ["v1"], ["persistentvolumeclaim", "pvc"];
+    PodDisruptionBudget: Namespaced, "policy", ["v1", "v1beta1"], ["poddisruptionbudget", "pdb"];
     Placement: Namespaced, OCM, ["v1beta1", "v1alpha1"], ["placement"];
     PlacementDecision: Namespaced, OCM, ["v1beta1", "v1alpha1"], ["decision", "placementdecision"];
+    Job: Namespaced, "batch", ["v1"], ["job"];
     Pod: Namespaced, CORE, ["v1"], ["pod", "po"];
 }
 
@@ -101,6 +108,10 @@ impl Kind {
     }
 
     pub(crate) fn is_workload(self) -> bool {
-        matches!(self, Self::Placement | Self::Pod)
+        self == Self::Placement || self.runs_on_nodes()
+    }
+
+    pub(crate) fn runs_on_nodes(self) -> bool {
+        matches!(self, Self::Pod | Self::Job)
     }
 }

@@ -1,6 +1,6 @@
 //! Keys with values: labels, and a cluster's claims.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Name, Refusal, limits,
@@ -13,8 +13,8 @@ pub trait Lookup {
 }
 
 /// Sorted by key.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Labels(Box<[(Name, Name)]>);
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Labels(Arc<[(Name, Name)]>);
 
 impl Labels {
     pub fn parse(labels: &BTreeMap<String, String>) -> Result<Self, Refusal> {
@@ -28,6 +28,15 @@ impl Labels {
             check_key(key)?;
             check_value(value).map_err(|refusal| refusal.within(format_args!("[{key}]")))
         })
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Name> {
+        let index = self.0.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok()?;
+        Some(&self.0[index].1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &(Name, Name)> {
@@ -48,8 +57,7 @@ impl FromIterator<(Name, Name)> for Labels {
 
 impl Lookup for Labels {
     fn value(&self, key: &str) -> Option<&str> {
-        let index = self.0.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok()?;
-        Some(&self.0[index].1)
+        self.get(key).map(Name::as_str)
     }
 }
 

@@ -14,6 +14,19 @@ pub const CEL_EXPRESSIONS: usize = 16;
 /// The values of one requirement, and the sets that one placement names.
 pub const VALUES: usize = 10_000;
 pub const SPREAD_CONSTRAINTS: usize = 8;
+/// A pod's affinity terms, required or preferred, its anti-affinity terms, and its spread constraints, each.
+pub const POD_TERMS: usize = 32;
+/// Of one container. A media server may list a range of ports one by one.
+pub const PORTS: usize = 4096;
+pub const VOLUMES: usize = 256;
+/// A Job's pods and a pod group's are placed in one commit, so these bound that commit's time.
+pub const JOB_PODS: u32 = 10_000;
+pub const GROUP_PODS: u32 = 2048;
+/// As in Kueue.
+pub const POD_SETS: usize = 18;
+pub const TOPOLOGY_LEVELS: usize = 16;
+/// The cohorts from a queue to its root.
+pub const COHORT_DEPTH: usize = 16;
 pub const REPLICAS: u32 = 1_000_000;
 pub const AFFINITIES: usize = 16;
 /// A leader and its followers are decided in one commit, so the size of such a group bounds that commit's time.

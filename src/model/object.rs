@@ -6,15 +6,17 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    AddOnScores, ClusterQueue, ClusterSet, DEFAULT_NAMESPACE, Flavor, Labels, LimitRange, LocalQueue, Name, ObjectKey,
-    Placement, Pod, Refusal, RuntimeClass, Settings, StoreFormat, Taint, Target, Within, check_subdomain, limits,
-    metadata,
+    AddOnScores, Claim, ClusterQueue, ClusterSet, Cohort, DEFAULT_NAMESPACE, DisruptionBudget, Flavor, Kind, Labels,
+    LimitRange, LocalQueue, Name, ObjectKey, Placement, Pod, PriorityClass, Reach, Refusal, RuntimeClass, Settings,
+    StorageClass, StoreFormat, Taint, Target, Within, check_subdomain, limits, metadata,
+    queue::parse_levels,
+    refusal::known,
     refusal::{each, ensure},
     store_format::has_late_time,
 };
 use crate::{
     cel::Dialect,
-    proto::{self as pb, object::Kind as Stated},
+    proto::{self as pb, object::Kind as Stated, pod::PreemptionPolicy},
 };
 
 const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
@@ -36,10 +38,14 @@ pub enum Body {
     Namespace(Labels),
     LimitRange(Box<LimitRange>),
     RuntimeClass(Box<RuntimeClass>),
-    PriorityClass {
-        value: i32,
-        global_default: bool,
-    },
+    PriorityClass(PriorityClass),
+    /// Node labels, the widest first.
+    Topology(Vec<Name>),
+    Cohort(Box<Cohort>),
+    StorageClass(Box<StorageClass>),
+    Volume(Reach),
+    Claim(Box<Claim>),
+    DisruptionBudget(Box<DisruptionBudget>),
     Flavor(Box<Flavor>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(LocalQueue),
@@ -53,6 +59,7 @@ pub enum Body {
         placement: Name,
         clusters: Vec<Name>,
     },
+    /// Also a Job.
     Pod(Arc<Pod>),
 }
 
@@ -86,7 +93,7 @@ impl Object {
         let stated = message.kind.as_ref().ok_or_else(|| Refusal::invalid("the object has no kind"))?;
         let metadata = message.metadata().ok_or_else(Refusal::required).within("metadata.name")?;
         let key = ObjectKey::checked(message.kind(), &metadata.namespace, &metadata.name).within("metadata")?;
-        if !key.kind.is_workload() {
+        if !matches!(key.kind, Kind::Placement | Kind::Pod) {
             metadata::check(key.kind, Some(metadata))?;
         }
         let body = Body::parse(&key.name, metadata, stated, &bytes)?;
@@ -111,10 +118,18 @@ impl Object {
         match self.body() {
             _ if self.0.has_late_time => StoreFormat::SECOND,
             Body::Placement(placement) if uses_extended_cel(placement) => StoreFormat::SECOND,
-            Body::LimitRange(_) => StoreFormat::SECOND,
-            Body::Pod(pod) if pod.flaw.is_some() => StoreFormat::SECOND,
+            Body::LimitRange(_)
+            | Body::Topology(_)
+            | Body::Cohort(_)
+            | Body::StorageClass(_)
+            | Body::Volume(_)
+            | Body::Claim(_)
+            | Body::DisruptionBudget(_) => StoreFormat::SECOND,
+            Body::Pod(pod) if pod.is_job || pod.needs_second_format => StoreFormat::SECOND,
+            Body::ClusterQueue(queue) if queue.is_shared() => StoreFormat::SECOND,
+            Body::Flavor(flavor) if flavor.topology.is_some() => StoreFormat::SECOND,
             Body::Placement(placement) if placement.has_say_in_moves() => StoreFormat::SECOND,
-            Body::Settings(settings) if settings.has_say_in_moves() => StoreFormat::SECOND,
+            Body::Settings(settings) if settings.needs_second_format() => StoreFormat::SECOND,
             _ => StoreFormat::FIRST,
         }
     }
@@ -165,9 +180,25 @@ impl Body {
             Stated::LimitRange(range) => Self::LimitRange(spec(&range.spec, LimitRange::parse)?.into()),
             Stated::RuntimeClass(class) => Self::RuntimeClass(RuntimeClass::parse(class)?.into()),
             Stated::PriorityClass(class) => {
-                Self::PriorityClass { value: class.value, global_default: class.global_default }
+                let policy: PreemptionPolicy = known(class.preemption_policy).within("preemptionPolicy")?;
+                Self::PriorityClass(PriorityClass {
+                    value: class.value,
+                    is_global_default: class.global_default,
+                    never_preempts: policy == PreemptionPolicy::Never,
+                })
             }
-            Stated::WorkloadPriorityClass(class) => Self::PriorityClass { value: class.value, global_default: false },
+            Stated::WorkloadPriorityClass(class) => {
+                Self::PriorityClass(PriorityClass { value: class.value, ..PriorityClass::default() })
+            }
+            Stated::Topology(topology) => Self::Topology(spec(&topology.spec, parse_levels)?),
+            Stated::Cohort(cohort) => Self::Cohort(spec(&cohort.spec, Cohort::parse)?.into()),
+            Stated::StorageClass(class) => Self::StorageClass(StorageClass::parse(metadata, class)?.into()),
+            Stated::PersistentVolume(volume) => Self::Volume(spec(&volume.spec, Reach::of_volume)?),
+            Stated::PersistentVolumeClaim(claim) => {
+                Self::Claim(spec(&claim.spec, |spec| Ok(Claim::new(metadata, spec)))?.into())
+            }
+            Stated::PodDisruptionBudget(budget) => Self::DisruptionBudget(DisruptionBudget::parse(budget)?.into()),
+            Stated::Job(job) => Self::Pod(Pod::of_job(job)?.into()),
             Stated::ResourceFlavor(flavor) => Self::Flavor(spec(&flavor.spec, Flavor::parse)?.into()),
             Stated::ClusterQueue(queue) => Self::ClusterQueue(spec(&queue.spec, ClusterQueue::parse)?.into()),
             Stated::LocalQueue(queue) => Self::LocalQueue(spec(&queue.spec, LocalQueue::parse)?),

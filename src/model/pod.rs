@@ -3,74 +3,55 @@
 use std::sync::Arc;
 
 use super::{
-    Kind, Labels, Lookup, Name, NodeSelectorTerm, Preference, Refusal, Requests, Selector, TargetKind, Time,
-    Toleration, Within, affinity, check_subdomain, limits, metadata,
+    DEFAULT_NAMESPACE, HostPort, Kind, Labels, Lookup, Name, NodeSelectorTerm, PodGroup, PodLabels, PodPreferences,
+    PodRequirements, Refusal, Requests, Time, Toleration, TopologyRequest, TopologySpread, Within, affinity,
+    check_subdomain, kueue, limits, metadata,
+    pod_affinity::{Owner, PodTerms},
+    pod_requirements::{self, optional_name},
     refusal::{each, ensure, known},
     syntax::check_key,
 };
 use crate::proto::{self as pb, pod::status::Phase, toleration::Operator};
 
-/// The names by which Kueue marks a pod.
-pub mod kueue {
-    pub const GATE: &str = "kueue.x-k8s.io/admission";
-    /// A label, and also a finalizer.
-    pub const MANAGED: &str = "kueue.x-k8s.io/managed";
-    pub const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
-    /// The label of a pod that Kueue has admitted, alone or with its owner.
-    pub const CLUSTER_QUEUE_NAME: &str = "kueue.x-k8s.io/cluster-queue-name";
-    pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
-    pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
-}
-
-/// The annotation of a mirror pod: the API server's record of a static pod, which a kubelet runs from a file.
-const MIRROR: &str = "kubernetes.io/config.mirror";
-
-/// The value of a priority class that every Kubernetes cluster has.
-pub fn built_in_priority(class: &str) -> Option<i32> {
-    match class {
-        "system-cluster-critical" => Some(2_000_000_000),
-        "system-node-critical" => Some(2_000_001_000),
-        _ => None,
-    }
-}
-
+/// A pod, or a Job, which stands for as many pods as its requirements count.
 #[derive(Debug)]
 pub struct Pod {
     pub labels: Labels,
+    /// What other pods' terms see of it. For a Job these are the labels of its template.
+    pub as_seen: PodLabels,
     pub created: Option<Time>,
+    pub started: Option<Time>,
     pub requirements: Arc<PodRequirements>,
-    pub preferences: Vec<Preference>,
+    pub preferences: PodPreferences,
     pub node_name: Option<Name>,
     /// Whether it needs quota to run.
     pub queued: bool,
     /// Its scheduling gates, other than the queue's.
     pub gates: Vec<Name>,
-    pub priority_class: Option<Name>,
-    pub priority: Option<i32>,
     pub phase: Phase,
     /// It has a `deletionTimestamp`. It keeps the node that it names, and is given no other.
     pub is_terminating: bool,
+    pub is_job: bool,
+    /// The Job that controls it, which Berth may not have. A pod of a group has none.
+    pub job: Option<Name>,
+    pub group: Option<Box<PodGroup>>,
+    /// The first release would put it where it must not be, or miscount it.
+    pub(super) needs_second_format: bool,
     /// The first thing in it that Berth would refuse, had the pod not come from a cluster.
     pub flaw: Option<Box<Refusal>>,
 }
 
-/// All that decides whether a pod fits. If one pod does not, no pod with equal requirements does.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PodRequirements {
-    pub requests: Requests,
-    pub node_selector: Selector,
-    /// A node must match one, if there are any.
-    pub terms: Vec<NodeSelectorTerm>,
-    pub tolerations: Vec<Toleration>,
-}
-
 impl Pod {
+    /// The annotation of a mirror pod: the API server's record of a static pod, which a kubelet runs from a file.
+    pub const MIRROR: &str = "kubernetes.io/config.mirror";
+
     /// A pod that a cluster has taken is not refused for what Kubernetes lets through and Berth does not.
     pub fn parse(message: &pb::Pod) -> Result<Self, Refusal> {
         match Self::parse_strictly(message) {
             Err(flaw) if message.is_observation() || message.is_from_api_server() => Ok(Self {
                 labels: metadata::labels(message.metadata.as_ref()),
                 flaw: Some(flaw.into()),
+                needs_second_format: true,
                 ..Self::parse_strictly(&without_flaws(message.clone()))?
             }),
             parsed => parsed,
@@ -81,70 +62,53 @@ impl Pod {
         let pb::Pod { metadata, spec, status } = message;
         metadata::check(Kind::Pod, metadata.as_ref())?;
         let labels = metadata::labels(metadata.as_ref());
-        let absent = pb::ObjectMeta::default();
-        let metadata = metadata.as_ref().unwrap_or(&absent);
+        let absent = Default::default();
+        let (no_metadata, no_spec): &(pb::ObjectMeta, pb::pod::Spec) = &absent;
+        let (metadata, spec) = (metadata.as_ref().unwrap_or(no_metadata), spec.as_ref().unwrap_or(no_spec));
         for (key, value) in &metadata.labels {
             check_kueue_label(key, value).within(format_args!("metadata.labels[{key}]"))?;
         }
-        let created = Time::parse_optional(metadata.creation_timestamp.as_ref())?;
-        let phase = known(status.unwrap_or_default().phase).within("status.phase")?;
-        let mut pod =
-            Self::of_spec(labels, created, phase, spec.as_ref().unwrap_or(&Default::default())).within("spec")?;
-        pod.is_terminating = metadata.deletion_timestamp.is_some();
-        if pod.node_name.is_some() && metadata.annotations.contains_key(MIRROR) {
-            pod.make_static();
-        }
-        Ok(pod)
-    }
+        let pb::pod::Status { phase, start_time } = status.unwrap_or_default();
+        optional_name(&spec.runtime_class_name).within("spec.runtimeClassName")?;
+        let node_name = optional_name(&spec.node_name).within("spec.nodeName")?;
+        let (has_queue_gate, gates) = parse_gates(&spec.scheduling_gates).within("spec.schedulingGates")?;
+        // A running pod has lost its gate, and only its label tells that it holds quota.
+        let queued = has_queue_gate || (node_name.is_some() && labels.value(kueue::MANAGED).is_some());
 
-    fn of_spec(labels: Labels, created: Option<Time>, phase: Phase, spec: &pb::pod::Spec) -> Result<Self, Refusal> {
-        let pb::pod::Spec {
-            containers: _,
-            init_containers: _,
-            overhead: _,
-            node_selector,
-            affinity,
-            tolerations,
-            runtime_class_name,
-            node_name,
-            scheduling_gates,
-            priority_class_name,
-            priority,
-        } = spec;
-        let name =
-            |text: &str| (!text.is_empty()).then(|| check_subdomain(text).map(|()| Name::from(text))).transpose();
-        name(runtime_class_name).within("runtimeClassName")?;
-        let node_name = name(node_name).within("nodeName")?;
-        let affinity = affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
-        let (terms, preferences) =
-            affinity.map(affinity::parse).transpose().within("affinity.nodeAffinity")?.unwrap_or_default();
-        let gate =
-            |gate: &pb::pod::SchedulingGate| check_key(&gate.name).map(|()| Name::from(&gate.name)).within("name");
-        let (queue_gate, gates): (Vec<Name>, _) = each(scheduling_gates, limits::TERMS, gate)
-            .within("schedulingGates")?
-            .into_iter()
-            .partition(|gate| gate == kueue::GATE);
-        let requirements = PodRequirements {
-            requests: Requests::parse(spec)?,
-            node_selector: Selector::of_labels(node_selector).within("nodeSelector")?,
-            terms,
-            tolerations: Toleration::parse_all(tolerations, TargetKind::Node).within("tolerations")?,
-        };
-        Ok(Self {
-            // A running pod has lost its gate, and only its label tells that it holds quota.
-            queued: !queue_gate.is_empty() || (node_name.is_some() && labels.value(kueue::MANAGED).is_some()),
+        let namespace = if metadata.namespace.is_empty() { DEFAULT_NAMESPACE } else { &metadata.namespace };
+        let as_seen = PodLabels { namespace: namespace.into(), labels: labels.clone() };
+        let owner = Owner { pod: &as_seen, is_merged: !metadata.uid.is_empty() || node_name.is_some() };
+        let (mut requirements, preferences) = pod_requirements::parse(spec, owner).within("spec")?;
+        // Admission refuses bad marks. The first release stored some pods with them, and those must still load.
+        let group = PodGroup::parse(metadata).ok().flatten().filter(|_| queued);
+        requirements.group = group.as_ref().map(|group| group.name.clone());
+        requirements.topology = TopologyRequest::parse(metadata).ok().flatten().map(Box::new);
+
+        let is_constrained = requirements.reads_other_pods() || !requirements.host_ports.is_empty() || group.is_some();
+        let mut pod = Self {
+            needs_second_format: (is_constrained && node_name.is_none()) || requirements.requests.is_pod_level,
             labels,
-            created,
+            as_seen,
+            created: Time::parse_optional(metadata.creation_timestamp.as_ref())?,
+            started: Time::parse_optional(start_time.as_ref()).within("status.startTime")?,
             requirements: Arc::new(requirements),
             preferences,
             node_name,
+            queued,
             gates,
-            priority_class: name(priority_class_name).within("priorityClassName")?,
-            priority: *priority,
-            phase,
-            is_terminating: false,
+            phase: known(phase).within("status.phase")?,
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            is_job: false,
+            job: metadata.job().filter(|_| group.is_none()).map(Name::from),
+            group: group.map(Box::new),
             flaw: None,
-        })
+        };
+        if pod.node_name.is_some() && metadata.annotations.contains_key(Self::MIRROR) {
+            // A kubelet runs its static pods whatever the node's taints, and no other node can run them.
+            pod.pin_to_its_node();
+            pod.tolerate_everything();
+        }
+        Ok(pod)
     }
 
     /// If it names a node, makes that the only one that it fits.
@@ -162,9 +126,7 @@ impl Pod {
         }
     }
 
-    /// A kubelet runs its static pods whatever the node's taints, and no other node can run them.
-    fn make_static(&mut self) {
-        self.pin_to_its_node();
+    fn tolerate_everything(&mut self) {
         let everything = Toleration {
             key: Name::default(),
             operator: Operator::Exists,
@@ -181,11 +143,35 @@ impl Pod {
 
     /// Whether it is never again to be given a node or quota.
     pub fn is_ending(&self) -> bool {
-        self.is_finished() || self.is_terminating
+        self.is_finished() || self.is_terminating || self.requirements.count == 0
+    }
+
+    pub fn kind(&self) -> Kind {
+        if self.is_job { Kind::Job } else { Kind::Pod }
+    }
+
+    /// Whether it is a Job or in a pod group, whose pods are admitted and evicted together.
+    pub fn is_gang(&self) -> bool {
+        self.is_job || self.group.is_some()
+    }
+
+    /// Whether it has any pod affinity, anti-affinity or spread, required or preferred.
+    pub fn has_terms(&self) -> bool {
+        self.requirements.reads_other_pods()
+            || !self.preferences.pods.is_empty()
+            || !self.preferences.spreads.is_empty()
     }
 
     pub fn queue_name(&self) -> Option<&str> {
         self.labels.value(kueue::QUEUE_NAME)
+    }
+}
+
+impl pb::ObjectMeta {
+    /// The name of the Job that controls the pod.
+    pub(crate) fn job(&self) -> Option<&str> {
+        let is_job = |owner: &&pb::OwnerReference| owner.kind == "Job" && owner.api_version.starts_with("batch/");
+        self.owner_references.iter().filter(|owner| owner.controller).find(is_job).map(|owner| owner.name.as_str())
     }
 }
 
@@ -206,6 +192,14 @@ impl pb::Pod {
     }
 }
 
+/// Whether the queue's gate is among them, and the others.
+fn parse_gates(gates: &[pb::pod::SchedulingGate]) -> Result<(bool, Vec<Name>), Refusal> {
+    let name = |gate: &pb::pod::SchedulingGate| check_key(&gate.name).map(|()| Name::from(&gate.name)).within("name");
+    let (of_queue, others): (Vec<_>, _) =
+        each(gates, limits::TERMS, name)?.into_iter().partition(|it| it == kueue::GATE);
+    Ok((!of_queue.is_empty(), others))
+}
+
 fn check_kueue_label(key: &str, value: &str) -> Result<(), Refusal> {
     match key {
         kueue::QUEUE_NAME => check_subdomain(value),
@@ -214,13 +208,32 @@ fn check_kueue_label(key: &str, value: &str) -> Result<(), Refusal> {
     }
 }
 
-/// Only Kueue's webhook checks its labels, so a cluster without Kueue takes any value.
+/// Only Kueue's webhook checks its labels, so a cluster without Kueue takes any value. An older or a newer Kubernetes
+/// may take terms, ports and resources that are invalid here. Those are dropped from a pod that only needs recording.
 fn without_flaws(mut pod: pb::Pod) -> pb::Pod {
+    let is_observation = pod.is_observation();
     if let Some(metadata) = &mut pod.metadata {
         metadata.labels.retain(|key, value| check_kueue_label(key, value).is_ok());
     }
-    if let Some(affinity) = pod.spec.as_mut().and_then(|spec| spec.affinity.as_mut()?.node_affinity.as_mut()) {
-        affinity::clear_invalid_terms(affinity);
+    let spec = pod.spec.get_or_insert_default();
+    let pb::Affinity { node_affinity, pod_affinity, pod_anti_affinity } = spec.affinity.get_or_insert_default();
+    node_affinity.iter_mut().for_each(affinity::clear_invalid_terms);
+    if !is_observation {
+        return pod;
     }
+    let owner = Owner { pod: &PodLabels::default(), is_merged: true };
+    for terms in [pod_affinity, pod_anti_affinity] {
+        terms.take_if(|terms| PodTerms::parse(Some(terms), owner).is_err());
+    }
+    if TopologySpread::parse_all(&spec.topology_spread_constraints, owner).is_err() {
+        spec.topology_spread_constraints.clear();
+    }
+    if HostPort::parse_all(spec).is_err() {
+        spec.containers.iter_mut().chain(&mut spec.init_containers).for_each(|container| container.ports.clear());
+    }
+    if Requests::parse(spec).is_err() {
+        spec.resources = None;
+    }
+    spec.volumes.clear();
     pod
 }

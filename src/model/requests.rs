@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Amount, CPU, MEMORY, Name, Refusal, Resources, Within, limits,
-    refusal::{each, known},
+    refusal::{each, ensure, known},
     resources::{amount_of_millis, may_overcommit},
 };
 use crate::proto::{self as pb, container::RestartPolicy};
@@ -20,6 +20,8 @@ pub struct Requests {
     amounts: Vec<(Name, Amount)>,
     /// Cpu and memory, with the assumed requests filled in.
     pub non_zero: [Amount; 2],
+    /// Whether the pod as a whole requests anything.
+    pub is_pod_level: bool,
 }
 
 /// The resources of a pod's containers.
@@ -38,21 +40,35 @@ impl Requests {
     pub(super) fn parse(spec: &pb::pod::Spec) -> Result<Self, Refusal> {
         let containers = Containers::parse(spec)?;
         let overhead = Resources::parse_requested(&spec.overhead).within("overhead")?;
+        let pod_level = spec.resources.as_ref().map(|stated| containers.pod_level(stated)).transpose()?;
+        let pod_level = pod_level.unwrap_or_default();
 
-        let total = |resource: &str, assumed: i128| {
-            let peak = containers.peak(|container| container.millis(resource).unwrap_or(assumed));
+        let peak = |resource: &str, assumed| containers.peak(|container| container.millis(resource).unwrap_or(assumed));
+        let with_overhead = |resource: &str, millis: i128| {
             let overhead = overhead.get(resource).map_or(0, |quantity| quantity.millis());
-            amount_of_millis(resource, peak + overhead).min(MOST)
+            amount_of_millis(resource, millis + overhead).min(MOST)
         };
+        let total = |name: &Name| with_overhead(name, pod_level.get(name).copied().unwrap_or_else(|| peak(name, 0)));
         let lists = containers.iter().flat_map(|container| [&container.requests, &container.limits]);
         let mut names: Vec<&Name> = lists.chain([&overhead]).flat_map(Resources::iter).map(|(name, _)| name).collect();
+        names.extend(pod_level.keys());
         names.sort();
         names.dedup();
         Refusal::past_limit(names.len(), limits::RESOURCES).within("containers.resources")?;
         Ok(Self {
-            amounts: names.into_iter().map(|name| (name.clone(), total(name, 0))).collect(),
-            non_zero: ASSUMED.map(|(resource, assumed)| total(resource, assumed)),
+            amounts: names.into_iter().map(|name| (name.clone(), total(name))).collect(),
+            non_zero: ASSUMED.map(|(resource, assumed)| with_overhead(resource, peak(resource, assumed))),
+            is_pod_level: !pod_level.is_empty(),
         })
+    }
+
+    /// What [`Self::non_zero`] is for a new pod. kube-scheduler counts pod-level requests only once the pod runs.
+    pub fn non_zero_once_placed(&self) -> [Amount; 2] {
+        let amount = |index: usize, resource| match self.is_pod_level && self.names(resource) {
+            true => self.of(resource),
+            false => self.non_zero[index],
+        };
+        [amount(0, CPU), amount(1, MEMORY)]
     }
 
     pub fn of(&self, resource: &str) -> Amount {
@@ -83,6 +99,40 @@ impl Containers {
         self.containers.iter().chain(&self.init_containers)
     }
 
+    /// The requests of the pod as a whole, in thousandths, with the defaults that the API server gives them.
+    fn pod_level(&self, stated: &pb::container::Resources) -> Result<BTreeMap<Name, i128>, Refusal> {
+        let parse = |field: &str, quantities| {
+            let resources = Resources::parse(quantities).within(field)?;
+            for (name, _) in resources.iter() {
+                let is_known = matches!(name.as_str(), CPU | MEMORY) || name.starts_with("hugepages-");
+                let rule = "a pod as a whole can ask only for cpu, memory and huge pages; put this on a container";
+                ensure(is_known, &format!("{field}[{name}]"), rule)?;
+            }
+            Ok::<_, Refusal>(resources)
+        };
+        let (requests, limits) =
+            (parse("resources.requests", &stated.requests)?, parse("resources.limits", &stated.limits)?);
+        let of_containers = |name: &str| {
+            let is_stated = self.iter().any(|container| container.millis(name).is_some());
+            is_stated.then(|| self.peak(|container| container.millis(name).unwrap_or(0)))
+        };
+        let mut all: BTreeMap<_, _> = requests.iter().map(|(name, request)| (name.clone(), request.millis())).collect();
+        for (name, limit) in limits.iter() {
+            let request = *all.entry(name.clone()).or_insert_with(|| of_containers(name).unwrap_or(limit.millis()));
+            let rule = format!("is above the pod's limit of {limit}");
+            ensure(request <= limit.millis(), &format!("resources.requests[{name}]"), &rule)?;
+            for (index, container) in self.containers.iter().enumerate() {
+                let is_within = container.limits.get(name).is_none_or(|own| own.millis() <= limit.millis());
+                ensure(is_within, &format!("containers[{index}].resources.limits[{name}]"), &rule)?;
+            }
+        }
+        for (name, request) in &all {
+            let covers = *request >= of_containers(name).unwrap_or(0);
+            ensure(covers, &format!("resources.requests[{name}]"), "is less than the containers request together")?;
+        }
+        Ok(all)
+    }
+
     /// The most that the pod takes at one time: either all its containers and sidecars, or one init container and the
     /// sidecars that started before it.
     pub fn peak(&self, amount: impl Fn(&Container) -> i128) -> i128 {
@@ -100,7 +150,7 @@ impl Containers {
 
 impl Container {
     fn parse(message: &pb::Container) -> Result<Self, Refusal> {
-        let pb::Container { name: _, image: _, resources, restart_policy } = message;
+        let pb::Container { name: _, image: _, resources, restart_policy, ports: _ } = message;
         let none = BTreeMap::new();
         let (requests, limits) = resources.as_ref().map_or((&none, &none), |both| (&both.requests, &both.limits));
         let limits = Resources::parse_requested(limits).within("resources.limits")?;
@@ -114,7 +164,7 @@ impl Container {
                 Some(limit) if is_exact && request.millis() != limit.millis() => {
                     ("requests", format!("must equal its limit of {limit}"))
                 }
-                None if is_exact => ("limits", "needs an equal limit".to_owned()),
+                None if is_exact => ("limits", format!("needs an equal limit: add limits: {{{name}: {request}}}")),
                 Some(_) | None => continue,
             };
             let refusal = Refusal::invalid(format!("the request of {request} {name} {fault}"));

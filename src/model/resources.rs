@@ -77,10 +77,15 @@ fn is_extended(name: &str) -> bool {
 
 fn check_requested(name: &str, quantity: Quantity) -> Result<(), Refusal> {
     let standard = matches!(name, CPU | MEMORY | "ephemeral-storage") || name.starts_with("hugepages-");
-    let rule =
-        "must be cpu, memory, ephemeral-storage, hugepages-SIZE, or an extended resource such as example.com/gpu";
-    ensure(standard || (name.contains('/') && !name.starts_with("requests.")), "", rule)?;
-    ensure(!is_extended(name) || quantity.millis() % 1000 == 0, "", "an extended resource comes in whole numbers")
+    if !standard && (!name.contains('/') || name.starts_with("requests.")) {
+        let own = name.rsplit('/').next().unwrap_or(name);
+        return Err(Refusal::invalid(format!(
+            "must be cpu, memory, ephemeral-storage, hugepages-SIZE, or an extended resource, which has a domain: \
+             write example.com/{own}, here and on the nodes"
+        )));
+    }
+    let rule = "an extended resource comes in whole numbers; count it in a smaller unit";
+    ensure(!is_extended(name) || quantity.millis() % 1000 == 0, "", rule)
 }
 
 impl Quantity {

@@ -73,7 +73,18 @@ impl Selector {
     }
 }
 
+/// As kubectl writes it.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Requirement::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
 impl Requirement {
+    pub fn exists(key: &str) -> Self {
+        Self { key: key.into(), test: Test::Exists }
+    }
+
     pub fn equals(key: &str, value: &str) -> Self {
         Self { key: key.into(), test: Test::In(vec![value.into()]) }
     }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Refusal, Requirement, Selector, Stability, Test, Within, refusal::known};
-use crate::proto::settings::{self as pb, Evictions, Heartbeats, Queueing, Spec};
+use super::{
+    CPU, MEMORY, Name, Refusal, Requirement, Selector, Stability, Test, Within, check_key, limits, refusal::ensure,
+    refusal::known,
+};
+use crate::proto::settings::{self as pb, Evictions, Heartbeats, Queueing, Spec, fair_sharing, scoring};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -20,6 +23,55 @@ pub struct Settings {
     /// For the placements that state none.
     pub stability: Stability,
     pub guard: Option<Guard>,
+    /// Whether pods preempt on nodes.
+    pub preempts: bool,
+    /// How long a victim may stay.
+    pub notice: Duration,
+    pub scoring: Scoring,
+    /// The preemption strategies, if fair sharing is on.
+    pub fair_sharing: Option<Vec<fair_sharing::Strategy>>,
+}
+
+/// How kube-scheduler's NodeResourcesFit is configured.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scoring {
+    /// `MostAllocated`.
+    pub packs: bool,
+    pub weights: Vec<(Name, i32)>,
+}
+
+impl Scoring {
+    fn parse(pb::Scoring { strategy, resources }: &pb::Scoring) -> Result<Self, Refusal> {
+        Refusal::past_limit(resources.len(), limits::RESOURCES).within("resources")?;
+        let weight = |(name, weight): (&String, &i32)| {
+            check_key(name).within("resources")?;
+            ensure((1..=100).contains(weight), &format!("resources[{name}]"), "must be from 1 to 100")?;
+            Ok((name.into(), *weight))
+        };
+        Ok(Self {
+            packs: known::<scoring::Strategy>(*strategy).within("strategy")? == scoring::Strategy::MostAllocated,
+            weights: match resources.is_empty() {
+                true => Self::default().weights,
+                false => resources.iter().map(weight).collect::<Result<_, Refusal>>()?,
+            },
+        })
+    }
+}
+
+impl Default for Scoring {
+    fn default() -> Self {
+        Self { packs: false, weights: vec![(CPU.into(), 1), (MEMORY.into(), 1)] }
+    }
+}
+
+fn parse_strategies(message: &pb::FairSharing) -> Result<Vec<fair_sharing::Strategy>, Refusal> {
+    use fair_sharing::Strategy::{LessThanInitialShare as Initial, LessThanOrEqualToFinalShare as Final};
+    let stated = message.preemption_strategies.iter().map(|number| known(*number)).collect::<Result<Vec<_>, _>>()?;
+    match stated[..] {
+        [] => Ok(vec![Final, Initial]),
+        [Final] | [Initial] | [Final, Initial] => Ok(stated),
+        _ => Err(Refusal::invalid("must be LessThanOrEqualToFinalShare, LessThanInitialShare, or both in that order")),
+    }
 }
 
 /// What one write may do unless it is forced. It has at least one limit.
@@ -43,8 +95,11 @@ impl Settings {
     pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
     pub(super) fn parse(spec: &Spec) -> Result<Self, Refusal> {
-        let Spec { default_toleration_seconds, queueing, heartbeats, evictions, guard, stability } = spec;
-        let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector } =
+        let Spec { default_toleration_seconds, queueing, heartbeats, evictions, guard, stability, preemption, scoring } =
+            spec;
+        let pb::Preemption { enabled, notice_seconds } = preemption.unwrap_or_default();
+        let notice = between(0, 86_400, notice_seconds).within("preemption.noticeSeconds")?;
+        let Queueing { manage_jobs_without_queue_name, namespace_selector, pod_selector, fair_sharing } =
             queueing.clone().unwrap_or_default();
         let Heartbeats { grace_seconds, max_silent_percent, recovery_seconds } = heartbeats.unwrap_or_default();
         let Evictions { max_per_minute } = evictions.unwrap_or_default();
@@ -67,12 +122,24 @@ impl Settings {
             recovery: recovery.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into())),
             stability: known(*stability).within("stability")?,
             guard: Guard::parse(guard.unwrap_or_default()).within("guard")?,
+            preempts: enabled == Some(true),
+            notice: Duration::from_secs(notice.unwrap_or(0).into()),
+            scoring: scoring.as_ref().map(Scoring::parse).transpose().within("scoring")?.unwrap_or_default(),
+            fair_sharing: fair_sharing
+                .as_ref()
+                .map(parse_strategies)
+                .transpose()
+                .within("queueing.fairSharing.preemptionStrategies")?,
         })
     }
 
     /// Whether it states anything that the first release would ignore.
-    pub(super) fn has_say_in_moves(&self) -> bool {
-        self.recovery.is_some() || self.stability == Stability::Sticky || self.guard.is_some()
+    pub(super) fn needs_second_format(&self) -> bool {
+        self.recovery.is_some()
+            || self.stability == Stability::Sticky
+            || self.guard.is_some()
+            || self.preempts
+            || self.scoring != Scoring::default()
     }
 }
 
@@ -90,6 +157,10 @@ impl Default for Settings {
             recovery: None,
             stability: Stability::Unspecified,
             guard: None,
+            preempts: false,
+            notice: Duration::ZERO,
+            scoring: Scoring::default(),
+            fair_sharing: None,
         }
     }
 }

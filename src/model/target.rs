@@ -1,6 +1,6 @@
 //! A place to run: a cluster or a node.
 
-use std::sync::OnceLock;
+use std::{collections::BTreeMap, sync::OnceLock};
 
 use bytes::Bytes;
 use prost::Message;
@@ -20,6 +20,8 @@ pub struct Target {
     pub claims: Labels,
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
+    /// A node's images by name, with their sizes in bytes.
+    pub images: BTreeMap<Name, i64>,
     /// A cluster's allocatable cpu and memory, each only if it is also in its capacity, as OCM scores them.
     scored: [Option<f64>; 2],
     /// A cluster that is being deleted, or a node that is unschedulable.
@@ -55,6 +57,7 @@ impl Target {
             scored: [CPU, MEMORY]
                 .map(|name| capacity.get(name).and(allocatable.get(name)).map(|found| found.approximate())),
             allocatable,
+            images: BTreeMap::new(),
             closed: metadata.as_ref().is_some_and(|metadata| metadata.deletion_timestamp.is_some()),
             encoded,
             subject: OnceLock::new(),
@@ -68,7 +71,7 @@ impl Target {
         let no_spec = pb::node::Spec::default();
         let no_status = pb::node::Status::default();
         let pb::node::Spec { taints, unschedulable } = spec.as_ref().unwrap_or(&no_spec);
-        let pb::node::Status { capacity, allocatable } = status.as_ref().unwrap_or(&no_status);
+        let pb::node::Status { capacity, allocatable, images } = status.as_ref().unwrap_or(&no_status);
         Resources::parse(capacity).within("status.capacity")?;
         Ok(Self {
             kind: TargetKind::Node,
@@ -77,6 +80,10 @@ impl Target {
             claims: Labels::default(),
             taints: Taint::parse_all(taints, TargetKind::Node).within("spec.taints")?,
             allocatable: Resources::parse(allocatable).within("status.allocatable")?,
+            images: images
+                .iter()
+                .flat_map(|image| image.names.iter().map(|name| (name.into(), image.size_bytes.max(0))))
+                .collect(),
             scored: [None; 2],
             closed: *unschedulable,
             encoded,

@@ -7,7 +7,7 @@ use tracing::{Span, debug_span};
 use super::{queue::Queue, replica::Replica, watch::Watches};
 use crate::{
     fleet::Event,
-    model::{TargetKind, Time},
+    model::{Decision, TargetKind, Time},
     proto::{self as pb, cause::Type, change::removal::Reason, decision::Hold, stored},
     telemetry::{self, Gauges},
 };
@@ -33,6 +33,9 @@ pub fn spans<'a>(callers: impl ExactSizeIterator<Item = &'a Span>, events: &[Eve
 /// Counts every target that a workload lost before its end, in a commit that became durable at `now`.
 pub fn evictions(events: &[Event], now: Time) {
     for (delta, cause) in changes(events) {
+        if let Some(reason) = preemption_reason(delta) {
+            telemetry::metrics().preemption(reason.as_str_name());
+        }
         for target in &delta.targets {
             let (Some(assignment), None) = (target.before, target.after) else { continue };
             let Some(label) = eviction_label(target.reason(), cause.r#type()) else { continue };
@@ -45,6 +48,14 @@ pub fn evictions(events: &[Event], now: Time) {
             }
         }
     }
+}
+
+/// Why a workload has just been preempted, if it has. A Job's pods go with their Job, and are not counted again.
+fn preemption_reason(delta: &stored::Delta) -> Option<pb::preemption::Reason> {
+    let (before, after) = delta.before.as_ref().zip(delta.after.as_ref())?;
+    let is_news =
+        before.preemption != after.preemption && !before.is_with_job() && after.reason != Decision::WAITING_FOR_JOB;
+    after.preemption.as_ref().filter(|preemption| is_news && preemption.at.is_none()).map(|it| it.reason())
 }
 
 fn eviction_label(reason: Reason, cause: Type) -> Option<&'static str> {
@@ -65,6 +76,8 @@ fn eviction_label(reason: Reason, cause: Type) -> Option<&'static str> {
         Reason::Rebalance => "rebalance",
         Reason::Rollback => "rollback",
         Reason::HandoverCalledOff => "handover_called_off",
+        Reason::Preempted => "preempted",
+        Reason::Gang => "gang",
         Reason::WorkloadEnded | Reason::Unspecified => return None,
     })
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     cel,
-    model::{Labels, Lookup, Name, ScoredResource, Severity, Taint, Target},
+    model::{Labels, Lookup, Name, ScoredResource, Severity, Taint, Target, TargetKind},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +17,7 @@ pub enum TargetChange {
     /// A cluster's `deletionTimestamp`, or a node's `unschedulable`.
     Closed,
     Label(Name),
+    AnyLabel,
     /// A label that some cluster set selects by.
     SetLabel,
     Claim(Name),
@@ -55,6 +56,9 @@ impl TargetDiff {
 
         let mut changes = BTreeSet::new();
         changes.extend(changed_keys(&before.labels, &after.labels).map(TargetChange::Label));
+        changes.extend(
+            (before.kind == TargetKind::Node && before.labels != after.labels).then_some(TargetChange::AnyLabel),
+        );
         changes.extend(changed_keys(&before.claims, &after.claims).map(TargetChange::Claim));
         changes.extend((before.closed != after.closed).then_some(TargetChange::Closed));
         changes.extend(any_blocks(&taints_added).then_some(TargetChange::TaintAdded));

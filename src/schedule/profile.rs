@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use super::{
     TargetChange,
-    filter::{Filter, domain_change, predicate_changes},
+    filter::{Filter, PodAffinityFilter, SpreadFilter, domain_change, predicate_changes},
     score::Scorer,
 };
 use crate::{
-    model::{CPU, ClusterSet, MEMORY, Placement, PodRequirements, Preference, Prioritizer},
+    model::{
+        CPU, ClusterSet, MEMORY, Placement, Pod, PodLabels, PodPreferences, PodRequirements, Prioritizer, Scoring,
+    },
     proto::rejection::Rule,
 };
 
@@ -49,22 +51,27 @@ impl<'a> Profile<'a> {
     }
 
     /// The order and the weights are those of kube-scheduler's default profile.
-    pub fn for_pod(requirements: &'a PodRequirements, preferences: &'a [Preference]) -> Self {
-        let PodRequirements { requests, node_selector, terms, tolerations } = requirements;
-        let filters = vec![
-            Filter::Unschedulable(tolerations),
-            Filter::Taints(tolerations),
-            Filter::NodeSelector(node_selector),
-            Filter::NodeAffinity(terms),
-            Filter::Fit(requests),
-        ];
+    /// `requirements` are the pod's own, or those with what its flavors add.
+    pub fn for_pod(pod: &'a Pod, requirements: &'a PodRequirements, scoring: &'a Scoring) -> Self {
+        let PodRequirements { requests, tolerations, .. } = requirements;
+        let PodPreferences { nodes, pods: _, spreads, images } = &pod.preferences;
         let scorers = [
             Some((Scorer::NodeTaints(tolerations), 3)),
-            (!preferences.is_empty()).then_some((Scorer::NodeAffinity(preferences), 2)),
-            Some((Scorer::LeastAllocated(requests), 1)),
+            (!nodes.is_empty()).then_some((Scorer::NodeAffinity(nodes), 2)),
+            Some((Scorer::Allocated(requests, scoring), 1)),
+            (!spreads.is_empty()).then_some((Scorer::Spread(pod, requirements), 2)),
+            Some((Scorer::PodAffinity(pod), 2)),
             (requests.of(CPU) + requests.of(MEMORY) > 0).then_some((Scorer::BalancedAllocation(requests), 1)),
+            Some((Scorer::Images(images), 1)),
         ];
-        Self { filters, scorers: scorers.into_iter().flatten().collect() }
+        Self { filters: pod_filters(requirements, &pod.as_seen), scorers: scorers.into_iter().flatten().collect() }
+    }
+
+    /// Whether one of these changes to a node can alter whether it takes such a pod.
+    pub fn is_pod_affected_by(requirements: &PodRequirements, changes: &BTreeSet<TargetChange>) -> bool {
+        let labels = PodLabels::default();
+        let profile = Profile { filters: pod_filters(requirements, &labels), scorers: vec![] };
+        profile.filters_affected_by().any(|change| changes.contains(&change))
     }
 
     /// The changes to a target that can alter whether it is feasible.
@@ -88,4 +95,19 @@ impl<'a> Profile<'a> {
     pub fn rules(&self) -> impl Iterator<Item = Rule> {
         self.filters.iter().flat_map(Filter::rules).copied()
     }
+}
+
+fn pod_filters<'a>(pod: &'a PodRequirements, labels: &'a PodLabels) -> Vec<Filter<'a>> {
+    let filters = [
+        Some(Filter::Unschedulable(&pod.tolerations)),
+        Some(Filter::Taints(&pod.tolerations)),
+        Some(Filter::NodeSelector(&pod.node_selector)),
+        Some(Filter::NodeAffinity(&pod.terms)),
+        (!pod.host_ports.is_empty()).then_some(Filter::Ports(&pod.host_ports)),
+        Some(Filter::Fit(&pod.requests)),
+        (!pod.claims.is_empty()).then_some(Filter::Volumes(pod)),
+        (!pod.spreads.is_empty()).then(|| Filter::Spread(SpreadFilter::new(pod))),
+        Some(Filter::PodAffinity(PodAffinityFilter::new(pod, labels))),
+    ];
+    filters.into_iter().flatten().collect()
 }

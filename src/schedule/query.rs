@@ -22,6 +22,18 @@ impl<'a> Query<'a> {
         FilterResult(stages)
     }
 
+    /// The targets that pass the filters which do not read the pods on them.
+    pub fn feasible_when_empty(&self, among: &Slots) -> Slots {
+        let filters = self.profile.filters.iter().filter(|filter| !filter.reads_pods());
+        filters.fold(among.clone(), |left, filter| filter.feasible(&self.context, &left))
+    }
+
+    /// The targets that pass the filters which do.
+    pub fn feasible_among_pods(&self, among: &Slots) -> Slots {
+        let filters = self.profile.filters.iter().filter(|filter| filter.reads_pods());
+        filters.fold(among.clone(), |left, filter| filter.feasible(&self.context, &left))
+    }
+
     /// Every reason why the target is not feasible, in the order of the filters.
     pub fn reasons(&self, slot: Slot, target: &'a Target) -> Vec<Rejection<'a>> {
         self.profile.filters.iter().flat_map(|filter| filter.reasons(&self.context, slot, target)).collect()

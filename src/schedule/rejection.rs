@@ -4,7 +4,9 @@ use std::{fmt, sync::Arc};
 
 use super::TaintDeadline;
 use crate::{
-    model::{Affinity, Amount, Name, Quantity, Requirement, Taint},
+    model::{
+        Affinity, Amount, HostPort, Name, PODS, PodTerm, Quantity, Requirement, Taint, TopologySpread, WorkloadKey,
+    },
     proto::{self as pb, rejection::Rule},
     text::one_line,
 };
@@ -37,6 +39,92 @@ pub enum Rejection<'a> {
         requested: Amount,
         short_by: Amount,
     },
+    PortTaken {
+        port: &'a HostPort,
+        by: Neighbour<'a>,
+    },
+    Volume {
+        claim: &'a Name,
+        fault: VolumeFault<'a>,
+    },
+    /// With the counts of the node's domain and of the emptiest, unless the node lacks the key.
+    Skewed {
+        spread: &'a TopologySpread,
+        counts: Option<(Amount, Amount)>,
+    },
+    NoPartner(&'a PodTerm),
+    Repelled {
+        key: Name,
+        pod: Neighbour<'a>,
+        by: Repulsion,
+    },
+}
+
+/// Whose anti-affinity it is.
+#[derive(Debug, Clone, Copy)]
+pub enum Repulsion {
+    Own,
+    Theirs,
+}
+
+#[derive(Debug)]
+pub enum VolumeFault<'a> {
+    Terminating,
+    Unbound,
+    NoProvisioner,
+    NoVolume(&'a Name),
+    OutOfReach(&'a Name),
+    OutsideTopologies,
+    /// The node that was selected for the claim.
+    MadeFor(&'a Name),
+}
+
+impl VolumeFault<'_> {
+    /// What is so of the claim, and what would mend it.
+    fn words(&self) -> (String, &'static str) {
+        match self {
+            Self::Terminating => ("is being deleted".into(), "make it again"),
+            Self::Unbound => (
+                "is not bound".into(),
+                "apply it with its volumeName and the annotation pv.kubernetes.io/bind-completed, or give it a class \
+                 that waits for its first consumer",
+            ),
+            Self::NoProvisioner => {
+                ("needs an existing volume, which Berth does not choose".into(), "bind it to a volume by volumeName")
+            }
+            Self::NoVolume(volume) => {
+                (format!("is bound to volume {}, which does not exist", one_line(volume)), "apply that volume")
+            }
+            Self::OutOfReach(volume) => (
+                format!("is bound to volume {volume}, which the node cannot reach"),
+                "use a node that its volume allows",
+            ),
+            Self::OutsideTopologies => {
+                ("has a class whose allowedTopologies leave the node out".into(), "use a node that its class allows")
+            }
+            Self::MadeFor(node) => (format!("has {} as its selected node", one_line(node)), "use that node"),
+        }
+    }
+}
+
+/// The pod that is in the way.
+#[derive(Debug, Clone, Copy)]
+pub enum Neighbour<'a> {
+    Named(&'a WorkloadKey),
+    /// It is in a namespace that the reader may not see.
+    Hidden,
+    /// It belongs to the workload itself.
+    Own,
+}
+
+impl fmt::Display for Neighbour<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(key) => write!(f, "pod {key}"),
+            Self::Hidden => f.write_str("a pod of another namespace"),
+            Self::Own => f.write_str("another of its own pods"),
+        }
+    }
 }
 
 impl Rejection<'_> {
@@ -54,6 +142,11 @@ impl Rejection<'_> {
             Self::Tainted(_) => Rule::UntoleratedTaint,
             Self::Silent => Rule::Silent,
             Self::Lacks { .. } => Rule::InsufficientResource,
+            Self::PortTaken { .. } => Rule::HostPort,
+            Self::Volume { .. } => Rule::Volume,
+            Self::Skewed { .. } => Rule::TopologySpread,
+            Self::NoPartner(_) => Rule::PodAffinity,
+            Self::Repelled { .. } => Rule::PodAntiAffinity,
         }
     }
 
@@ -86,9 +179,26 @@ impl Rejection<'_> {
                 format!("add the toleration {}, or remove the taint", toleration_for(taint))
             }
             Self::Silent => "have it send a heartbeat".into(),
+            Self::Lacks { resource, short_by, .. } if resource == PODS => {
+                format!("free a place on it, or raise status.allocatable.pods by {short_by}")
+            }
             Self::Lacks { resource, short_by, .. } => {
                 format!("free {} {resource} on it, or ask for that much less", Quantity::of(resource, *short_by))
             }
+            Self::PortTaken { port, by } => format!("move {by}, or use another host port than {port}"),
+            Self::Volume { claim, fault } => format!("for claim {}, {}", one_line(claim), fault.words().1),
+            Self::Skewed { spread, counts: None } => {
+                format!("give it a value for {}, or let that constraint ScheduleAnyway", one_line(&spread.key))
+            }
+            Self::Skewed { spread, counts: Some((count, least)) } => format!(
+                "raise maxSkew for {} to {}, or make room in the emptiest domain",
+                spread.key,
+                count - least + Amount::from(spread.counts_owner)
+            ),
+            Self::NoPartner(term) => {
+                format!("give it a {} in which there is {term}, or make that affinity preferred", term.topology_key)
+            }
+            Self::Repelled { pod, .. } => format!("move {pod}, or make that anti-affinity preferred"),
         }
     }
 
@@ -99,7 +209,11 @@ impl Rejection<'_> {
             Self::Cel { source, .. } => format!("fails {}", one_line(source)),
             Self::Tainted(TaintDeadline { taint, tolerated: true, .. }) => format!("the toleration of {taint} ran out"),
             Self::Lacks { resource, .. } => format!("needs more {resource}"),
+            Self::PortTaken { .. } => "a host port is taken".into(),
+            Self::Skewed { .. } => "breaks a topology spread constraint".into(),
+            Self::NoPartner(_) | Self::Repelled { .. } => "breaks a pod affinity or anti-affinity".into(),
             Self::OutsideSets
+            | Self::Volume { .. }
             | Self::Deleting
             | Self::Unschedulable
             | Self::EmptyAffinity
@@ -157,6 +271,22 @@ impl fmt::Display for Rejection<'_> {
             Self::Silent => f.write_str("is silent, so it takes no new work"),
             Self::Lacks { resource, short_by, .. } => {
                 write!(f, "needs {} more {resource}", Quantity::of(resource, *short_by))
+            }
+            Self::PortTaken { port, by } => write!(f, "host port {port} is taken by {by}"),
+            Self::Volume { claim, fault } => write!(f, "claim {} {}", one_line(claim), fault.words().0),
+            Self::Skewed { spread, counts: None } => write!(f, "has no {} to spread by", one_line(&spread.key)),
+            Self::Skewed { spread: TopologySpread { key, max_skew, .. }, counts: Some((count, least)) } => {
+                write!(
+                    f,
+                    "its {key} has {count} of the pods to spread and the emptiest has {least}, and maxSkew is {max_skew}"
+                )
+            }
+            Self::NoPartner(term) => write!(f, "shares no {} with {term}", term.topology_key),
+            Self::Repelled { key, pod, by: Repulsion::Own } => {
+                write!(f, "shares its {key} with {pod}, which the pod must keep away from")
+            }
+            Self::Repelled { key, pod, by: Repulsion::Theirs } => {
+                write!(f, "shares its {key} with {pod}, whose anti-affinity keeps the pod away")
             }
         }
     }

@@ -49,20 +49,27 @@ fn sharing<'a>(context: &Context<'a>, filter: &Filter<'a>, reason: &Rejection<'_
         Rejection::Lacks { resource, requested, .. } => {
             retain(removed, removed, |slot| targets.free(slot, resource) < *requested)
         }
-        Rejection::Cel { .. } | Rejection::Tainted(_) | Rejection::Silent => retain(removed, removed, |slot| {
-            let reasons = targets.at(slot).map(|target| filter.reasons(context, slot, target)).unwrap_or_default();
-            reasons.iter().any(|other| match (reason, other) {
-                (Rejection::Cel { source: a, .. }, Rejection::Cel { source: b, .. }) => a == b,
-                (Rejection::Tainted(a), Rejection::Tainted(b)) => a.taint.same_taint(b.taint),
-                _ => other.rule() == reason.rule(),
+        Rejection::Cel { .. } | Rejection::Tainted(_) | Rejection::Silent | Rejection::Volume { .. } => {
+            retain(removed, removed, |slot| {
+                let reasons = targets.at(slot).map(|target| filter.reasons(context, slot, target)).unwrap_or_default();
+                reasons.iter().any(|other| match (reason, other) {
+                    (Rejection::Cel { source: a, .. }, Rejection::Cel { source: b, .. }) => a == b,
+                    (Rejection::Tainted(a), Rejection::Tainted(b)) => a.taint.same_taint(b.taint),
+                    (Rejection::Volume { .. }, _) => reason.to_string() == other.to_string(),
+                    _ => other.rule() == reason.rule(),
+                })
             })
-        }),
+        }
         Rejection::OutsideSets
         | Rejection::Deleting
         | Rejection::Unschedulable
         | Rejection::EmptyAffinity
         | Rejection::Affinity(_)
         | Rejection::NoLeader(_)
+        | Rejection::PortTaken { .. }
+        | Rejection::Skewed { .. }
+        | Rejection::NoPartner(_)
+        | Rejection::Repelled { .. }
         | Rejection::NoTopologyKey(_) => removed.clone(),
     }
 }

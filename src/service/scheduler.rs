@@ -67,7 +67,9 @@ impl Service {
     ) -> Result<pb::GetDecisionResponse, Error> {
         call.principal.check_rpc(Rpc::GetDecision)?;
         if request.at.is_some() {
-            return Ok(self.runtime.decision_at(&request, &call.principal.scope).await?);
+            let mut answer = self.runtime.decision_at(&request, &call.principal.scope).await?;
+            answer.decision.iter_mut().for_each(|decision| call.principal.scope.redact(decision));
+            return Ok(answer);
         }
         self.ask(call, Cost::Trivial, request.min_revision, move |view| api::get_decision(view, &request)).await
     }
@@ -92,6 +94,7 @@ impl Service {
         Ok(events.map(move |event| {
             let mut event = event?;
             principal.redact(&mut event.cause);
+            event.decision.iter_mut().for_each(|decision| principal.scope.redact(decision));
             Ok(event)
         }))
     }
@@ -115,6 +118,7 @@ impl Service {
         let mut history = self.runtime.history(&request, &call.principal.scope).await?;
         for change in &mut history.changes {
             call.principal.redact(&mut change.cause);
+            change.decision.iter_mut().for_each(|decision| call.principal.scope.redact(decision));
         }
         Ok(history)
     }
@@ -128,7 +132,7 @@ fn cost_to_parse(request: &pb::PlaceRequest) -> Cost {
             predicates.flat_map(|predicate| &predicate.required_cluster_selector).any(|by| by.cel_selector.is_some())
         }
         Some(Workload::Manifest(text)) => text.contains("celSelector") || text.contains('\\') || may_have_alias(text),
-        Some(Workload::Pod(_)) | None => false,
+        Some(Workload::Pod(_) | Workload::Job(_)) | None => false,
     };
     if may_be_slow { Cost::Moderate } else { Cost::Trivial }
 }
@@ -142,7 +146,11 @@ fn cost_to_decide(command: &Command) -> Cost {
             && placement.prioritizers.len() <= FEW_PRIORITIZERS
             && placement.count.is_some_and(|count| count <= FEW_CLUSTERS)
     });
-    if is_trivial { Cost::Trivial } else { Cost::Moderate }
+    // Such a pod may search for victims, or count its neighbours.
+    let reads_others = submission.object.pod().is_some_and(|pod| {
+        pod.requirements.priority != Default::default() || pod.has_terms() || pod.queue_name().is_some()
+    });
+    if is_trivial && !reads_others { Cost::Trivial } else { Cost::Moderate }
 }
 
 /// With aliases, a text may be far more work than its size says.

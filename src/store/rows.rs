@@ -127,8 +127,10 @@ impl Rows {
         self.set(Table::Decisions, [(&key.namespace).into(), (&key.name).into()], before.is_some(), summary);
 
         // One commit can end a pod and give its name to a placement.
-        for (kind, table) in [(Kind::Placement, Table::PlacementDecisions), (Kind::Pod, Table::PodDecisions)] {
-            let sides = [before, after].map(|decision| decision.filter(|decision| decision.summary.kind() == kind));
+        for (kind, table) in [(TargetKind::Cluster, Table::PlacementDecisions), (TargetKind::Node, Table::PodDecisions)]
+        {
+            let sides =
+                [before, after].map(|decision| decision.filter(|it| TargetKind::hosting(it.summary.kind()) == kind));
             for &target in targets {
                 let [before, after] = sides.map(|decision| decision?.targets.get(target));
                 if before != after {

@@ -25,6 +25,7 @@ struct Instruments {
     commits: Histogram<f64>,
     lateness: Histogram<f64>,
     evictions: Counter<u64>,
+    preemptions: Counter<u64>,
 }
 
 pub fn metrics() -> &'static Metrics {
@@ -50,6 +51,10 @@ impl Metrics {
             evictions: meter
                 .u64_counter("berth.evictions")
                 .with_description("Targets that this replica took from workloads.")
+                .build(),
+            preemptions: meter
+                .u64_counter("berth.preemptions")
+                .with_description("Pods and Jobs that this replica preempted.")
                 .build(),
             meter: meter.clone(),
         });
@@ -81,6 +86,12 @@ impl Metrics {
     pub fn expiry_lateness(&self, lateness: Duration) {
         if let Some(instruments) = self.0.get() {
             instruments.lateness.record(lateness.as_secs_f64(), &[]);
+        }
+    }
+
+    pub fn preemption(&self, reason: &'static str) {
+        if let Some(instruments) = self.0.get() {
+            instruments.preemptions.add(1, &[KeyValue::new("reason", reason)]);
         }
     }
 

@@ -90,19 +90,16 @@ async fn what_get_prints_another_server_takes() {
 }
 
 #[tokio::test]
-async fn a_running_pod_with_a_host_port_takes_its_room_but_a_new_one_is_refused() {
-    let proxy = |name| {
-        let container = json!({"name": "proxy", "ports": [{"hostPort": 53}], "resources": {"requests": {"cpu": 3}}});
-        pod(name).set("spec.containers", json!([container]))
-    };
+async fn a_running_pod_with_a_resource_claim_takes_its_room_but_a_new_one_is_refused() {
+    let claiming = |name| pod(name).request("cpu", "3").push("spec.resourceClaims", json!({"name": "gpu"}));
     let berth = Berth::start().await;
     let nodes = node("a").allocatable("cpu", "4").allocatable("pods", "9");
-    let applied = berth.apply([nodes, proxy("running").set("spec.nodeName", json!("a"))]).await;
-    assert!(applied.warnings.iter().any(|warning| warning.contains("hostPort")), "{:?}", applied.warnings);
+    let applied = berth.apply([nodes, claiming("running").set("spec.nodeName", json!("a"))]).await;
+    assert!(applied.warnings.iter().any(|warning| warning.contains("resourceClaims")), "{:?}", applied.warnings);
     assert!(berth.place(pod("large").request("cpu", "2")).await.targets.is_empty());
 
-    let refusal = berth.try_place(proxy("new")).await.unwrap_err();
-    assert!(refusal.message().contains("spec.containers[0].ports[0].hostPort"), "{refusal}");
+    let refusal = berth.try_place(claiming("new")).await.unwrap_err();
+    assert!(refusal.message().contains("spec.resourceClaims"), "{refusal}");
 }
 
 #[tokio::test]

@@ -7,10 +7,10 @@ use std::{fs, io::Read};
 use berth::messages::{self as pb, cause, decision::State, watch_decisions_response::Type};
 use flate2::read::GzDecoder;
 use prost_reflect::{DescriptorPool, DynamicMessage};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 
-use crate::support::{Berth, Kind, Store, Watcher, names, on_both_stores};
+use crate::support::{Berth, Kind, Store, Watcher, names, objects::pod, on_both_stores};
 
 fn fixture(name: &str) -> Vec<u8> {
     let file = fs::File::open(format!("{}/tests/fixtures/cd1c858/{name}.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
@@ -79,6 +79,26 @@ on_both_stores! {
         assert_eq!(berth.apply(&pods).await.unchanged, 6);
         berth.delete(Kind::RuntimeClass, "sandbox").await;
         assert_eq!(berth.apply(&pods).await.unchanged, 6);
+    }
+
+    // The release took such a pod with warnings, and stored it without these fields.
+    async fn a_stored_pod_keeps_its_node_and_gains_the_fields_that_were_dropped(store: Store) {
+        let (berth, _) = open_released(&store).await;
+        let before = berth.decision("admitted").await;
+        let term = json!({"topologyKey": "rack", "labelSelector": {}});
+        let preference = json!({"weight": 1, "podAffinityTerm": term});
+        let as_sent = pod("admitted")
+            .queue("experiments")
+            .set("spec.containers", json!([{"name": "main", "ports": [{"containerPort": 8080}]}]))
+            .request("cpu", "3")
+            .push("spec.volumes", json!({"name": "data", "persistentVolumeClaim": {"claimName": "scratch"}}))
+            .push("spec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution", preference)
+            .push("spec.topologySpreadConstraints", json!({"maxSkew": 1, "topologyKey": "row", "whenUnsatisfiable": "ScheduleAnyway"}));
+        berth.apply(&as_sent).await;
+        assert_eq!(berth.decision("admitted").await, before);
+        let stored = berth.run(&["get", "pod", "admitted", "-o", "yaml"], "").await.success();
+        assert!(["8080", "scratch", "rack", "row"].iter().all(|word| stored.contains(word)), "{stored}");
+        assert_eq!(berth.apply(&as_sent).await.unchanged, 1);
     }
 
     async fn an_old_cursor_resumes_and_the_queue_moves_on(store: Store) {

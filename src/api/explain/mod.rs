@@ -18,7 +18,7 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
     let pb::ExplainRequest { namespace, name, target, limit, min_revision: _ } = request;
     let key = WorkloadKey::parse(namespace, name)?;
     view.scope.check(&key.namespace)?;
-    let not_found = || Refusal::not_found(format!("there is no placement or pod named {key}"));
+    let not_found = || Refusal::not_found(format!("there is no placement, pod or Job named {key}"));
     let object = &view.fleet.workload(&key).ok_or_else(not_found)?.object;
     let fleet = with_decision(view, object)?;
     let decision = fleet.decision(&key).ok_or_else(not_found)?;
@@ -28,7 +28,9 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
         _ => return Err(not_found()),
     };
 
-    let evaluation = Evaluation::new(&fleet, &key, workload, target, view.now);
+    let may_name = |namespace: &str| view.scope.allows(namespace);
+    let mut evaluation = Evaluation::new(&fleet, &key, workload, target, view.now);
+    evaluation.may_name = &may_name;
     let query = evaluation.query();
     let filtered = query.filter(&evaluation.among);
     let rejected = &evaluation.among - filtered.feasible();
@@ -47,7 +49,7 @@ pub fn explain(view: &View<'_>, request: &pb::ExplainRequest) -> Result<pb::Expl
     let fresh =
         object.placement().map(|_| Delta { targets: fresh_difference(&fleet, &key, view.now), ..Delta::default() });
     Ok(pb::ExplainResponse {
-        decision: Some(decision.to_message(&key)),
+        decision: Some(view.scope.redacted(decision.to_message(&key))),
         targets: evaluation.among.len() as u32,
         funnel: funnel::stages(&query, &evaluation.among, &rejected),
         omitted: if target.is_empty() {

@@ -50,6 +50,13 @@ pub fn list(
             events.push((Some(deadline.at), format!("{name} is due for eviction, as {what}")));
         }
     }
+    if let Some(at) = decision.summary.preemption.as_ref().and_then(|it| Time::parse(it.at.as_ref()?).ok()) {
+        events.push((Some(at), "it is preempted, unless its preemptor no longer needs the room".into()));
+    }
+    if let Some(nomination) = &decision.summary.nomination {
+        let message = "its victims' notice ends, and it takes the room that is kept for it";
+        events.push((Some(Time::from_micros(nomination.ends_at)), message.into()));
+    }
     for Displaced { name, returns_at } in decision.summary.displaced() {
         events.push(match returns_at.as_ref().and_then(|time| Time::parse(time).ok()) {
             Some(time) => (Some(time), format!("{name} returns, if it stays feasible")),

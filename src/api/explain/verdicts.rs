@@ -80,6 +80,9 @@ impl<'a> Verdicts<'a> {
             }
             None => (Outcome::Rejected, format!("rejected: {listed}")),
         };
+        let mut remedies: Vec<_> =
+            reasons.iter().filter(|_| outcome == Outcome::Rejected).map(Rejection::remedy).collect();
+        remedies.dedup();
         Some(Verdict {
             target: name.into(),
             outcome: outcome.into(),
@@ -87,11 +90,7 @@ impl<'a> Verdicts<'a> {
             rank,
             total,
             scores,
-            remedies: if outcome == Outcome::Rejected {
-                reasons.iter().map(Rejection::remedy).collect()
-            } else {
-                vec![]
-            },
+            remedies,
             reasons: reasons.iter().map(Rejection::to_message).collect(),
         })
     }

@@ -30,6 +30,7 @@ pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Resul
     let manifest::ParsedWorkload { mut object, mut warnings, path: _ } = match workload.ok_or_else(no_workload)? {
         Workload::Placement(placement) => stated(placement, "")?,
         Workload::Pod(pod) => stated(pod, "")?,
+        Workload::Job(job) => stated(job, "")?,
         Workload::Manifest(text) => manifest::read_workload(&text, Wanted::ToPlace)?,
     };
     warnings.extend(schema::fractional_bytes(&object, ""));
@@ -47,6 +48,7 @@ pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Resul
     }
     let submission = submit(object, &namespace, String::new())?;
     caller.scope.check(&submission.object.key().namespace)?;
+    let scope = caller.scope.clone();
 
     Write::new(
         Action::Place(submission),
@@ -57,10 +59,12 @@ pub fn place(request: pb::PlaceRequest, caller: &Caller, entropy: u128) -> Resul
             let decision = decision.flatten();
             let pod =
                 object.as_ref().filter(|object| object.pod().is_some()).and_then(|object| object.to_message().kind);
+            let shown = object
+                .zip(decision.as_ref())
+                .map(|(object, it)| scope.redacted(it.to_message(&object.key().workload())));
             pb::PlaceResponse {
-                decision: object
-                    .zip(decision.as_ref())
-                    .map(|(object, decision)| decision.to_message(&object.key().workload())),
+                preempted: shown.iter().flat_map(|decision| decision.preempted.clone()).collect(),
+                decision: shown,
                 pod: if let Some(Stated::Pod(pod)) = pod {
                     Some(pod_as_placed(pod, decision.as_deref()))
                 } else {

@@ -16,7 +16,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Place {
-    /// A placement or a pod; - for standard input
+    /// A placement, a pod, or a Job that names a queue; - for standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
     #[command(flatten)]

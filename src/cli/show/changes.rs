@@ -128,7 +128,7 @@ fn summary(brief: &Decision, removed: &[String], added: &[String], at: Timestamp
         (_, []) => (RED, format!("- {}", some(removed))),
         _ => (GREEN, format!("{} → {}", some(removed), some(added))),
     };
-    let new_terms = brief.targets.iter().filter_map(|target| match decisions::terms(target, at) {
+    let new_terms = brief.targets.iter().filter_map(|target| match decisions::terms(brief, target, at) {
         Some(terms) => Some(format!("{} {terms}", target.name)),
         None => (!added.contains(&target.name)).then(|| format!("{} stays", target.name)),
     });

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::{FEW, counted, pairs, some};
 use crate::cli::output::{BOLD, GREEN, PLAIN, Page, YELLOW};
 use crate::cli::{kinds, time};
-use crate::proto::Decision;
 use crate::proto::decision::{Displaced, Hold, Phase, Proposal, Target};
+use crate::proto::{Decision, ObjectRef, Preemption, object_ref::Kind};
 
 /// "web", or "shop/web" outside the default namespace.
 pub fn workload(decision: &Decision) -> String {
@@ -19,7 +19,7 @@ pub fn workload(decision: &Decision) -> String {
 }
 
 /// "3 replicas, expires in 4m10s", or why the target is held. `None` if there is nothing to say of it.
-pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
+pub fn terms(decision: &Decision, target: &Target, now: Timestamp) -> Option<String> {
     let deadline = target.expires_at.map(|at| time::relative(time::of(at), now));
     let outlook = match (target.held(), target.phase()) {
         (Hold::Brake, _) => Some("held by the brake".to_owned()),
@@ -29,7 +29,8 @@ pub fn terms(target: &Target, now: Timestamp) -> Option<String> {
         (Hold::Unspecified, Phase::Leaving) => deadline.map(|when| format!("leaves {when} at the latest")),
         (Hold::Unspecified, Phase::Joining | Phase::Unspecified) => deadline.map(|when| format!("expires {when}")),
     };
-    let replicas = (target.replicas > 0).then(|| counted(target.replicas as usize, "replica"));
+    let unit = if decision.kind() == Kind::Job { "pod" } else { "replica" };
+    let replicas = (target.replicas > 0).then(|| counted(target.replicas as usize, unit));
     let joining = (target.phase() == Phase::Joining).then(|| "joining".to_owned());
     let terms: Vec<_> = [replicas, joining, outlook].into_iter().flatten().collect();
     (!terms.is_empty()).then(|| terms.join(", "))
@@ -50,7 +51,7 @@ pub fn targets(decision: &Decision, now: Timestamp) -> String {
     let mut threatened = Vec::new();
     let mut safe = Vec::new();
     for target in &decision.targets {
-        match terms(target, now) {
+        match terms(decision, target, now) {
             Some(terms) => threatened.push(format!("{} ({terms})", target.name)),
             None => safe.push(target.name.clone()),
         }
@@ -99,10 +100,28 @@ pub fn headline(page: &mut Page, decision: &Decision, now: Timestamp) {
     if !decision.displaced.is_empty() {
         page.line(format!("  {}", some(&failbacks(decision, now))));
     }
+    if !decision.preempted.is_empty() {
+        let verb = if decision.reason == "WaitingForVictims" { "preempts" } else { "preempted" };
+        page.line(format!("  {verb} {}", some(&Vec::from_iter(decision.preempted.iter().map(other)))));
+    }
+    if let Some(Preemption { preemptor: Some(preemptor), at, .. }) = &decision.preemption {
+        page.line(match at {
+            Some(at) => format!("  is to be preempted by {} {}", other(preemptor), time::relative(time::of(*at), now)),
+            None => format!("  was preempted by {}", other(preemptor)),
+        });
+    }
     if let Some(admission) = &decision.admission {
         let flavors: Vec<_> =
             admission.flavors.iter().map(|(resource, flavor)| format!("{resource} from {flavor}")).collect();
         page.line(format!("  holds quota of {}: {}", admission.cluster_queue, flavors.join(", ")));
+    }
+}
+
+/// The caller is not told the name of a workload outside its namespaces.
+fn other(workload: &ObjectRef) -> String {
+    match workload.name.is_empty() {
+        true => format!("a {} of another namespace", kinds::name(workload.kind())),
+        false => super::object(workload),
     }
 }
 
@@ -120,9 +139,13 @@ pub fn details(decision: &Decision, now: Timestamp) -> Page {
         groups.extend(group.targets.iter().map(|target| (target, label.clone())));
     }
     let rows = decision.targets.iter().map(|target| {
-        [target.name.clone(), groups.remove(&target.name).unwrap_or_default(), terms(target, now).unwrap_or_default()]
+        [
+            target.name.clone(),
+            groups.remove(&target.name).unwrap_or_default(),
+            terms(decision, target, now).unwrap_or_default(),
+        ]
     });
     page.gap();
-    page.table(&["CLUSTER", "GROUP", "TERMS"], rows);
+    page.table(&[&kinds::target_name(decision.kind()).to_uppercase(), "GROUP", "TERMS"], rows);
     page
 }

@@ -114,6 +114,11 @@ fn rule(rule: Rule) -> &'static str {
         Rule::InsufficientResource => "resources",
         Rule::TopologyKey => "spread key",
         Rule::PlacementAffinity => "affinity",
+        Rule::HostPort => "host ports",
+        Rule::Volume => "volumes",
+        Rule::TopologySpread => "spread",
+        Rule::PodAffinity => "pod affinity",
+        Rule::PodAntiAffinity => "anti-affinity",
         Rule::Unspecified => "other rules",
     }
 }

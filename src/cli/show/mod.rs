@@ -5,11 +5,15 @@ pub mod decisions;
 pub mod disruption;
 pub mod explanation;
 pub mod objects;
+mod queues;
 
 use std::collections::BTreeMap;
 
 use super::{kinds, output::Page};
 use crate::proto as pb;
+
+/// Cells with their column's heading. Every row of a kind has the same columns.
+type Row = Vec<(&'static str, String)>;
 
 /// How many names a cell or a sentence lists before it counts the rest.
 const FEW: usize = 4;

@@ -4,17 +4,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{decisions, pairs, some};
+use super::{Row, decisions, pairs, queues, some};
 use crate::cli::output::Page;
 use crate::cli::time;
-use crate::proto::cluster_queue::{QueueingStrategy, StopPolicy};
 use crate::proto::managed_cluster_set::cluster_selector::SelectorType;
 use crate::proto::{self as pb, object::Kind};
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
-
-/// Cells with their column's heading. Every row of a kind has the same columns.
-type Row = Vec<(&'static str, String)>;
 
 pub struct Listing<'a> {
     /// Those of the listed workloads.
@@ -73,6 +69,32 @@ impl Listing<'_> {
                 let phase = phase.map_or("", |phase| phase.as_str_name());
                 [vec![("QUEUE", queue), ("PHASE", phase.into())], self.workload("NODE", decision)].concat()
             }
+            Kind::Job(it) => {
+                let queue = it.metadata.unwrap_or_default().labels.remove(QUEUE_LABEL).unwrap_or_default();
+                let parallelism = it.spec.and_then(|spec| spec.parallelism).unwrap_or(1).to_string();
+                [vec![("QUEUE", queue), ("PARALLELISM", parallelism)], self.workload("NODES", decision)].concat()
+            }
+            Kind::PersistentVolumeClaim(it) => {
+                let spec = it.spec.unwrap_or_default();
+                vec![("VOLUME", spec.volume_name), ("STORAGECLASS", spec.storage_class_name.unwrap_or_default())]
+            }
+            Kind::PersistentVolume(it) => {
+                let required = it.spec.and_then(|spec| spec.node_affinity?.required).unwrap_or_default();
+                let tests = required.node_selector_terms.iter().flat_map(|term| &term.match_expressions);
+                vec![("NODE-AFFINITY", some(&Vec::from_iter(tests.map(requirement))))]
+            }
+            Kind::StorageClass(it) => {
+                let waits = yes(it.volume_binding_mode() == pb::storage_class::VolumeBindingMode::WaitForFirstConsumer);
+                vec![("PROVISIONER", it.provisioner), ("WAITS-FOR-CONSUMER", waits)]
+            }
+            Kind::PodDisruptionBudget(it) => {
+                vec![("ALLOWED-DISRUPTIONS", it.status.unwrap_or_default().disruptions_allowed.to_string())]
+            }
+            Kind::Topology(it) => {
+                let levels = it.spec.unwrap_or_default().levels.into_iter().map(|level| level.node_label);
+                vec![("LEVELS", Vec::from_iter(levels).join(", "))]
+            }
+            Kind::Cohort(it) => return queues::cohort(it),
             Kind::ManagedClusterSet(it) => vec![("MEMBERS", members(it))],
             Kind::ManagedClusterSetBinding(it) => vec![("SET", it.spec.unwrap_or_default().cluster_set)],
             Kind::AddOnPlacementScore(it) => {
@@ -99,9 +121,9 @@ impl Listing<'_> {
             }
             Kind::LocalQueue(it) => {
                 let spec = it.spec.unwrap_or_default();
-                vec![("CLUSTERQUEUE", spec.cluster_queue.clone()), ("STOPPED", stopped(spec.stop_policy()))]
+                vec![("CLUSTERQUEUE", spec.cluster_queue.clone()), ("STOPPED", queues::stopped(spec.stop_policy()))]
             }
-            Kind::ClusterQueue(it) => return cluster_queue(it),
+            Kind::ClusterQueue(it) => return queues::cluster_queue(it),
             Kind::LimitRange(it) => return limit_range(it),
             Kind::Settings(it) => settings(it.spec.unwrap_or_default()),
             Kind::Namespace(_) | Kind::PlacementDecision(_) => Vec::new(),
@@ -141,43 +163,6 @@ impl Listing<'_> {
     }
 }
 
-/// A row for each flavor's resource.
-fn cluster_queue(queue: pb::ClusterQueue) -> Vec<Row> {
-    let spec = queue.spec.unwrap_or_default();
-    let status = queue.status.unwrap_or_default();
-    let used = |flavor: &str, resource: &str| {
-        let usage = status.flavors_usage.iter().filter(|it| it.name == flavor).flat_map(|it| &it.resources);
-        usage.into_iter().find(|it| it.name == resource).map_or("0".to_owned(), |it| it.total.clone())
-    };
-    let mut quotas = Vec::new();
-    for flavor in spec.resource_groups.iter().flat_map(|group| &group.flavors) {
-        for quota in &flavor.resources {
-            quotas.push([
-                flavor.name.clone(),
-                quota.name.clone(),
-                used(&flavor.name, &quota.name),
-                quota.nominal_quota.clone(),
-            ]);
-        }
-    }
-    if quotas.is_empty() {
-        quotas.push(Default::default());
-    }
-    let strategy = match spec.queueing_strategy() {
-        QueueingStrategy::Unspecified => QueueingStrategy::BestEffortFifo,
-        stated => stated,
-    };
-    let mut totals = [
-        strategy.as_str_name().to_owned(),
-        stopped(spec.stop_policy()),
-        status.admitted_workloads.to_string(),
-        status.pending_workloads.to_string(),
-    ];
-    let headings = ["STRATEGY", "STOPPED", "ADMITTED", "WAITING", "FLAVOR", "RESOURCE", "USED", "NOMINAL"];
-    let row = |quota| headings.into_iter().zip(std::mem::take(&mut totals).into_iter().chain(quota)).collect();
-    quotas.into_iter().map(row).collect()
-}
-
 /// A row for each type.
 fn limit_range(range: pb::LimitRange) -> Vec<Row> {
     let mut items = range.spec.unwrap_or_default().limits;
@@ -204,6 +189,7 @@ fn settings(spec: pb::settings::Spec) -> Row {
     }
     let heartbeats = spec.heartbeats.unwrap_or_default();
     let guard = spec.guard.unwrap_or_default();
+    let (preemption, queueing) = (spec.preemption.unwrap_or_default(), spec.queueing.clone().unwrap_or_default());
     let stability = Some(spec.stability()).filter(|it| *it != pb::placement::Stability::Unspecified);
     vec![
         ("DEFAULT-TOLERATION", stated(spec.default_toleration_seconds, "s")),
@@ -214,7 +200,11 @@ fn settings(spec: pb::settings::Spec) -> Row {
         ("MAX-DISRUPTED", stated(guard.max_disrupted_percent, "%")),
         ("MAX-EMPTIED", stated(guard.max_emptied, "")),
         ("EVICTIONS", stated(spec.evictions.unwrap_or_default().max_per_minute, "/min")),
-        ("QUEUES-ALL-PODS", yes(spec.queueing.unwrap_or_default().manage_jobs_without_queue_name)),
+        ("PREEMPTS", yes(preemption.enabled == Some(true))),
+        ("NOTICE", stated(preemption.notice_seconds, "s")),
+        ("PACKS", yes(spec.scoring.is_some_and(|it| it.strategy() == pb::settings::scoring::Strategy::MostAllocated))),
+        ("FAIR-SHARING", yes(queueing.fair_sharing.is_some())),
+        ("QUEUES-ALL-PODS", yes(queueing.manage_jobs_without_queue_name)),
     ]
 }
 
@@ -224,11 +214,7 @@ fn members(set: pb::ManagedClusterSet) -> String {
         (SelectorType::LabelSelector, None) => "none".to_owned(),
         (SelectorType::LabelSelector, Some(pb::LabelSelector { match_labels, match_expressions })) => {
             let labels = match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-            let tests = match_expressions.iter().map(|it| {
-                let values = if it.values.is_empty() { String::new() } else { format!(" ({})", it.values.join(",")) };
-                format!("{} {}{values}", it.key, it.operator().as_str_name())
-            });
-            let terms: Vec<_> = labels.chain(tests).collect();
+            let terms: Vec<_> = labels.chain(match_expressions.iter().map(requirement)).collect();
             if terms.is_empty() { "all".to_owned() } else { some(&terms) }
         }
         (SelectorType::Unspecified | SelectorType::ExclusiveClusterSetLabel, _) => {
@@ -237,11 +223,9 @@ fn members(set: pb::ManagedClusterSet) -> String {
     }
 }
 
-fn stopped(policy: StopPolicy) -> String {
-    match policy {
-        StopPolicy::Unspecified | StopPolicy::None => String::new(),
-        StopPolicy::Hold | StopPolicy::HoldAndDrain => policy.as_str_name().to_owned(),
-    }
+fn requirement(it: &pb::Requirement) -> String {
+    let values = if it.values.is_empty() { String::new() } else { format!(" ({})", it.values.join(",")) };
+    format!("{} {}{values}", it.key, it.operator().as_str_name())
 }
 
 fn yes(flag: bool) -> String {

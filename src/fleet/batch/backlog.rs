@@ -1,5 +1,7 @@
 //! Working off what earlier batches deferred, in turns, so that nobody's long work holds up another's.
 
+use std::mem::take;
+
 use super::{
     pass::{self, Leftovers},
     pending,
@@ -79,7 +81,13 @@ fn take_turn(scheduler: &mut Scheduler<'_>, turn: &Turn) {
             // Whatever is left over is in the backlog already.
             pass::run(scheduler, [], &WorkloadKey::default());
         }
-        Turn::Requeue => pending::resume(scheduler),
+        Turn::Requeue => {
+            let left = pending::resume(scheduler);
+            pass::defer_new(scheduler, left.others);
+            // A preemption among the retries leaves its victims dirty.
+            let dirty = take(&mut scheduler.impact.dirty);
+            pass::defer(scheduler, dirty.items.into_iter().collect());
+        }
         Turn::Scan => scan(scheduler),
     }
 }

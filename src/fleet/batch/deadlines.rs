@@ -33,7 +33,10 @@ pub fn fire(scheduler: &mut Scheduler<'_>) {
         if fire_timers(scheduler) {
             pass::settle(scheduler);
         } else {
-            mark_due_evictions(scheduler);
+            // A notice is its preemptor's to end, so its victims' own deadlines wait for that.
+            if !mark_due_preemptors(scheduler) {
+                mark_due_evictions(scheduler);
+            }
             let mut leftovers = pass::run(scheduler, [], &WorkloadKey::default()).items;
             // An eviction that is left stays due. But one with CEL may take many batches, and would hold up later ones.
             leftovers.retain(|(key, _)| may_be_interrupted(scheduler.fleet(), key));
@@ -61,6 +64,19 @@ fn fire_timers(scheduler: &mut Scheduler<'_>) -> bool {
         }
     }
     !objects.is_empty()
+}
+
+/// Marks those whose victims' notice ended first, if any has ended.
+fn mark_due_preemptors(scheduler: &mut Scheduler<'_>) -> bool {
+    let now = scheduler.now;
+    let (fleet, impact) = scheduler.split();
+    let notices = &fleet.deadlines().notices;
+    let Some((first, _)) = notices.get_min().filter(|(ends, _)| *ends <= now) else { return false };
+    let due = notices.iter().take_while(|(ends, _)| ends == first).take(MAX_AT_ONCE);
+    for (key, stored) in due.filter_map(|(_, key)| Some((key, fleet.workload(key)?))) {
+        impact.dirty.add(key, WorkItem::repair(&cause::of_notice_end(stored.object.key())).urgent());
+    }
+    true
 }
 
 /// Marks the paced eviction whose turn it is, those with the earliest deadline that has come, and the failbacks

@@ -4,6 +4,7 @@
 //! workloads dirty, and then runs a `pass`, which decides them, and then the `pending` pods, for as long as there is time.
 //! They share only the [`Scheduler`].
 
+mod attempts;
 mod backlog;
 mod commands;
 mod deadlines;

@@ -11,7 +11,10 @@ use crate::{
         edit::Merged,
         event::Event,
         impact::Edit,
-        plan::{Planner, pod::PodScheduler},
+        plan::{
+            Planner, Proposal,
+            pods::{PodScheduler, release_pods_of},
+        },
     },
     model::{Kind, Object, ObjectKey, Pod, Refusal, Revision, TargetKind, WorkloadKey},
     proto::Cause,
@@ -48,7 +51,18 @@ pub fn put_merged(scheduler: &mut Scheduler<'_>, merged: Merged, note: &Note) ->
         Merged::Update(_) => {}
         Merged::Reschedule(_) => {
             let cause = cause::of_edit(key, Verb::Changed, note);
-            end_decision(scheduler, &key.workload(), "the pod changed before it was bound", cause);
+            // A Job's pods go with it, or it would be taken to run, and so to have its quota.
+            let pods = scheduler.fleet().pods_of_job(&key.workload()).filter(|_| key.kind == Kind::Job);
+            let is_placed = |pod: &&WorkloadKey| scheduler.fleet().decision(pod).is_some_and(|it| it.holds_anything());
+            for pod in Vec::from_iter(pods.filter(is_placed).cloned()) {
+                end_decision(scheduler, &pod, "its Job changed, and waits again", cause.clone());
+            }
+            let why = if key.kind == Kind::Job {
+                "the Job changed, and waits again"
+            } else {
+                "the pod changed before it was bound"
+            };
+            end_decision(scheduler, &key.workload(), why, cause);
         }
         Merged::Successor(_) => {
             delete(scheduler, key, note);
@@ -74,8 +88,12 @@ pub fn delete(scheduler: &mut Scheduler<'_>, key: &ObjectKey, note: &Note) -> Wr
         let cause = cause::of_edit(key, Verb::Deleted, note);
         let (fleet, impact) = scheduler.split();
         impact.hints.before_pod_edit(fleet, &key.workload(), &cause);
-        end_decision(scheduler, &key.workload(), "the workload ended", cause);
+        let pod = fleet.object(key).and_then(|stored| stored.object.pod().cloned());
+        end_decision(scheduler, &key.workload(), "the workload ended", cause.clone());
         scheduler.emit(Event::Deleted(key.clone()));
+        if let Some(pod) = pod {
+            leave_gang(scheduler, &key.workload(), &pod, &cause);
+        }
     } else {
         scheduler.apply(edit(scheduler, key, None, note));
     }
@@ -122,8 +140,12 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
     if let Some(pod) = object.pod() {
         let (fleet, impact) = scheduler.split();
         impact.hints.before_pod_edit(fleet, &key, &cause);
-        if before.and_then(Object::pod).is_some_and(|before| is_resized(before, pod)) {
-            impact.hints.before_pod_resize(fleet, &key, &cause);
+        if let Some(before) = before.and_then(Object::pod) {
+            impact.hints.before_change_in_place(fleet, &key, before, pod, &cause);
+            let is_nominated = fleet.decision(&key).is_some_and(|decision| decision.is_nominated());
+            if is_nominated && (before.requirements != pod.requirements || before.queue_name() != pod.queue_name()) {
+                end_decision(scheduler, &key, "it changed while room was kept for it", cause.clone());
+            }
         }
     }
     if let Some(placement) = before.and_then(Object::placement).filter(|_| is_changed) {
@@ -134,7 +156,17 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
         scheduler.emit(Event::Put(object.clone()));
     }
     if let Some(pod) = object.pod() {
-        observe_node(scheduler, &key, before.and_then(Object::pod).map(AsRef::as_ref), pod, &cause);
+        let before = before.and_then(Object::pod).map(AsRef::as_ref);
+        observe_node(scheduler, &key, before, pod, &cause);
+        if before.is_some_and(|before| is_resized(before, pod)) && pod.node_name.is_none() && !pod.is_gang() {
+            decide_now(scheduler, &key, &cause, |pod| pod.resized());
+        }
+        if let Some(before) = before.filter(|before| before.job != pod.job || before.group != pod.group) {
+            leave_gang(scheduler, &key, before, &cause);
+        }
+        if pod.is_job && pod.is_ending() {
+            leave_gang(scheduler, &key, pod, &cause);
+        }
     }
     // Labels are no part of what a placement reads, so changing only them moves nothing.
     let spec = |object: &Object| object.placement().map(|placement| placement.encoded_spec.clone());
@@ -153,14 +185,33 @@ fn observe_node(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, before: Option
         // The stored pod still names the node that it was evicted from.
         Some(_) => can_return(scheduler, key),
     };
-    if !is_news {
-        return;
+    if is_news {
+        decide_now(scheduler, key, cause, |pod| pod.observe(node));
     }
+}
+
+fn decide_now(
+    scheduler: &mut Scheduler<'_>,
+    key: &WorkloadKey,
+    cause: &Cause,
+    propose: impl FnOnce(&PodScheduler<'_>) -> Option<Proposal>,
+) {
     let mut planner = Planner::new(scheduler.fleet(), scheduler.now);
-    if let Some(proposal) = PodScheduler::new(scheduler.fleet(), key, scheduler.now).and_then(|it| it.observe(node)) {
+    if let Some(proposal) = PodScheduler::new(scheduler.fleet(), key, scheduler.now).and_then(|it| propose(&it)) {
         planner.decide(key, proposal, cause.clone());
     }
     scheduler.record(planner.finish());
+}
+
+/// For a pod that is no longer in its gang as it was, or a Job that no longer decides for its pods.
+fn leave_gang(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, was: &Pod, cause: &Cause) {
+    if was.is_job {
+        let mut planner = Planner::new(scheduler.fleet(), scheduler.now);
+        release_pods_of(key, cause, &mut planner);
+        scheduler.record(planner.finish());
+    } else if let Some(leader) = scheduler.fleet().gang_leader(key, was) {
+        scheduler.impact.dirty.add(&leader, WorkItem::repair(cause));
+    }
 }
 
 fn can_return(scheduler: &Scheduler<'_>, key: &WorkloadKey) -> bool {

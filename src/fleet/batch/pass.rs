@@ -7,7 +7,11 @@ use std::{
 
 use prost::Message;
 
-use super::{decider::Decider, pending, scheduler::Scheduler};
+use super::{
+    decider::Decider,
+    pending::{self, Left},
+    scheduler::Scheduler,
+};
 use crate::{
     fleet::{
         affinity::Depths,
@@ -18,7 +22,7 @@ use crate::{
         event::Event,
         impact::{ChangedClusters, Scan},
         plan::{Pass, overdue_since},
-        state::QueueOrder,
+        state::{Fleet, QueueOrder},
     },
     model::{Name, WorkloadKey},
     proto::stored::{Deferral, ScanPosition, Task},
@@ -98,7 +102,12 @@ pub fn run<'c>(
     while !scheduler.impact.dirty.items.is_empty() {
         let later = match scheduler.is_out_of_time() {
             true => take(&mut scheduler.impact.dirty).items.into_iter().collect(),
-            false => run_round(scheduler, vec![], scan_from).items,
+            false => {
+                let round = run_round(scheduler, vec![], scan_from);
+                leftovers.requeue |= round.requeue;
+                leftovers.deferred_in.extend(round.deferred_in);
+                round.items
+            }
         };
         leftovers.deferred_in.extend(later.iter().map(|(key, _)| key.namespace.clone()));
         defer(scheduler, later);
@@ -123,14 +132,19 @@ fn run_round(scheduler: &mut Scheduler<'_>, changes: Vec<&ClusterChange>, scan_f
     let mut arrivals = Vec::<(QueueOrder, WorkItem)>::new();
     let mut later_order = Vec::new();
     let mut depths = Depths::default();
-    for (key, item) in items {
+    let mut gangs = BTreeMap::new();
+    for (key, item) in by_gang(fleet, items) {
         let order = fleet.pod(&key).map(|(stored, pod)| fleet.queue_order(stored, pod));
+        let is_gang = fleet.pod(&key).is_some_and(|(_, pod)| pod.is_gang());
         let overdue = may_evict_paced.then(|| overdue_since(fleet, &key, &dirty_clusters, now)).flatten();
         let depth = depths.of(fleet, &key);
         match order {
-            Some(order) if fleet.decision(&key).is_none_or(|it| !it.holds_anything()) => arrivals.push((order, item)),
+            Some(order) if !is_gang && fleet.decision(&key).is_none_or(|it| !it.holds_anything()) => {
+                arrivals.push((order, item))
+            }
             None if overdue.is_none() && depth == 0 => drop(in_name_order.insert(key, item)),
             order => {
+                gangs.extend(order.clone().filter(|_| is_gang).map(|order| (key.clone(), (order, item.clone()))));
                 later_order.push((overdue, order, depth, key.clone()));
                 later.insert(key, item);
             }
@@ -153,9 +167,32 @@ fn run_round(scheduler: &mut Scheduler<'_>, changes: Vec<&ClusterChange>, scan_f
     }
 
     let mut items = decider.leftovers;
-    let requeue = pending::schedule(scheduler, arrivals, &mut items);
+    // A gang that has been reviewed may have members that want a place.
+    items.iter().for_each(|(key, _)| drop(gangs.remove(key)));
+    arrivals.extend(gangs.into_values());
+    let Left { arrivals, others, requeue } = pending::schedule(scheduler, arrivals);
+    items.extend(arrivals);
     scheduler.log_completed();
-    Leftovers { items, scan_from, requeue, deferred_in: BTreeSet::new() }
+    Leftovers { items, scan_from, requeue, deferred_in: defer_new(scheduler, others) }
+}
+
+/// A gang is decided whole, and once, under its leader. A task of any of its pods is done with that.
+fn by_gang(fleet: &Fleet, items: BTreeMap<WorkloadKey, WorkItem>) -> BTreeMap<WorkloadKey, WorkItem> {
+    let mut dirty = DirtySet { items, ..DirtySet::default() };
+    let leader = |key: &WorkloadKey| fleet.gang_leader(key, fleet.pod(key)?.1).filter(|leader| leader != key);
+    let members: Vec<_> = dirty.items.keys().filter_map(|key| Some((key.clone(), leader(key)?))).collect();
+    for (member, leader) in members {
+        dirty.items.remove(&member).into_iter().for_each(|item| dirty.add(&leader, item));
+    }
+    dirty.items
+}
+
+/// Defers the items that the backlog does not have as they are. Returns the namespaces of all.
+pub fn defer_new(scheduler: &mut Scheduler<'_>, mut items: Vec<(WorkloadKey, WorkItem)>) -> BTreeSet<Name> {
+    let namespaces = items.iter().map(|(key, _)| key.namespace.clone()).collect();
+    items.retain(|(key, item)| scheduler.fleet().task(key).is_none_or(|task| item.task.afresh && !task.afresh));
+    defer(scheduler, items);
+    namespaces
 }
 
 /// Puts workloads in the backlog, with one event for all those that have the same task.

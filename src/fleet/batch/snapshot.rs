@@ -20,7 +20,9 @@ pub fn reopen_imported(scheduler: &mut Scheduler<'_>, command: &Command) {
         let cause = cause::of_edit(object.key(), Verb::Changed, &command.note);
         let is_unchanged = scheduler.fleet().object(object.key()).is_some_and(|stored| stored.object == *object);
         match object.pod() {
-            Some(pod) if pod.node_name.is_none() => end_decision(scheduler, &key, "it is decided afresh", cause),
+            Some(pod) if pod.node_name.is_none() && !pod.is_job => {
+                end_decision(scheduler, &key, "it is decided afresh", cause)
+            }
             Some(_) => scheduler.impact.dirty.add(&key, WorkItem::repair(&cause).refreshing_message()),
             None if is_unchanged => scheduler.impact.dirty.add(&key, WorkItem::afresh(&cause).refreshing_message()),
             None => {}

@@ -9,7 +9,7 @@ use crate::{
     model::Settings,
     proto::{
         self as pb,
-        cluster_queue::{QueueingStrategy, StopPolicy},
+        cluster_queue::{FairSharing, QueueingStrategy, ResourceGroup, StopPolicy, flavor_fungibility, preemption},
         managed_cluster_set::cluster_selector::SelectorType,
         object::Kind as Stated,
         prioritizer_policy::Mode,
@@ -17,7 +17,7 @@ use crate::{
         spread_constraint::WhenUnsatisfiable,
         toleration::Operator,
     },
-    quantity::Quantity,
+    quantity::{NANOS_PER_UNIT, Quantity},
 };
 
 type Quantities = BTreeMap<String, String>;
@@ -50,6 +50,15 @@ pub fn keep_stored_spelling(stated: &mut pb::Object, stored: &pb::Object) {
         }
         (Some(Stated::ClusterQueue(stated)), Some(Stated::ClusterQueue(stored))) => {
             keep(&mut stated.spec, &stored.spec, normalize_cluster_queue)
+        }
+        (Some(Stated::Cohort(stated)), Some(Stated::Cohort(stored))) => keep(&mut stated.spec, &stored.spec, |spec| {
+            normalize_sharing(&mut spec.resource_groups, &mut spec.fair_sharing)
+        }),
+        (Some(Stated::PriorityClass(stated)), Some(Stated::PriorityClass(stored))) => {
+            let never = |class: &pb::PriorityClass| class.preemption_policy() == pb::pod::PreemptionPolicy::Never;
+            if never(stated) == never(stored) {
+                stated.preemption_policy = stored.preemption_policy;
+            }
         }
         (Some(Stated::LimitRange(stated)), Some(Stated::LimitRange(stored))) => {
             keep(&mut stated.spec, &stored.spec, normalize_limit_range)
@@ -150,10 +159,26 @@ fn normalize_cluster_selector(selector: &mut pb::ClusterSelector) {
 fn normalize_cluster_queue(spec: &mut pb::cluster_queue::Spec) {
     default_to(&mut spec.queueing_strategy, QueueingStrategy::BestEffortFifo);
     default_to(&mut spec.stop_policy, StopPolicy::None);
-    let flavors = spec.resource_groups.iter_mut().flat_map(|group| &mut group.flavors);
-    for quota in flavors.flat_map(|flavor| &mut flavor.resources) {
-        normalize_quantity(&mut quota.nominal_quota);
+    let fungibility = spec.flavor_fungibility.get_or_insert_default();
+    default_to(&mut fungibility.when_can_borrow, flavor_fungibility::Policy::MayStopSearch);
+    default_to(&mut fungibility.when_can_preempt, flavor_fungibility::Policy::TryNextFlavor);
+    let policies = spec.preemption.get_or_insert_default();
+    let borrowing = &mut policies.borrow_within_cohort.get_or_insert_default().policy;
+    for policy in [&mut policies.within_cluster_queue, &mut policies.reclaim_within_cohort, borrowing] {
+        default_to(policy, preemption::Policy::Never);
     }
+    normalize_sharing(&mut spec.resource_groups, &mut spec.fair_sharing);
+}
+
+fn normalize_sharing(groups: &mut [ResourceGroup], fair_sharing: &mut Option<FairSharing>) {
+    for quota in groups.iter_mut().flat_map(|group| &mut group.flavors).flat_map(|flavor| &mut flavor.resources) {
+        [&mut quota.nominal_quota, &mut quota.borrowing_limit, &mut quota.lending_limit]
+            .into_iter()
+            .for_each(normalize_quantity);
+    }
+    // A weight is not rounded to thousandths.
+    let weight = &mut fair_sharing.get_or_insert_default().weight;
+    *weight = weight.parse().map_or(NANOS_PER_UNIT, Quantity::nanos).to_string();
 }
 
 fn normalize_limit_range(spec: &mut pb::limit_range::Spec) {

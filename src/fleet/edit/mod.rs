@@ -7,9 +7,9 @@ mod status;
 pub mod taints;
 
 use self::status::Status;
-use super::{Fleet, Note};
+use super::{Fleet, Note, state::Rootless};
 use crate::{
-    model::{Body, Kind, Object, ObjectKey, Refusal, Time},
+    model::{Body, Kind, Object, ObjectKey, Refusal, Time, limits},
     proto::{self as pb, object::Kind as Stated},
 };
 
@@ -49,6 +49,7 @@ impl Editor<'_> {
         self.refuse_clashes(stated)?;
         match stated.key().kind {
             Kind::Pod => self.merge_pod(stated, stated_by),
+            Kind::Job => self.merge_job(stated),
             _ => self.merge_object(stated).map(Merged::Update),
         }
     }
@@ -86,6 +87,10 @@ impl Editor<'_> {
         }
         match &mut message.kind {
             Some(Stated::ClusterQueue(queue)) => queue.status = None,
+            Some(Stated::Cohort(cohort)) => {
+                cohort.status = None;
+                self.check_parent(stated)?;
+            }
             Some(Stated::AddOnPlacementScore(scores)) => self.stamp_expiry(scores),
             Some(Stated::ManagedCluster(_) | Stated::Node(_)) => {
                 taints::set(&mut message, &self.merge_taints(stated, stored.map_or(&[], Object::taints)))
@@ -101,7 +106,15 @@ impl Editor<'_> {
             (Status::Stated, _) => {
                 status::default_allocatable(stated);
                 if status::lacks_pods(stated) {
-                    self.warnings.push(format!("{key}: status.allocatable has no \"pods\", so the node takes no pod"));
+                    let advice = "add the most that it may take, such as pods: 110";
+                    self.warnings
+                        .push(format!("{key}: status.allocatable has no \"pods\", so the node takes no pod; {advice}"));
+                }
+                if let Some(resource) = status::unscored_resource(stated, &self.fleet.settings().scoring) {
+                    self.warnings.push(format!(
+                        "{key}: status.allocatable has no resource that is scored, so pods fill one node after another; \
+                         to spread them, give the Settings spec.scoring.resources: {{{resource}: 1}}"
+                    ));
                 }
             }
             (Status::Absent, Some(stored)) => status::copy(stored, stated),
@@ -127,8 +140,28 @@ impl Editor<'_> {
             && stored.is_none()
             && let Some(other) = self.fleet.workload(&key.workload())
         {
-            let message = format!("{} has that name, and a pod and a placement cannot share one", other.object.key());
+            let message = format!("{} has that name, and two workloads cannot share one", other.object.key());
             return Err(Refusal::invalid(message).within("metadata.name"));
+        }
+        Ok(())
+    }
+
+    /// Kueue takes a cycle, and so does Berth, since one write may turn a tree round. Its queues admit nothing.
+    fn check_parent(&mut self, stated: &Object) -> Result<(), Refusal> {
+        let Body::Cohort(cohort) = stated.body() else { return Ok(()) };
+        let Some(parent) = &cohort.parent else { return Ok(()) };
+        let name = &stated.key().name;
+        let above = self.fleet.ancestry(parent).unwrap_or_else(|_| vec![parent.clone()]);
+        match above.iter().position(|cohort| cohort == name) {
+            Some(end) => {
+                let cycle = Rootless::Cycle([name].into_iter().chain(&above[..=end]).cloned().collect());
+                self.warnings
+                    .push(format!("{}: spec.parentName: {cycle}, so their queues admit nothing", stated.key()));
+            }
+            None if above.len() >= limits::COHORT_DEPTH => {
+                return Err(Refusal::too_large(Rootless::TooDeep(name.clone()).to_string()).within("spec.parentName"));
+            }
+            None => {}
         }
         Ok(())
     }

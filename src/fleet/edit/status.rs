@@ -1,7 +1,7 @@
 //! The status of a node, a cluster or an add-on score. A statement that has none leaves the stored one.
 
 use crate::{
-    model::PODS,
+    model::{CPU, MEMORY, PODS, Scoring},
     proto::{self as pb, object::Kind as Stated},
 };
 
@@ -33,7 +33,9 @@ pub enum Status {
 impl Status {
     pub fn of(object: &pb::Object) -> Self {
         let is_empty = match &object.kind {
-            Some(Stated::Node(node)) => node.status.as_ref().map(|status| *status == Default::default()),
+            Some(Stated::Node(node)) => {
+                node.status.as_ref().map(|it| it.capacity.is_empty() && it.allocatable.is_empty())
+            }
             Some(Stated::ManagedCluster(cluster)) => cluster.status.as_ref().map(|status| {
                 let pb::managed_cluster::Status { capacity, allocatable, cluster_claims, version, conditions } = status;
                 capacity.is_empty()
@@ -67,6 +69,14 @@ pub fn default_allocatable(object: &mut pb::Object) {
 pub fn lacks_pods(object: &pb::Object) -> bool {
     let Some(Stated::Node(pb::Node { status: Some(status), .. })) = &object.kind else { return false };
     !status.allocatable.is_empty() && !status.allocatable.contains_key(PODS)
+}
+
+/// One of a node's resources, if it has some and the scorer reads none of them.
+pub fn unscored_resource<'a>(object: &'a pb::Object, scoring: &Scoring) -> Option<&'a String> {
+    let Some(Stated::Node(pb::Node { status: Some(status), .. })) = &object.kind else { return None };
+    let is_scored = scoring.weights.iter().any(|(resource, _)| status.allocatable.contains_key(resource.as_str()));
+    let is_ordinary = [CPU, MEMORY].iter().any(|resource| status.allocatable.contains_key(*resource));
+    status.allocatable.keys().find(|resource| *resource != PODS).filter(|_| !is_scored && !is_ordinary)
 }
 
 /// Whether it is a cluster whose status lists no resources, which an empty status could wipe.

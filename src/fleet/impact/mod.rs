@@ -63,7 +63,8 @@ impl Impact {
 
     /// For what a decision that is about to be recorded frees.
     pub fn after_decision(&mut self, fleet: &Fleet, delta: &Delta) {
-        self.hints.after_decision(delta);
+        self.hints.after_decision(fleet, delta);
+        pods::after_decision(fleet, delta, &mut self.dirty);
         dependents::after_decision(fleet, delta, &mut self.dirty);
     }
 

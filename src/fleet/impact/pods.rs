@@ -7,7 +7,8 @@ use crate::{
         route::route,
         state::{Fleet, QueueKey},
     },
-    model::{Body, Kind, Object, StopPolicy, TargetKind},
+    model::{Body, Decision, Kind, Object, StopPolicy, TargetKind, WorkloadKey},
+    proto::{decision::State, stored::Delta},
 };
 
 pub fn mark_dirty(all @ Edits { before, after, edits }: &Edits<'_>, dirty: &mut DirtySet) {
@@ -39,7 +40,29 @@ pub fn mark_dirty(all @ Edits { before, after, edits }: &Edits<'_>, dirty: &mut 
 
 /// Whether it can open or block a queue, or change its quota.
 pub fn is_of_queues(edit: &Edit) -> bool {
-    matches!(edit.key.kind, Kind::Namespace | Kind::ResourceFlavor | Kind::ClusterQueue | Kind::LocalQueue)
+    matches!(
+        edit.key.kind,
+        Kind::Namespace | Kind::ResourceFlavor | Kind::Topology | Kind::Cohort | Kind::ClusterQueue | Kind::LocalQueue
+    )
+}
+
+/// For what a preemption leaves to do, once the decision is recorded.
+pub fn after_decision(fleet: &Fleet, delta: &Delta, dirty: &mut DirtySet) {
+    let (Some(before), Some(cause)) = (&delta.before, &delta.cause) else { return };
+    let after = delta.after.as_ref();
+    // The victims that are left must drop their notice.
+    if before.nomination.is_some() && after.is_none_or(|after| after.nomination != before.nomination) {
+        let victims = before.preempted.iter().map(WorkloadKey::from);
+        let is_placed = |key: &WorkloadKey| fleet.decision(key).is_some_and(|decision| decision.holds_anything());
+        victims.filter(is_placed).for_each(|victim| dirty.add(&victim, WorkItem::repair(cause)));
+    }
+    // A victim has yet to look for another place, and a pod that was evicted for any reason has yet to try preempting.
+    let Some(after) = after.filter(|it| it.kind().runs_on_nodes() && it.state() != State::Placed) else { return };
+    let is_evicted = fleet.settings().preempts && delta.targets.iter().any(|target| target.after.is_none());
+    let is_waiting = after.reservation.is_none() && after.nomination.is_none() && !after.satisfied;
+    if is_waiting && (is_evicted || before.nomination.is_some() || after.reason == Decision::PREEMPTED) {
+        dirty.add(&delta.key(), WorkItem::repair(cause));
+    }
 }
 
 fn mark_occupants(fleet: &Fleet, edit: &Edit, dirty: &mut DirtySet) {
@@ -72,7 +95,10 @@ fn mark_rerouted(Edits { before, after, .. }: &Edits<'_>, edit: &Edit, dirty: &m
 
 /// Pods that were recorded as running before their queue existed use its quota too.
 fn mark_running_without_quota(fleet: &Fleet, edit: &Edit, dirty: &mut DirtySet) {
-    let queued = fleet.objects_of(Kind::Pod).filter(|stored| stored.object.pod().is_some_and(|pod| pod.queued));
+    let queued = fleet
+        .objects_of(Kind::Pod)
+        .chain(fleet.objects_of(Kind::Job))
+        .filter(|stored| stored.object.pod().is_some_and(|pod| pod.queued));
     for key in queued.map(|stored| stored.object.key().workload()) {
         if fleet.decision(&key).is_some_and(|it| it.node().is_some() && it.summary.reservation.is_none()) {
             dirty.add(&key, WorkItem::repair(&edit.cause).urgent());

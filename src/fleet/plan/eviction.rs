@@ -187,7 +187,7 @@ pub fn overdue_since(fleet: &Fleet, workload: &WorkloadKey, clusters: &BTreeSet<
     };
     if let Some(pod) = object.pod() {
         let requirements = requirements_as_placed(&pod.requirements, decision.summary.reservation.as_ref());
-        return due(TargetKind::Node, decision.node()?, &requirements.tolerations);
+        return decision.targets.keys().filter_map(|node| due(TargetKind::Node, node, &requirements.tolerations)).min();
     }
     let tolerations = &object.placement()?.tolerations;
     let own = clusters.iter().filter(|name| decision.targets.contains_key(*name));

@@ -2,15 +2,14 @@
 
 mod attribution;
 mod eviction;
-mod flavors;
 mod moves;
 pub mod placement;
 mod placement_query;
 mod placement_status;
 mod planner;
-pub mod pod;
-mod pod_status;
+pub mod pods;
 mod proposal;
+pub mod queues;
 
 use std::{
     collections::BTreeSet,
@@ -19,15 +18,24 @@ use std::{
 
 pub use self::{
     eviction::{deadline_at, overdue_since},
-    flavors::FlavorAssigner,
     planner::{Plan, Planner},
+    proposal::Proposal,
 };
-use self::{moves::Mode, placement_query::Subject, pod::PodScheduler, proposal::Proposal};
-use super::{affinity::Depths, cause::CauseByTarget, cluster_sets::EligibleClusterSets, dirty::WorkItem, state::Fleet};
+use self::{moves::Mode, placement_query::Subject, pods::Gang, queues::CycleWork};
+use super::{
+    affinity::Depths,
+    cause::CauseByTarget,
+    cluster_sets::EligibleClusterSets,
+    dirty::WorkItem,
+    state::{Fleet, MemberId},
+};
 use crate::{
     model::{Decision, Name, TargetKind, Time, WorkloadKey},
+    proto::Cause,
     schedule::{CelEvaluator, CelHalt, MAX_CEL_STEPS, Slots},
 };
+
+const FAULT: &str = "Berth failed while deciding it, and logged the fault";
 
 /// What a pass over many workloads knows, and a plan for one of them can use.
 #[derive(Clone, Copy)]
@@ -54,6 +62,9 @@ pub struct Interrupted {
 /// It always comes to a plan, unless it is interrupted. A workload that makes the scheduler panic, or whose CEL passes
 /// its limit, is set aside: otherwise its deadline or its task would fail every batch on every replica.
 pub fn plan(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -> Result<Plan, Interrupted> {
+    if fleet.pod(key).is_some() {
+        return Ok(plan_pod(fleet, key, item, pass));
+    }
     let mut depths = Depths::default();
     let own = (depths.of(fleet, key), key.clone());
     let mut to_decide: BTreeSet<_> = depths.known().filter(|leader| *leader != own).collect();
@@ -70,10 +81,7 @@ pub fn plan(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -
         let Some(item) = item.take_if(|_| next == *key).or_else(|| is_known.then(|| WorkItem::repair(&cause))) else {
             continue;
         };
-        let item = match fleet.task(&next) {
-            Some(task) => WorkItem::from(task.clone()).refreshing_message().merged_with(item),
-            None => item,
-        };
+        let item = with_task(fleet, &next, item);
         let first_cause = item.task.cause.clone().unwrap_or_default();
         let cel = CelEvaluator::limited(fleet.cel_caches(), pass.out_of_time);
         let proposal = propose_or_set_aside(planner.fleet(), &next, item, &cel, pass)?;
@@ -94,6 +102,68 @@ pub fn plan(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -
     Ok(planner.finish())
 }
 
+fn plan_pod(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -> Plan {
+    let item = prepared(fleet, key, with_task(fleet, key, item));
+    let attempt = catch_unwind(AssertUnwindSafe(|| {
+        #[cfg(test)]
+        panic_if_asked(key);
+        let mut planner = Planner::new(fleet, pass.now);
+        pods::plan(fleet, key, &item, pass, &mut planner);
+        planner.finish()
+    }));
+    attempt.unwrap_or_else(|_| set_aside_pods(fleet, [(key, &item)], pass.now))
+}
+
+/// Plans the admissions of one tree of queues, and returns what there was no time for. After a panic, the arrivals are
+/// set aside.
+pub fn plan_cycles(
+    fleet: &Fleet,
+    root: MemberId,
+    work: CycleWork,
+    cause: &Cause,
+    pass: &Pass<'_>,
+) -> (Plan, CycleWork) {
+    let attempt = catch_unwind(AssertUnwindSafe(|| queues::run(fleet, root, &work, cause, pass)));
+    attempt.unwrap_or_else(|_| (set_aside_pods(fleet, &work.arrivals, pass.now), CycleWork::default()))
+}
+
+/// Each with the rest of its gang.
+fn set_aside_pods<'a>(
+    fleet: &Fleet,
+    pods: impl IntoIterator<Item = (&'a WorkloadKey, &'a WorkItem)>,
+    now: Time,
+) -> Plan {
+    let mut planner = Planner::new(fleet, now);
+    for (key, item) in pods {
+        let members = Gang::of(fleet, key).into_iter().flat_map(|gang| gang.members).map(|member| member.key);
+        for key in BTreeSet::from_iter(members.chain([key.clone()])) {
+            match Proposal::set_aside(planner.fleet(), &key, Decision::SCHEDULER_ERROR, FAULT, now) {
+                Some(proposal) => planner.decide(&key, proposal, item.task.cause.clone().unwrap_or_default()),
+                None => planner.keep(&key),
+            }
+        }
+    }
+    planner.finish()
+}
+
+/// With whatever the backlog has for the workload.
+fn with_task(fleet: &Fleet, key: &WorkloadKey, item: WorkItem) -> WorkItem {
+    match fleet.task(key) {
+        Some(task) => WorkItem::from(task.clone()).refreshing_message().merged_with(item),
+        None => item,
+    }
+}
+
+/// A workload may have missed any change while it was set aside.
+fn prepared(fleet: &Fleet, key: &WorkloadKey, mut item: WorkItem) -> WorkItem {
+    if fleet.decision(key).is_some_and(|decision| decision.is_set_aside()) {
+        item.task.afresh = item.task.reassignment.is_none();
+        item.only_dirty_clusters = false;
+        item.refreshes_message = true;
+    }
+    item
+}
+
 /// `None` if the decision stays as it is.
 fn propose_or_set_aside(
     fleet: &Fleet,
@@ -110,9 +180,7 @@ fn propose_or_set_aside(
             Decision::CEL_TOO_COSTLY,
             &format!("its CEL costs more than {MAX_CEL_STEPS} steps over all clusters"),
         ),
-        (Err(_), Ok(())) => {
-            set_aside(Decision::SCHEDULER_ERROR, "Berth failed while deciding it, and logged the fault")
-        }
+        (Err(_), Ok(())) => set_aside(Decision::SCHEDULER_ERROR, FAULT),
         (Ok(proposal), Ok(())) => Ok(proposal),
     }
 }
@@ -120,22 +188,13 @@ fn propose_or_set_aside(
 fn propose(
     fleet: &Fleet,
     key: &WorkloadKey,
-    mut item: WorkItem,
+    item: WorkItem,
     cel: &CelEvaluator<'_>,
     pass: &Pass<'_>,
 ) -> Option<Proposal> {
     #[cfg(test)]
-    assert!(PANIC_ON.with_borrow(|broken| broken.as_ref() != Some(key)), "a test asked for this");
-    // It may have missed any change while it was set aside.
-    if fleet.decision(key).is_some_and(|decision| decision.is_set_aside()) {
-        item.task.afresh = item.task.reassignment.is_none();
-        item.only_dirty_clusters = false;
-        item.refreshes_message = true;
-    }
-    let Some(placement) = fleet.placement(key) else {
-        let nodes = pass.nodes.filter(|_| !item.refreshes_message);
-        return PodScheduler::new(fleet, key, pass.now)?.propose(&item, nodes);
-    };
+    panic_if_asked(key);
+    let (item, placement) = (prepared(fleet, key, item), fleet.placement(key)?);
     let eligible = EligibleClusterSets::of(fleet, &key.namespace, placement);
     let subject = Subject { fleet, key, placement, eligible: &eligible, item: &item, cel, now: pass.now };
     match moves::applies_to(subject) {
@@ -168,6 +227,11 @@ fn with_subject<T>(
     let eligible = &EligibleClusterSets::of(fleet, &key.namespace, placement);
     let cel = &CelEvaluator::unlimited(fleet.cel_caches());
     ask(Subject { fleet, key, placement, eligible, item: &WorkItem::afresh(&Default::default()), cel, now })
+}
+
+#[cfg(test)]
+fn panic_if_asked(key: &WorkloadKey) {
+    assert!(PANIC_ON.with_borrow(|broken| broken.as_ref() != Some(key)), "a test asked for this");
 }
 
 #[cfg(test)]

@@ -103,6 +103,11 @@ fn reason_for(rejection: &Rejection<'_>) -> Reason {
         | Rejection::Cel { .. }
         | Rejection::NoTopologyKey(_)
         | Rejection::EmptyAffinity
+        | Rejection::PortTaken { .. }
+        | Rejection::Volume { .. }
+        | Rejection::Skewed { .. }
+        | Rejection::NoPartner(_)
+        | Rejection::Repelled { .. }
         | Rejection::Lacks { .. } => Reason::Selector,
     }
 }

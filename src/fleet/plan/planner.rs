@@ -1,11 +1,11 @@
 //! A plan: changes to any number of decisions, to be recorded together or not at all.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use super::proposal::{Proposal, Removal};
 use crate::{
     fleet::{event::Event, state::Fleet},
-    model::{Name, Time, WorkloadKey},
+    model::{Decision, Name, Time, WorkloadKey},
     proto::{
         Cause,
         change::removal::Reason,
@@ -27,13 +27,15 @@ pub struct Planner<'a> {
     trial: Cow<'a, Fleet>,
     /// How many of the plan's events `trial` has. It catches up only when it is read, so a plan of one step copies nothing.
     applied: usize,
+    /// The workloads that the other events decide.
+    unapplied: BTreeSet<WorkloadKey>,
     now: Time,
     plan: Plan,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(fleet: &'a Fleet, now: Time) -> Self {
-        Self { trial: Cow::Borrowed(fleet), applied: 0, now, plan: Plan::default() }
+        Self { trial: Cow::Borrowed(fleet), applied: 0, unapplied: BTreeSet::new(), now, plan: Plan::default() }
     }
 
     /// The fleet as it would be after the steps so far.
@@ -42,7 +44,17 @@ impl<'a> Planner<'a> {
             self.trial.to_mut().apply(event);
         }
         self.applied = self.plan.events.len();
+        self.unapplied.clear();
         &self.trial
+    }
+
+    /// One decision as it would be after the steps so far. It makes `trial` catch up only if they have changed it.
+    pub fn decision(&mut self, key: &WorkloadKey) -> Option<Arc<Decision>> {
+        if self.unapplied.contains(key) { self.fleet() } else { &self.trial }.decision(key).cloned()
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
     }
 
     pub fn keep(&mut self, key: &WorkloadKey) {
@@ -51,11 +63,10 @@ impl<'a> Planner<'a> {
 
     pub fn decide(&mut self, key: &WorkloadKey, Proposal { summary, changes, uses_pace, .. }: Proposal, cause: Cause) {
         let last_eviction = Some(self.now.micros());
-        let fleet = self.fleet();
-        let before = fleet.decision(key).map(|decision| decision.summary.clone());
+        let before = self.decision(key).map(|decision| decision.summary.clone());
         let version = before.as_ref().map_or(0, |before| before.version) + 1;
-        let is_paced = uses_pace && fleet.settings().eviction_interval.is_some();
-        let control = is_paced.then(|| Control { last_eviction, ..fleet.control().clone() });
+        let is_paced = uses_pace && self.trial.settings().eviction_interval.is_some();
+        let control = is_paced.then(|| Control { last_eviction, ..self.fleet().control().clone() });
         self.push(key, before, Some(Summary { version, ..summary }), changes, cause);
         self.plan.events.extend(control.map(Event::Control));
     }
@@ -67,7 +78,7 @@ impl<'a> Planner<'a> {
 
     /// Removes a workload's decision.
     pub fn end(&mut self, key: &WorkloadKey, why: &str, cause: Cause) {
-        let Some(decision) = self.fleet().decision(key).cloned() else { return self.keep(key) };
+        let Some(decision) = self.decision(key) else { return self.keep(key) };
         let removal = |(name, assignment): (&Name, &Assignment)| {
             TargetDelta::between(name, Some(*assignment), None, || Removal::new(Reason::WorkloadEnded, why))
         };
@@ -94,6 +105,7 @@ impl<'a> Planner<'a> {
     ) {
         let (namespace, name) = (key.namespace.to_string(), key.name.to_string());
         self.plan.events.push(Event::Decided(Delta { namespace, name, before, after, targets, cause: Some(cause) }));
+        self.unapplied.insert(key.clone());
         self.keep(key);
     }
 }
@@ -104,7 +116,7 @@ mod tests {
     use crate::{
         fleet::{
             dirty::WorkItem,
-            plan::pod::PodScheduler,
+            plan::pods::PodScheduler,
             tests::world::{World, key, node, pod},
         },
         proto::decision::State,
@@ -117,7 +129,7 @@ mod tests {
         planner.end(&key("victim"), "it makes room", Cause::default());
         for key in ["x", "y", "z"].map(key) {
             let scheduler = PodScheduler::new(planner.fleet(), &key, world.now).unwrap();
-            match scheduler.propose(&WorkItem::repair(&Cause::default()), None) {
+            match scheduler.propose(&WorkItem::repair(&Cause::default())) {
                 Some(proposal) => planner.decide(&key, proposal, Cause::default()),
                 None => planner.keep(&key),
             }

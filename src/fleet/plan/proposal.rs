@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     fleet::state::Fleet,
-    model::{Decision, Name, Taint, Time, WorkloadKey},
+    model::{Decision, Name, Pod, Taint, Time, WorkloadKey},
     proto::{
         change::removal::Reason,
         decision::{Hold, State},
@@ -33,6 +33,26 @@ pub struct Removal {
 impl Removal {
     pub fn new(reason: Reason, why: impl Into<String>) -> Self {
         Self { reason, why: why.into() }
+    }
+
+    /// Why a pod gives up its node whatever else is so, if it does. One that is being deleted keeps a node that it names.
+    pub fn of_end(pod: &Pod) -> Option<Self> {
+        let why = match pod {
+            _ if pod.is_finished() && pod.is_job => "the Job finished",
+            _ if pod.is_finished() => "the pod finished",
+            _ if pod.is_ending() && pod.is_job => "the Job is to run no more pods",
+            _ if pod.is_terminating && pod.node_name.is_none() => "the pod is being deleted",
+            _ => return None,
+        };
+        Some(Self::new(Reason::WorkloadEnded, why))
+    }
+
+    pub fn of_drain() -> Self {
+        Self::new(Reason::QueueDrained, "its queue is being drained")
+    }
+
+    pub fn of_deleted_node() -> Self {
+        Self::new(Reason::TargetDeleted, "the node is gone")
     }
 }
 
@@ -103,6 +123,7 @@ impl Proposal {
         for lost in &mut summary.lost {
             lost.check_at.take_if(|time| *time <= now.micros());
         }
+        summary.nomination = None;
         let summary =
             Summary { satisfied: false, reason: reason.into(), message: String::new(), version: 0, ..summary };
         let change = |(name, before): (&Name, &Assignment)| {

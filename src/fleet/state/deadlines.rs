@@ -16,6 +16,8 @@ pub struct Deadlines {
     pub upcoming: OrdSet<PendingEviction>,
     /// Evictions that are due, and that pacing holds.
     pub paced: OrdSet<PendingEviction>,
+    /// The preemptors for which room is kept, each with the end of its victims' notice.
+    pub notices: OrdSet<(Time, WorkloadKey)>,
     /// The workloads that the brake holds, each with its target.
     pub braked: OrdSet<(WorkloadKey, Name)>,
     /// Those held for want of a replacement or of approval, which no time ends.

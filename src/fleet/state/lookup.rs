@@ -1,16 +1,33 @@
 //! Objects by name and as their own types, and what follows from them for a pod.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, fmt};
 
 use super::{Fleet, QueueKey, QueueOrder, Stored};
 use crate::{
     admit::Facts,
     model::{
-        Body, ClusterQueue, DEFAULT_NAMESPACE, Flavor, Kind, Labels, LimitRange, LocalQueue, Lookup, Name, ObjectKey,
-        Placement, Pod, Settings, WorkloadKey, built_in_priority, kueue,
+        Body, ClusterQueue, Cohort, DEFAULT_NAMESPACE, Decision, Flavor, Kind, Labels, LimitRange, LocalQueue, Name,
+        ObjectKey, Placement, Pod, Priority, Settings, WorkloadKey, built_in_priority, limits,
     },
     proto as pb,
 };
+
+/// Why a cohort has no root.
+#[derive(Debug, PartialEq)]
+pub enum Rootless {
+    /// It ends with the cohort that it begins with.
+    Cycle(Vec<Name>),
+    TooDeep(Name),
+}
+
+impl fmt::Display for Rootless {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cycle(names) => write!(f, "the parents of cohorts make a cycle: {}", names.join(" is in ")),
+            Self::TooDeep(name) => write!(f, "cohort {name} is more than {} cohorts deep", limits::COHORT_DEPTH),
+        }
+    }
+}
 
 impl Fleet {
     pub fn body(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Body> {
@@ -33,9 +50,34 @@ impl Fleet {
         Some(self.object(&key.object(Kind::Placement))?.object.placement()?)
     }
 
+    /// A pod or a Job.
     pub fn pod(&self, key: &WorkloadKey) -> Option<(&Stored, &Pod)> {
-        let stored = self.object(&key.object(Kind::Pod))?;
+        let stored = self.object(&key.object(Kind::Pod)).or_else(|| self.object(&key.object(Kind::Job)))?;
         Some((stored, stored.object.pod()?))
+    }
+
+    pub fn cohort(&self, name: &str) -> Option<&Cohort> {
+        if let Body::Cohort(cohort) = self.body(Kind::Cohort, "", name)? { Some(cohort) } else { None }
+    }
+
+    /// A cohort, and each one above it.
+    pub fn ancestry(&self, cohort: &Name) -> Result<Vec<Name>, Rootless> {
+        let mut path = vec![cohort.clone()];
+        while let Some(parent) = path.last().and_then(|last| self.cohort(last)?.parent.as_ref()) {
+            let first_visit = path.iter().position(|earlier| earlier == parent);
+            path.push(parent.clone());
+            match first_visit {
+                Some(start) => return Err(Rootless::Cycle(path.split_off(start))),
+                None if path.len() > limits::COHORT_DEPTH => return Err(Rootless::TooDeep(cohort.clone())),
+                None => {}
+            }
+        }
+        Ok(path)
+    }
+
+    /// The node labels of a Topology, the widest first.
+    pub fn topology(&self, name: &str) -> Option<&[Name]> {
+        if let Body::Topology(levels) = self.body(Kind::Topology, "", name)? { Some(levels) } else { None }
     }
 
     pub fn namespace_labels(&self, namespace: &str) -> Labels {
@@ -67,31 +109,55 @@ impl Fleet {
             limit_ranges: self.limit_ranges(namespace).collect(),
             namespace_labels: self.namespace_labels(namespace),
             has_default_queue: self.local_queue(namespace, "default").is_some(),
-            may_gate: decision
-                .is_none_or(|decision| decision.node().is_none() || decision.summary.reservation.is_some()),
+            may_gate: !self.has_job_of(pod)
+                && decision.is_none_or(|decision| decision.node().is_none() || decision.summary.reservation.is_some()),
         }
+    }
+
+    /// Whether a Job that Berth has decides for the pod.
+    pub fn has_job_of(&self, pod: &pb::Pod) -> bool {
+        pod.metadata.as_ref().is_some_and(|metadata| {
+            let namespace = if metadata.namespace.is_empty() { DEFAULT_NAMESPACE } else { &metadata.namespace };
+            self.job_of(&namespace.into(), metadata.job().map(Name::from).as_ref()).is_some()
+        })
     }
 
     /// The value of a PriorityClass or a WorkloadPriorityClass.
     pub fn priority_of(&self, kind: Kind, class: &str) -> Option<i32> {
         match self.body(kind, "", class) {
-            Some(Body::PriorityClass { value, .. }) => Some(*value),
+            Some(Body::PriorityClass(class)) => Some(class.value),
             _ => built_in_priority(class).filter(|_| kind == Kind::PriorityClass),
         }
     }
 
-    /// That of a pod that states none and names no class.
-    pub fn default_priority(&self) -> i32 {
-        self.default_priority.unwrap_or(0)
+    /// The priority that counts on a node.
+    pub fn priority(&self, Priority { class, value, .. }: &Priority) -> i32 {
+        let of_class = class.as_ref().and_then(|class| self.priority_of(Kind::PriorityClass, class));
+        of_class.or(*value).or(self.default_priority_class.map(|class| class.value)).unwrap_or(0)
+    }
+
+    /// Whether its `preemptionPolicy` is `Never`. As with the priority, its class decides if Berth has that.
+    pub fn never_preempts(&self, Priority { class, value, never_preempts, .. }: &Priority) -> bool {
+        let of_default = self.default_priority_class.is_some_and(|class| class.never_preempts);
+        match class.as_ref().and_then(|class| self.body(Kind::PriorityClass, "", class)) {
+            Some(Body::PriorityClass(class)) => class.never_preempts,
+            _ => *never_preempts || (class.is_none() && value.is_none() && of_default),
+        }
+    }
+
+    /// Whether such a pod may evict others from a node.
+    pub fn may_preempt(&self, priority: &Priority) -> bool {
+        self.settings.preempts && !self.never_preempts(priority)
+    }
+
+    pub fn queue_priority(&self, stated: &Priority) -> i32 {
+        let of_workload =
+            stated.workload_class.as_ref().and_then(|class| self.priority_of(Kind::WorkloadPriorityClass, class));
+        of_workload.unwrap_or_else(|| self.priority(stated))
     }
 
     pub fn queue_order(&self, stored: &Stored, pod: &Pod) -> QueueOrder {
-        let of_workload = pod
-            .labels
-            .value(kueue::PRIORITY_CLASS)
-            .and_then(|class| self.priority_of(Kind::WorkloadPriorityClass, class));
-        let of_pod = || pod.priority_class.as_ref().and_then(|class| self.priority_of(Kind::PriorityClass, class));
-        let priority = of_workload.or_else(of_pod).or(pod.priority).unwrap_or(self.default_priority());
+        let priority = self.queue_priority(&pod.requirements.priority);
         QueueOrder { priority: Reverse(priority), arrival: stored.created, pod: stored.object.key().workload() }
     }
 
@@ -111,7 +177,11 @@ impl Fleet {
     /// Whether the pod is in a pending queue: it wants quota or a node, and has neither.
     pub fn is_waiting(&self, key: &WorkloadKey, pod: &Pod) -> bool {
         let has_nothing = match self.decision(key) {
-            Some(decision) => decision.node().is_none() && decision.summary.reservation.is_none(),
+            Some(decision) => {
+                let is_out_of_line = [Decision::WAITING_FOR_GROUP, Decision::WAITING_FOR_JOB]
+                    .contains(&decision.summary.reason.as_str());
+                !decision.holds_anything() && !decision.is_nominated() && !is_out_of_line
+            }
             // One that is deferred joins the queue at once, so that it keeps its place in the order.
             None => self.task(key).is_some(),
         };

@@ -1,33 +1,45 @@
 //! The fleet: the facts that are stored, and indexes that follow from them.
 
 mod backlog;
+mod cohorts;
 mod deadlines;
 mod dependents;
+mod gangs;
 mod lookup;
 mod pending;
+mod pods;
 mod quota;
 mod replay;
 mod restore;
 mod specs;
 
-use std::{ops::Bound, sync::Arc, time::Duration};
+use std::{
+    ops::Bound,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use imbl::{OrdMap, ordmap::DiffItem};
 
 use self::{
-    backlog::Backlog, deadlines::Deadlines, dependents::Dependents, pending::PendingQueues, quota::QuotaUsage,
-    specs::PlacementsBySpec,
+    backlog::Backlog, deadlines::Deadlines, dependents::Dependents, gangs::Gangs, pending::PendingQueues,
+    quota::QuotaUsage, specs::PlacementsBySpec,
 };
 pub use self::{
     backlog::Urgency,
+    cohorts::{Demand, FlavorResource, MemberId, QuotaTree, Share},
     deadlines::PendingEviction,
-    pending::{QueueKey, QueueOrder},
+    lookup::Rootless,
+    pending::{PendingQueue, QueueKey, QueueOrder},
     quota::charge_for,
     restore::Restore,
 };
 use super::cluster_change::ClusterChanges;
 use crate::{
-    model::{Decision, Kind, Name, Object, ObjectKey, Revision, Settings, Target, TargetKind, Time, WorkloadKey},
+    model::{
+        Decision, Kind, Name, Object, ObjectKey, PriorityClass, Revision, Settings, Target, TargetKind, Time,
+        WorkloadKey,
+    },
     proto::stored::{Brake, Control, Task},
     schedule::{AddOns, CelCaches, Targets},
 };
@@ -45,7 +57,7 @@ pub struct Fleet {
 
     // The rest are indexes, which follow from the above.
     settings: Arc<Settings>,
-    default_priority: Option<i32>,
+    default_priority_class: Option<PriorityClass>,
     clusters: Targets,
     nodes: Targets,
     add_ons: AddOns,
@@ -55,6 +67,9 @@ pub struct Fleet {
     dependents: Dependents,
     pending: PendingQueues,
     quota: QuotaUsage,
+    /// Built when it is first read, so that a write of many queues builds it once.
+    quota_tree: OnceLock<QuotaTree>,
+    gangs: Gangs,
     placed: usize,
     unsatisfied: usize,
     set_aside: usize,
@@ -105,7 +120,7 @@ impl Fleet {
     }
 
     pub fn workload(&self, key: &WorkloadKey) -> Option<&Stored> {
-        self.object(&key.object(Kind::Pod)).or_else(|| self.object(&key.object(Kind::Placement)))
+        [Kind::Pod, Kind::Placement, Kind::Job].into_iter().find_map(|kind| self.object(&key.object(kind)))
     }
 
     pub fn decision(&self, key: &WorkloadKey) -> Option<&Arc<Decision>> {
@@ -160,6 +175,10 @@ impl Fleet {
 
     pub fn quota(&self) -> &QuotaUsage {
         &self.quota
+    }
+
+    pub fn quota_tree(&self) -> &QuotaTree {
+        self.quota_tree.get_or_init(|| QuotaTree::of(self))
     }
 
     pub fn backlog(&self) -> &Backlog {
@@ -220,11 +239,12 @@ impl Fleet {
 
     /// When a batch next has something to do of its own accord.
     pub fn next_deadline(&self) -> Option<Time> {
-        let Deadlines { timers, upcoming, paced, .. } = &self.deadlines;
+        let Deadlines { timers, upcoming, paced, notices, .. } = &self.deadlines;
         let paced = paced.get_min().map(|eviction| eviction.deadline.max(self.next_paced_eviction()));
         let upcoming = upcoming.get_min().map(|eviction| eviction.deadline);
         let failback = self.dependents.failbacks.get_min().map(|(time, ..)| *time);
-        [paced, upcoming, failback, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
+        let notice = notices.get_min().map(|(time, _)| *time);
+        [paced, upcoming, failback, notice, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
     }
 
     pub fn task(&self, key: &WorkloadKey) -> Option<&Task> {

@@ -13,8 +13,12 @@ use crate::model::{Name, PodRequirements, Revision, WorkloadKey};
 pub struct PendingQueues {
     queues: OrdMap<QueueKey, PendingQueue>,
     waiting: usize,
+    /// How many pods are counted in the queues' `watchers`.
+    watching: usize,
     /// The pods that a batch had no time to try. They keep their place in the order.
     untried: OrdSet<QueueOrder>,
+    /// The queues whose `lacking_nodes` is not zero.
+    lacking_nodes: OrdSet<QueueKey>,
 }
 
 /// One local queue. The default stands for all the pods that use no queue.
@@ -32,6 +36,35 @@ pub struct PendingQueue {
     pub by_requirements: OrdMap<Arc<PodRequirements>, OrdSet<QueueOrder>>,
     /// By namespace.
     untried: OrdSet<(Name, QueueOrder)>,
+    /// The requirements that other pods' coming and going can meet, with how many pods have been tried with each.
+    watchers: OrdMap<Arc<PodRequirements>, usize>,
+    /// How many are Jobs or in pod groups.
+    pub gangs: usize,
+    /// How many had quota when they were last tried, and no node.
+    pub lacking_nodes: usize,
+}
+
+/// What the index needs to know of a waiting pod.
+pub(super) struct Waiting {
+    pub queue: QueueKey,
+    pub order: QueueOrder,
+    pub requirements: Arc<PodRequirements>,
+    pub is_gang: bool,
+    pub is_decided: bool,
+    pub lacks_node: bool,
+    pub is_untried: bool,
+}
+
+impl Waiting {
+    fn is_watcher(&self) -> bool {
+        self.is_decided && self.requirements.reads_other_pods()
+    }
+}
+
+impl PendingQueue {
+    pub fn untried(&self) -> impl Iterator<Item = &QueueOrder> {
+        self.untried.iter().map(|(_, order)| order)
+    }
 }
 
 /// A pod's place among the waiting pods. The least goes first.
@@ -68,6 +101,14 @@ impl PendingQueues {
         self.queues.iter()
     }
 
+    pub fn queue_count(&self) -> usize {
+        self.queues.len()
+    }
+
+    pub fn lacking_nodes(&self) -> impl Iterator<Item = (&QueueKey, &PendingQueue)> {
+        self.lacking_nodes.iter().filter_map(|key| self.queues.get_key_value(key))
+    }
+
     pub fn of_cluster_queue<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a QueueKey, &'a PendingQueue)> {
         let first = QueueKey { cluster_queue: name.into(), ..QueueKey::default() };
         self.queues.range(first..).take_while(move |(key, _)| key.cluster_queue == name)
@@ -101,32 +142,66 @@ impl PendingQueues {
         higher.or_else(|| earlier.min()).cloned()
     }
 
-    pub(super) fn add(&mut self, key: QueueKey, requirements: &Arc<PodRequirements>, order: QueueOrder) {
-        let queue = self.queues.entry(key).or_default();
-        queue.by_requirements.entry(requirements.clone()).or_default().insert(order.clone());
+    pub fn has_watchers(&self) -> bool {
+        self.watching > 0
+    }
+
+    /// The requirements of waiting pods that have affinity, anti-affinity or a hard spread.
+    pub fn watchers(&self) -> impl Iterator<Item = (&QueueKey, &Arc<PodRequirements>)> {
+        let queues = self.has_watchers().then_some(&self.queues).into_iter().flatten();
+        queues.flat_map(|(key, queue)| queue.watchers.keys().map(move |requirements| (key, requirements)))
+    }
+
+    pub(super) fn add(&mut self, pod: Waiting) {
+        let is_watcher = pod.is_watcher();
+        let Waiting { queue, order, requirements, is_gang, lacks_node, is_untried, .. } = pod;
+        if lacks_node && !self.lacking_nodes.contains(&queue) {
+            self.lacking_nodes.insert(queue.clone());
+        }
+        let queue = self.queues.entry(queue).or_default();
+        if is_watcher {
+            *queue.watchers.entry(requirements.clone()).or_default() += 1;
+            self.watching += 1;
+        }
+        if is_untried {
+            queue.untried.insert((order.pod.namespace.clone(), order.clone()));
+            self.untried.insert(order.clone());
+        }
+        queue.by_requirements.entry(requirements).or_default().insert(order.clone());
         queue.order.insert(order);
+        queue.gangs += usize::from(is_gang);
+        queue.lacking_nodes += usize::from(lacks_node);
         self.waiting += 1;
     }
 
-    pub(super) fn mark_untried(&mut self, key: &QueueKey, order: QueueOrder) {
-        if let Some(queue) = self.queues.get_mut(key) {
-            queue.untried.insert((order.pod.namespace.clone(), order.clone()));
-            self.untried.insert(order);
-        }
-    }
-
-    pub(super) fn remove(&mut self, key: &QueueKey, requirements: &Arc<PodRequirements>, order: &QueueOrder) {
+    pub(super) fn remove(&mut self, pod: &Waiting) {
+        let Waiting { queue: key, order, requirements, is_gang, lacks_node, .. } = pod;
         let Some(queue) = self.queues.get_mut(key) else { return };
+        if queue.order.remove(order).is_none() {
+            return;
+        }
         if let Some(alike) = queue.by_requirements.get_mut(requirements) {
             alike.remove(order);
             if alike.is_empty() {
                 queue.by_requirements.remove(requirements);
             }
         }
+        if pod.is_watcher() {
+            match queue.watchers.get_mut(requirements) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => drop(queue.watchers.remove(requirements)),
+            }
+            self.watching -= 1;
+        }
         if self.untried.remove(order).is_some() {
             queue.untried.remove(&(order.pod.namespace.clone(), order.clone()));
         }
-        self.waiting -= usize::from(queue.order.remove(order).is_some());
+        queue.gangs -= usize::from(*is_gang);
+        queue.lacking_nodes -= usize::from(*lacks_node);
+        if *lacks_node && queue.lacking_nodes == 0 {
+            self.lacking_nodes.remove(key);
+        }
+        self.waiting -= 1;
         if queue.order.is_empty() {
             self.queues.remove(key);
         }
@@ -135,6 +210,9 @@ impl PendingQueues {
     /// For a local queue that has come or gone.
     pub(super) fn rekey(&mut self, from: &QueueKey, to: QueueKey) {
         if let Some(queue) = self.queues.remove(from) {
+            if self.lacking_nodes.remove(from).is_some() {
+                self.lacking_nodes.insert(to.clone());
+            }
             self.queues.insert(to, queue);
         }
     }

@@ -48,13 +48,17 @@ impl Fleet {
     pub(super) fn set_object(&mut self, key: &ObjectKey, stored: Option<Stored>) {
         let swap = |fleet: &mut Self| {
             let new = stored.as_ref().map(|stored| stored.object.clone());
+            if let Some(old) = fleet.objects.get(key).filter(|_| key.kind == Kind::Pod) {
+                fleet.gangs.update(Update::Remove, old);
+            }
+            stored.iter().for_each(|new| fleet.gangs.update(Update::Add, new));
             let old = match stored {
                 Some(stored) => fleet.objects.insert(key.clone(), stored),
                 None => fleet.objects.remove(key),
             };
             fleet.reindex_object(key, old.as_ref().map(|stored| &stored.object), new.as_ref());
         };
-        if key.kind == Kind::Pod { self.reindexing_pod(&key.workload(), swap) } else { swap(self) }
+        if key.kind.runs_on_nodes() { self.reindexing_pod(&key.workload(), swap) } else { swap(self) }
     }
 
     fn reindex_object(&mut self, key: &ObjectKey, old: Option<&Object>, new: Option<&Object>) {
@@ -63,6 +67,9 @@ impl Fleet {
         }
         if let Some(new) = new {
             self.deadlines.update_timer(Update::Add, new);
+        }
+        if matches!(key.kind, Kind::ClusterQueue | Kind::Cohort | Kind::ResourceFlavor) {
+            self.quota_tree.take();
         }
         // In this order, so that an edit that keeps an expression keeps its cache.
         if let Some(placement) = new.and_then(Object::placement) {
@@ -84,7 +91,9 @@ impl Fleet {
             (None, Some(Body::Scores(_))) => self.add_ons.set(&key.namespace, &key.name, None),
             (Some(Body::Settings(settings)), _) => self.settings = settings.clone(),
             (None, Some(Body::Settings(_))) => self.settings = Arc::default(),
-            (Some(Body::PriorityClass { .. }), _) | (_, Some(Body::PriorityClass { .. })) => self.reorder_pending(),
+            (Some(Body::Namespace(labels)), _) => self.nodes.pods.set_namespace(&key.name, Some(labels)),
+            (None, Some(Body::Namespace(_))) => self.nodes.pods.set_namespace(&key.name, None),
+            (Some(Body::PriorityClass(_)), _) | (_, Some(Body::PriorityClass(_))) => self.reorder_pending(),
             (Some(Body::LocalQueue(_)), _) | (_, Some(Body::LocalQueue(_))) => {
                 self.pending.rekey(&queue_key(key, old), queue_key(key, new));
             }
@@ -103,11 +112,11 @@ impl Fleet {
 
     fn reorder_pending(&mut self) {
         let defaults = self.objects_of(Kind::PriorityClass).filter_map(|stored| match stored.object.body() {
-            Body::PriorityClass { value, global_default: true } => Some(*value),
+            Body::PriorityClass(class) if class.is_global_default => Some(*class),
             _ => None,
         });
         // Of several defaults Kubernetes takes the lowest.
-        self.default_priority = defaults.min();
+        self.default_priority_class = defaults.min();
         for order in std::mem::take(&mut self.pending).iter().flat_map(|(_, queue)| &queue.order) {
             self.index_pod(Update::Add, &order.pod);
         }
@@ -168,7 +177,14 @@ impl Fleet {
                 }
             }
         };
-        if kind == Kind::Pod { self.reindexing_pod(key, swap) } else { swap(self) }
+        if !kind.runs_on_nodes() {
+            return swap(self);
+        }
+        self.reindexing_pod(key, |fleet| {
+            fleet.index_nomination(Update::Remove, key);
+            swap(fleet);
+            fleet.index_nomination(Update::Add, key);
+        });
     }
 
     fn index_summary(&mut self, update: Update, key: &WorkloadKey, decision: &Decision) {
@@ -180,39 +196,6 @@ impl Fleet {
         ];
         for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {
             *count = if update == Update::Add { *count + 1 } else { *count - 1 };
-        }
-    }
-
-    /// A pod's usage of its node, its quota and its place in a pending queue follow from its object, its decision and its task together. So it is taken
-    /// out of them all before any of the three changes, and put back afterwards.
-    fn reindexing_pod(&mut self, key: &WorkloadKey, change: impl FnOnce(&mut Self)) {
-        self.index_pod(Update::Remove, key);
-        change(self);
-        self.index_pod(Update::Add, key);
-    }
-
-    fn index_pod(&mut self, update: Update, key: &WorkloadKey) {
-        let Some((stored, pod)) = self.pod(key) else { return };
-        let requirements = pod.requirements.clone();
-        if self.is_waiting(key, pod) {
-            let queue = self.queue_of(&key.namespace, pod);
-            let order = self.queue_order(stored, pod);
-            match update {
-                Update::Remove => self.pending.remove(&queue, &requirements, &order),
-                // A task with no revision came with a snapshot, and nobody waits for it.
-                Update::Add if self.task(key).is_some_and(|task| task.since > 0) => {
-                    self.pending.add(queue.clone(), &requirements, order.clone());
-                    self.pending.mark_untried(&queue, order);
-                }
-                Update::Add => self.pending.add(queue, &requirements, order),
-            }
-        } else if let Some(decision) = self.decisions.get(key) {
-            if let Some(node) = decision.node() {
-                self.nodes.update_usage(node, update, &requirements.requests);
-            }
-            if let Some(reservation) = &decision.summary.reservation {
-                self.quota.update(update, key, reservation, &requirements.requests);
-            }
         }
     }
 

@@ -5,5 +5,7 @@ mod conformance;
 mod costs;
 mod isolation;
 mod moves;
+mod pods;
 mod properties;
+mod sharing;
 pub mod world;

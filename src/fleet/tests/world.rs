@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Caller, Scope, View, write},
-    fleet::{Batch, Command, Event, Fleet, Outcome},
-    model::{Decision, Kind, ObjectKey, Time, WorkloadKey, parse_taint_text},
+    fleet::{Batch, Command, Event, Failure, Fleet, Outcome},
+    model::{Decision, Kind, ObjectKey, Time, WorkloadKey, kueue, parse_taint_text},
     proto::{self as pb, stored::Delta},
 };
 
@@ -63,13 +63,13 @@ impl World {
 
     pub fn settle(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
-        for _ in 0..10_000 {
+        for _ in 0..2_000 {
             if !self.fleet.has_backlog() && self.fleet.next_deadline().is_none_or(|deadline| deadline > self.now) {
                 return events;
             }
             events.extend(self.tick());
         }
-        panic!("the work never ends");
+        panic!("the work never ends: {:?}", &events[events.len().saturating_sub(10)..]);
     }
 
     /// Runs the clock forward, stopping at each deadline.
@@ -90,6 +90,29 @@ impl World {
 
     pub fn decision(&self, workload: &str) -> &Decision {
         self.fleet.decision(&key(workload)).unwrap()
+    }
+
+    /// The decision as callers see it.
+    pub fn answer(&self, workload: &str) -> pb::Decision {
+        self.decision(workload).to_message(&key(workload))
+    }
+
+    pub fn explain(&self, workload: &str) -> pb::ExplainResponse {
+        let WorkloadKey { namespace, name } = key(workload);
+        let request =
+            pb::ExplainRequest { namespace: namespace.to_string(), name: name.to_string(), ..Default::default() };
+        crate::api::explain(&self.view(), &request).unwrap()
+    }
+
+    /// Why the objects cannot be applied.
+    pub fn refusal(&mut self, objects: impl IntoIterator<Item = Value>) -> String {
+        match write::apply(apply_request(objects), &Caller::default()) {
+            Err(refusal) => refusal.to_string(),
+            Ok(write) => match self.batch(|batch| batch.run(&write.command)) {
+                (Err(Failure::Refused(refusal)), events) if events.is_empty() => refusal.to_string(),
+                _ => panic!("it is not refused"),
+            },
+        }
     }
 
     pub fn targets(&self, workload: &str) -> Vec<&str> {
@@ -203,4 +226,44 @@ pub fn node(name: &str, cpu: u32) -> Value {
 pub fn pod(name: &str, millicores: usize) -> Value {
     let requests = json!({"cpu": format!("{millicores}m")});
     object(Kind::Pod, name, json!({"containers": [{"name": "main", "resources": {"requests": requests}}]}))
+}
+
+pub fn with_priority(workload: Value, priority: i32) -> Value {
+    let path = if workload["kind"] == "Job" { "spec.template.spec.priority" } else { "spec.priority" };
+    with(workload, path, json!(priority))
+}
+
+/// For keys that have dots, which [`with`] would take for a path.
+pub fn labelled(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["labels"][key] = json!(value);
+    object
+}
+
+pub fn queued(workload: Value, queue: &str) -> Value {
+    labelled(workload, kueue::QUEUE_NAME, queue)
+}
+
+pub fn job(name: &str, pods: usize, millicores: usize) -> Value {
+    object(Kind::Job, name, json!({"parallelism": pods, "template": {"spec": pod(name, millicores)["spec"]}}))
+}
+
+/// Its pods are `NAME-0` and so on.
+pub fn pod_group(name: &str, pods: usize, millicores: usize) -> Vec<Value> {
+    let member = |index| {
+        let mut pod = labelled(pod(&format!("{name}-{index}"), millicores), kueue::GROUP_NAME, name);
+        pod["metadata"]["annotations"][kueue::GROUP_TOTAL] = json!(pods.to_string());
+        pod
+    };
+    (0..pods).map(member).collect()
+}
+
+/// The `resourceGroups` of a queue or a cohort that has only CPUs, of the flavor `main`.
+pub fn cpu_quota(quota: Value) -> Value {
+    json!([{"coveredResources": ["cpu"], "flavors": [{"name": "main", "resources": [with(quota, "name", json!("cpu"))]}]}])
+}
+
+/// A ClusterQueue, and a LocalQueue of the same name in `default`.
+pub fn queue(name: &str, quota: Value, spec: Value) -> [Value; 2] {
+    let spec = with(with(spec, "namespaceSelector", json!({})), "resourceGroups", cpu_quota(quota));
+    [object(Kind::ClusterQueue, name, spec), object(Kind::LocalQueue, name, json!({"clusterQueue": name}))]
 }

@@ -2,26 +2,7 @@
 
 use super::*;
 
-const HARD_FOR_PODS: [(&str, &str); 9] = [
-    (
-        "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}",
-        "spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution",
-    ),
-    (
-        "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}",
-        "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution",
-    ),
-    (
-        "topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]",
-        "spec.topologySpreadConstraints[0].whenUnsatisfiable",
-    ),
-    ("topologySpreadConstraints: [{maxSkew: 1}]", "spec.topologySpreadConstraints[0].whenUnsatisfiable"),
-    ("containers: [{}, {ports: [{hostPort: 80}]}]", "spec.containers[1].ports[0].hostPort"),
-    ("initContainers: [{ports: [{hostPort: 80}]}]", "spec.initContainers[0].ports[0].hostPort"),
-    ("hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]", "spec.hostNetwork"),
-    ("resources: {requests: {cpu: 1}}", "spec.resources"),
-    ("resourceClaims: [{name: gpu}]", "spec.resourceClaims"),
-];
+const CLAIMS: &str = "resourceClaims: [{name: gpu}]";
 
 #[track_caller]
 fn assert_warns_of(text: &str, field: &str) {
@@ -31,14 +12,10 @@ fn assert_warns_of(text: &str, field: &str) {
 
 #[test]
 fn a_hard_constraint_is_refused_by_name() {
-    for (spec, field) in HARD_FOR_PODS {
-        assert_refused(&format!("{POD}spec: {{{spec}}}"), field, "not supported");
-    }
-    let flavor = "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\n";
     for (head, spec, field) in [
+        (POD, CLAIMS, "spec.resourceClaims"),
         (CLUSTER_QUEUE, "admissionChecks: [a]", "spec.admissionChecks"),
         (CLUSTER_QUEUE, "admissionChecksStrategy: {admissionChecks: [{name: a}]}", "spec.admissionChecksStrategy"),
-        (flavor, "topologyName: racks", "spec.topologyName"),
     ] {
         assert_refused(&format!("{head}spec: {{{spec}}}"), field, "not supported");
     }
@@ -46,17 +23,13 @@ fn a_hard_constraint_is_refused_by_name() {
 
 #[test]
 fn a_pod_that_already_runs_is_recorded_with_a_warning() {
-    for (spec, field) in HARD_FOR_PODS {
-        assert_warns_of(&format!("{POD}spec: {{nodeName: a, {spec}}}"), field);
-    }
+    assert_warns_of(&format!("{POD}spec: {{nodeName: a, {CLAIMS}}}"), "spec.resourceClaims");
 }
 
 #[test]
 fn a_pod_that_has_ended_with_no_node_is_recorded_with_a_warning() {
-    for (spec, field) in HARD_FOR_PODS {
-        for ended in ["status: {phase: Failed}", "metadata: {deletionTimestamp: '2026-01-02T15:04:05Z'}"] {
-            assert_warns_of(&format!("{POD}spec: {{{spec}}}\n{ended}"), field);
-        }
+    for ended in ["status: {phase: Failed}", "metadata: {deletionTimestamp: '2026-01-02T15:04:05Z'}"] {
+        assert_warns_of(&format!("{POD}spec: {{{CLAIMS}}}\n{ended}"), "spec.resourceClaims");
     }
 }
 
@@ -74,27 +47,8 @@ fn a_running_pod_from_a_newer_kubernetes_is_recorded_without_what_is_new() {
 #[test]
 fn a_soft_constraint_earns_a_warning() {
     for (head, spec, field) in [
-        (
-            POD,
-            "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}}",
-            "spec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution",
-        ),
-        (
-            POD,
-            "topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]",
-            "spec.topologySpreadConstraints[0].whenUnsatisfiable",
-        ),
-        (POD, "volumes: [{emptyDir: {}}, {persistentVolumeClaim: {claimName: a}}]", "spec.volumes[1]"),
-        (POD, "priorityClassName: high, preemptionPolicy: PreemptLowerPriority", "spec.preemptionPolicy"),
-        (CLUSTER_QUEUE, "cohort: all", "spec.cohort"),
-        (CLUSTER_QUEUE, "cohortName: all", "spec.cohortName"),
-        (CLUSTER_QUEUE, "preemption: {withinClusterQueue: LowerPriority}", "spec.preemption.withinClusterQueue"),
-        (CLUSTER_QUEUE, "fairSharing: {weight: 2}", "spec.fairSharing"),
-        (
-            CLUSTER_QUEUE,
-            "resourceGroups: [{flavors: [{resources: [{lendingLimit: 5}]}]}]",
-            "spec.resourceGroups[0].flavors[0].resources[0].lendingLimit",
-        ),
+        (POD, "volumes: [{emptyDir: {}}, {gcePersistentDisk: {pdName: a}}]", "spec.volumes[1]"),
+        (CLUSTER_QUEUE, "admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}", "spec.admissionScope"),
     ] {
         assert_warns_of(&format!("{head}spec: {{{spec}}}"), field);
     }
@@ -118,6 +72,7 @@ fn a_default_asks_for_nothing() {
 
 #[test]
 fn like_warnings_are_folded_into_one() {
-    let warnings = manifest(&format!("{CLUSTER_QUEUE}spec: {{cohort: all}}\n---\n").repeat(50)).warnings;
-    assert!(matches!(&warnings[..], [only] if only.starts_with("fleet.yaml, document 1: spec.cohort (and 49 more): ")));
+    let warnings = manifest(&format!("{POD}spec: {{volumes: [{{rbd: {{image: a}}}}]}}\n---\n").repeat(50)).warnings;
+    let start = "fleet.yaml, document 1: spec.volumes[0] (and 49 more): ";
+    assert!(matches!(&warnings[..], [only] if only.starts_with(start)), "{warnings:?}");
 }

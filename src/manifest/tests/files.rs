@@ -180,7 +180,12 @@ status:
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": "api", "uid": "0f3c", "ownerReferences": [{"kind": "Job", "name": "j"}]},
-        "spec": {"containers": [{"name": "app"}], "affinity": {}},
+        "spec": {
+            "containers": [{"name": "app", "ports": [{"containerPort": 80}]}],
+            "affinity": {"podAffinity": {}},
+            "resources": {},
+            "preemptionPolicy": "PreemptLowerPriority",
+        },
         "status": {"phase": "Running"},
     });
     assert_eq!((to_manifest(&dump.documents[0].object), dump.warnings), (pod, vec![]));

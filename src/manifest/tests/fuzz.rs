@@ -34,7 +34,12 @@ fn object(random: &mut StdRng) -> pb::Object {
     let member = envelope.get_field(*Kind::ALL.choose(random).unwrap() as u32).unwrap();
     let mut object = DynamicMessage::new(envelope);
     object.set_field(&member, single(&member, random));
-    object.transcode_to().unwrap()
+    let mut object: pb::Object = object.transcode_to().unwrap();
+    // Any other Job is skipped.
+    if let Some(pb::object::Kind::Job(job)) = &mut object.kind {
+        job.metadata.get_or_insert_default().labels.insert(crate::model::kueue::QUEUE_NAME.into(), "main".into());
+    }
+    object
 }
 
 fn message(descriptor: MessageDescriptor, random: &mut StdRng) -> DynamicMessage {
@@ -50,7 +55,8 @@ fn message(descriptor: MessageDescriptor, random: &mut StdRng) -> DynamicMessage
         "google.protobuf.Value" => message.set_field_by_name("string_value", Value::String(text(random))),
         _ => {
             for member in descriptor.fields() {
-                if random.random_bool(0.7) {
+                // Only a volume that has a claim is kept.
+                if random.random_bool(0.7) || member.name() == "persistent_volume_claim" {
                     message.set_field(&member, value(&member, random));
                 }
             }
@@ -61,10 +67,13 @@ fn message(descriptor: MessageDescriptor, random: &mut StdRng) -> DynamicMessage
 
 fn value(member: &FieldDescriptor, random: &mut StdRng) -> Value {
     let count = 0..random.random_range(0..3);
-    if member.is_map() {
-        Value::Map(count.map(|_| (MapKey::String(text(random)), Value::String(text(random)))).collect())
+    if let Some(entry) = member.kind().as_message().filter(|_| member.is_map()) {
+        Value::Map(
+            count.map(|_| (MapKey::String(text(random)), single(&entry.map_entry_value_field(), random))).collect(),
+        )
     } else if member.is_list() {
-        Value::List(count.map(|_| single(member, random)).collect())
+        // An unspecified choice is absent, which an item of a list cannot be.
+        Value::List(count.map(|_| single(member, random)).filter(|item| *item != Value::EnumNumber(0)).collect())
     } else {
         single(member, random)
     }

@@ -9,29 +9,10 @@ const SET: &str = "apiVersion: cluster.open-cluster-management.io/v1beta2\nkind:
 /// `X` in the spec is replaced by a value that upstream takes, and then by one that it refuses.
 #[test]
 fn a_value_that_upstream_refuses_is_refused_by_name() {
-    let quota = "resourceGroups: [{flavors: [{resources: [{borrowingLimit: X}]}]}]";
     for (head, spec, good, bad, field) in [
         (CLUSTER_QUEUE, "flavorFungibility: {whenCanBorrow: X}", "Borrow", "Sometimes", "whenCanBorrow"),
         (NEW_QUEUE, "flavorFungibility: {whenCanPreempt: X}", "MayStopSearch", "Preempt", "whenCanPreempt"),
-        (
-            NEW_QUEUE,
-            "flavorFungibility: {whenCanBorrow: X, preference: BorrowingOverPreemption}",
-            "TryNextFlavor",
-            "~",
-            "preference",
-        ),
-        (NEW_QUEUE, "preemption: {withinClusterQueue: X}", "LowerPriority", "Any", "withinClusterQueue"),
-        (
-            NEW_QUEUE,
-            "preemption: {reclaimWithinCohort: X, borrowWithinCohort: {policy: LowerPriority}}",
-            "Any",
-            "Never",
-            "policy",
-        ),
         (NEW_QUEUE, "admissionScope: {admissionMode: X}", "NoAdmissionFairSharing", "Fair", "admissionMode"),
-        (NEW_QUEUE, "cohortName: X", "all", "All", "cohortName"),
-        (NEW_QUEUE, &format!("cohortName: all, {quota}"), "0", "-1", "borrowingLimit"),
-        (NEW_QUEUE, quota, "~", "1", "borrowingLimit"),
         (LOCAL_QUEUE, "fairSharing: {weight: X}", "0.5", "heavy", "weight"),
         (PLACEMENT, "sortBy: X", "Score", "Name", "sortBy"),
         (PLACEMENT, "scoreRateLimit: X", "90s", "1m30s", "scoreRateLimit"),

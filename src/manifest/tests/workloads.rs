@@ -88,7 +88,7 @@ fn a_patched_manifest_keeps_every_field_and_its_type() {
 #[test]
 fn a_queue_that_only_the_owner_names_earns_a_warning() {
     let job = "{apiVersion: batch/v1, kind: Job, metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {}}}}";
-    assert!(read_workload(job, Wanted::ToAsk("")).unwrap().warnings[0].contains("by the labels of their template"));
+    assert!(read_workload(job, Wanted::ToAsk("")).unwrap().warnings[0].contains("place it with a dry run"));
 }
 
 #[test]

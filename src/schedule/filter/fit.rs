@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::{
     model::{Amount, Name, PODS, Requests, Target},
     schedule::{
-        Context, Rejection, Slot, Slots, Targets,
-        index::{Amounts, NodeUsage, retain},
+        Context, Rejection, Resident, Slot, Slots, Targets,
+        index::{Amounts, retain},
     },
 };
 
@@ -14,11 +14,10 @@ pub(super) fn feasible(context: &Context<'_>, requests: &Requests, slots: &Slots
     let nodes = context.targets;
     let pod = Amounts::of_pod(requests);
     let others: Vec<_> = requests.iter().filter(|(resource, _)| !Amounts::covers(resource)).collect();
-    retain(slots, &nodes.flags.limited, |slot| {
-        let NodeUsage { allocatable, requested, .. } = &nodes.usage[slot];
-        (pod.cpu == 0 || requested.cpu + pod.cpu <= allocatable.cpu)
-            && (pod.memory == 0 || requested.memory + pod.memory <= allocatable.memory)
-            && requested.pods < allocatable.pods
+    let limited = &nodes.flags.limited;
+    let in_doubt = if pod.is_small() && others.is_empty() { &(limited & &*nodes.nearly_full) } else { limited };
+    retain(slots, in_doubt, |slot| {
+        nodes.usage[slot].has_room_for(pod)
             && others.iter().all(|(resource, amount)| *amount <= nodes.free(slot, resource))
     })
 }
@@ -32,6 +31,27 @@ pub(super) fn reasons<'a>(context: &Context<'_>, requests: &Requests, slot: Slot
         (short_by > 0).then(|| Rejection::Lacks { resource: resource.clone(), requested, short_by })
     };
     requests.iter().chain([(&Name::new_static(PODS), 1)]).filter_map(lack).collect()
+}
+
+/// Towards each resource that the pod requests, and then towards the number of pods.
+pub(super) fn share(requests: &Requests, resident: &Resident<'_>) -> Vec<Amount> {
+    let theirs = requests.iter().map(|(resource, _)| resident.pod.requirements.requests.of(resource));
+    theirs.chain([1]).map(|amount| amount * Amount::from(resident.count)).collect()
+}
+
+pub(super) fn passes_without(nodes: &Targets, requests: &Requests, slot: Slot, gone: &[Amount]) -> bool {
+    let fits = |((resource, amount), gone): ((&Name, Amount), &Amount)| amount <= nodes.free(slot, resource) + gone;
+    !nodes.flags.limited.contains(slot) || requests.iter().chain([(&Name::new_static(PODS), 1)]).zip(gone).all(fits)
+}
+
+/// How many such pods the node has room for.
+pub fn pods_that_fit(nodes: &Targets, requests: &Requests, slot: Slot) -> u32 {
+    if !nodes.flags.limited.contains(slot) {
+        return u32::MAX;
+    }
+    let times = |(resource, amount): (&Name, Amount)| nodes.free(slot, resource).max(0) / amount;
+    let fewest = requests.iter().chain([(&Name::new_static(PODS), 1)]).map(times).min();
+    fewest.and_then(|count| count.try_into().ok()).unwrap_or(u32::MAX)
 }
 
 /// The most that any of some nodes has free of each resource. It rules out a pod that is too large for all of them

@@ -7,25 +7,40 @@
 //! - `reasons` reads one target plainly and gives every reason why it fails. It explains. A property test holds the two
 //!   to the same answer.
 //! - `affected_by` lists the changes to a target that can alter the answer, as kube-scheduler's queueing hints do.
+//!
+//! A filter that reads the pods on nodes has two more, for preemption. `share` is what one pod adds to each of the sums
+//! that the filter tests, and `passes_without` tests a node with some of those shares taken off.
 
 mod affinity;
 mod capacity;
 mod fit;
 mod node_affinity;
+mod pod_affinity;
+mod ports;
 mod predicates;
 mod selector;
 mod sets;
 mod taints;
 mod topology;
+pub(super) mod topology_spread;
+mod volumes;
 
 pub use self::{
-    capacity::room_for, fit::Headroom, predicates::passes_predicates, sets::members, taints::blocking_taints,
+    capacity::room_for,
+    fit::{Headroom, pods_that_fit},
+    predicates::passes_predicates,
+    sets::members,
+    taints::blocking_taints,
 };
-pub(super) use self::{predicates::predicate_changes, topology::domain_change};
-use super::{Context, Rejection, Slot, Slots, TargetChange};
+pub(super) use self::{
+    pod_affinity::PodAffinityFilter, predicates::predicate_changes, topology::domain_change,
+    topology_spread::SpreadFilter,
+};
+use super::{Context, Rejection, Resident, Slot, Slots, TargetChange};
 use crate::{
     model::{
-        Affinity, ClusterSet, NodeSelectorTerm, Predicate, Replicas, Requests, Selector, Spread, Target, Toleration,
+        Affinity, Amount, ClusterSet, HostPort, NodeSelectorTerm, PodRequirements, Predicate, Replicas, Requests,
+        Selector, Spread, Target, Toleration,
     },
     proto::rejection::Rule,
 };
@@ -41,7 +56,11 @@ pub(super) enum Filter<'a> {
     Taints(&'a [Toleration]),
     NodeSelector(&'a Selector),
     NodeAffinity(&'a [NodeSelectorTerm]),
+    Ports(&'a [HostPort]),
     Fit(&'a Requests),
+    Volumes(&'a PodRequirements),
+    Spread(SpreadFilter<'a>),
+    PodAffinity(PodAffinityFilter<'a>),
 }
 
 impl<'a> Filter<'a> {
@@ -58,6 +77,10 @@ impl<'a> Filter<'a> {
             Self::NodeSelector(selector) => context.targets.labels.select(selector, slots),
             Self::NodeAffinity(terms) => node_affinity::feasible(context, terms, slots),
             Self::Fit(requests) => fit::feasible(context, requests, slots),
+            Self::Ports(ports) => ports::feasible(context, ports, slots),
+            Self::Volumes(pod) => volumes::feasible(context, pod, slots),
+            Self::Spread(ref filter) => filter.feasible(context, slots),
+            Self::PodAffinity(ref filter) => filter.feasible(context, slots),
         }
     }
 
@@ -74,6 +97,10 @@ impl<'a> Filter<'a> {
             Self::NodeSelector(wanted) => selector::reasons(Rule::NodeSelector, wanted, &target.labels).collect(),
             Self::NodeAffinity(terms) => node_affinity::reasons(terms, target),
             Self::Fit(requests) => fit::reasons(context, requests, slot, target),
+            Self::Ports(ports) => ports::reasons(context, ports, slot),
+            Self::Volumes(pod) => volumes::reasons(context, pod, target),
+            Self::Spread(ref filter) => filter.reasons(context, target),
+            Self::PodAffinity(ref filter) => filter.reasons(context, target),
         }
     }
 
@@ -90,7 +117,35 @@ impl<'a> Filter<'a> {
             Self::Taints(_) => vec![TargetChange::TaintRemoved],
             Self::NodeSelector(wanted) => selector::keys(wanted).map(TargetChange::Label).collect(),
             Self::NodeAffinity(terms) => node_affinity::affected_by(terms),
-            Self::Fit(_) => vec![TargetChange::FreeResources],
+            Self::Fit(_) | Self::Ports(_) => vec![TargetChange::FreeResources],
+            Self::Volumes(_) => volumes::affected_by(),
+            Self::Spread(ref filter) => filter.affected_by(),
+            Self::PodAffinity(ref filter) => filter.affected_by(),
+        }
+    }
+
+    pub fn reads_pods(&self) -> bool {
+        matches!(self, Self::Ports(_) | Self::Fit(_) | Self::Spread(_) | Self::PodAffinity(_))
+    }
+
+    pub fn share(&self, context: &Context<'_>, slot: Slot, resident: &Resident<'_>) -> Vec<Amount> {
+        match self {
+            Self::Ports(ports) => ports::share(ports, resident),
+            Self::Fit(requests) => fit::share(requests, resident),
+            Self::Spread(filter) => filter.share(context, slot, resident),
+            Self::PodAffinity(filter) => filter.share(context, resident),
+            _ => vec![],
+        }
+    }
+
+    /// `gone` is a sum of one or more shares.
+    pub fn passes_without(&self, context: &Context<'_>, slot: Slot, node: &Target, gone: &[Amount]) -> bool {
+        match self {
+            Self::Ports(ports) => ports::passes_without(context, ports, slot, gone),
+            Self::Fit(requests) => fit::passes_without(context.targets, requests, slot, gone),
+            Self::Spread(filter) => filter.passes_without(context, node, gone),
+            Self::PodAffinity(filter) => filter.passes_without(context, node, gone),
+            _ => true,
         }
     }
 
@@ -107,6 +162,10 @@ impl<'a> Filter<'a> {
             Self::NodeAffinity(_) => &[Rule::NodeAffinity],
             Self::Affinity(_) => &[Rule::PlacementAffinity],
             Self::Capacity(_) | Self::Fit(_) => &[Rule::InsufficientResource],
+            Self::Ports(_) => &[Rule::HostPort],
+            Self::Volumes(_) => &[Rule::Volume],
+            Self::Spread(_) => &[Rule::TopologySpread],
+            Self::PodAffinity(_) => &[Rule::PodAffinity, Rule::PodAntiAffinity],
         }
     }
 }

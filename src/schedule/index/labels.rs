@@ -36,6 +36,16 @@ impl LabelIndex {
         }
     }
 
+    /// The targets that have the label with this value.
+    pub fn domain(&self, key: &str, value: &str) -> Option<&Slots> {
+        Some(self.0.get(key)?.by_value.get(value)?)
+    }
+
+    /// Each value of the label, with its targets.
+    pub fn domains(&self, key: &str) -> impl Iterator<Item = (&Name, &Slots)> {
+        self.0.get(key).into_iter().flat_map(|holders| &holders.by_value).map(|(value, slots)| (value, &**slots))
+    }
+
     pub fn select(&self, selector: &Selector, among: &Slots) -> Slots {
         selector.0.iter().fold(among.clone(), |among, requirement| self.meeting(requirement, &among))
     }

@@ -5,8 +5,10 @@
 
 mod add_ons;
 mod column;
+mod images;
 mod labels;
 mod occupants;
+mod pods;
 mod taints;
 mod usage;
 
@@ -16,12 +18,11 @@ use imbl::{OrdMap, OrdSet};
 
 pub use self::{
     add_ons::AddOns,
-    usage::{Amounts, NodeUsage},
+    pods::{Counts, Effect, PodIndex, Presence},
+    usage::{Amounts, NodeLoad, NodeUsage},
 };
-use self::{column::Column, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
-use crate::model::{
-    Amount, Name, NodeSelectorTerm, Replicas, Requests, ScoredResource, Target, Test, Time, WorkloadKey,
-};
+use self::{column::Column, images::ImageIndex, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
+use crate::model::{Amount, Name, NodeSelectorTerm, Pod, Replicas, ScoredResource, Target, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
 pub type Slots = roaring::RoaringBitmap;
@@ -62,8 +63,14 @@ pub struct Targets {
     /// [`Target::scored`], with NaN for none, so that it can be read as plain numbers.
     pub(super) scored: [Column<f64>; 2],
 
+    pub(super) images: ImageIndex,
+
+    pub pods: PodIndex,
     pub(super) occupants: Occupants,
     pub(super) usage: Column<NodeUsage>,
+    /// These two follow from `usage`. The second has the nodes with no room for [`Amounts::SMALL_POD`].
+    pub(super) load: Column<NodeLoad>,
+    pub(super) nearly_full: Arc<Slots>,
     /// What is requested of the resources that [`NodeUsage`] does not cover.
     other_requested: OrdMap<(Slot, Name), Amount>,
 }
@@ -131,18 +138,23 @@ impl Targets {
         })
     }
 
+    /// The targets that share their value of a label with one of them.
+    pub fn around(&self, target: &Target, key: &str) -> Option<&Slots> {
+        self.labels.domain(key, target.labels.get(key)?)
+    }
+
     pub fn occupants(&self, name: &str) -> impl Iterator<Item = &WorkloadKey> {
         self.slot(name).into_iter().flat_map(|slot| self.occupants.on(slot))
     }
 
     /// What the workloads on a target request of one resource.
-    fn requested(&self, slot: Slot, resource: &Name) -> Amount {
+    pub(super) fn requested(&self, slot: Slot, resource: &Name) -> Amount {
         let other = || self.other_requested.get(&(slot, resource.clone())).copied().unwrap_or(0);
         self.usage[slot].requested.get(resource).unwrap_or_else(other)
     }
 
     /// What a target has left of one resource. It is negative if the target has shrunk under its workloads.
-    pub(super) fn free(&self, slot: Slot, resource: &Name) -> Amount {
+    pub fn free(&self, slot: Slot, resource: &Name) -> Amount {
         let other = || self.at(slot).map_or(0, |node| node.room(resource));
         self.usage[slot].allocatable.get(resource).unwrap_or_else(other) - self.requested(slot, resource)
     }
@@ -170,13 +182,16 @@ impl Targets {
         left.into_iter().for_each(|slot| self.vacate_if_unused(slot));
     }
 
-    /// Counts the requests of a pod that occupies the node, or stops counting them.
-    pub fn update_usage(&mut self, name: &str, update: Update, requests: &Requests) {
+    /// Counts some like pods on the node, or stops counting them.
+    pub fn update_pods(&mut self, name: &str, update: Update, pod: &Pod, count: u32, presence: Presence) {
         let Some(slot) = self.slot(name) else { return };
-        self.usage[slot].update(update, requests);
+        let (requests, signed) = (&pod.requirements.requests, update.signed(count.into()));
+        self.usage[slot].add(requests, signed);
+        self.follow_usage(slot);
         for (resource, amount) in requests.iter().filter(|(resource, _)| !Amounts::covers(resource)) {
-            self.add_requested(slot, resource, update.signed(amount));
+            self.add_requested(slot, resource, amount * signed);
         }
+        self.pods.update(update, slot, pod, count, presence);
     }
 
     /// Counts what some replicas of a placement that occupies the cluster request, or stops counting it.
@@ -184,6 +199,15 @@ impl Targets {
         let Some(slot) = self.slot(name) else { return };
         for (resource, amount) in &replicas.requests {
             self.add_requested(slot, resource, update.signed(amount * Amount::from(count)));
+        }
+    }
+
+    fn follow_usage(&mut self, slot: Slot) {
+        self.load[slot] = self.usage[slot].load();
+        match (self.usage[slot].has_room_for(Amounts::SMALL_POD), self.nearly_full.contains(slot)) {
+            (true, true) => drop(Arc::make_mut(&mut self.nearly_full).remove(slot)),
+            (false, false) => drop(Arc::make_mut(&mut self.nearly_full).insert(slot)),
+            _ => {}
         }
     }
 
@@ -202,6 +226,7 @@ impl Targets {
         let (old, new) = (old.as_deref(), new.as_deref());
         self.labels.update(slot, old.map(|target| &target.labels), new.map(|target| &target.labels));
         self.claims.update(slot, old.map(|target| &target.claims), new.map(|target| &target.claims));
+        self.images.update(slot, old.map(|target| &target.images), new.map(|target| &target.images));
         let [old_taints, new_taints] = [old, new].map(|target| target.map_or(&[][..], |target| &target.taints));
         if old_taints != new_taints {
             self.taints.update(slot, old_taints, new_taints);
@@ -211,6 +236,7 @@ impl Targets {
             self.scored[resource as usize][slot] = new.and_then(|target| target.scored(resource)).unwrap_or(f64::NAN);
         }
         self.usage[slot].allocatable = new.map(Amounts::of_node).unwrap_or_default();
+        self.follow_usage(slot);
 
         let flags = |target: Option<&Target>| {
             target
@@ -242,6 +268,7 @@ impl Targets {
         self.tainted_since.reset(slot);
         self.occupants.reset(slot);
         self.usage.reset(slot);
+        self.load.reset(slot);
         self.names[slot] = name.clone();
         slot
     }

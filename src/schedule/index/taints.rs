@@ -43,6 +43,14 @@ impl TaintIndex {
 }
 
 impl Targets {
+    /// The targets with a taint that evicts or bars, and that no toleration matches, whatever its dates.
+    pub(in crate::schedule) fn untolerated(&self, tolerations: &[Toleration]) -> impl Iterator<Item = &Slots> {
+        let counts = |taint: &Taint| {
+            taint.severity() != Severity::Discourages && !tolerations.iter().any(|toleration| toleration.matches(taint))
+        };
+        self.taints.0.values().filter(move |tainted| counts(&tainted.timeless)).map(|tainted| &tainted.slots)
+    }
+
     /// For each taint of a severity, the targets among these on which it counts against the tolerations now.
     pub(in crate::schedule) fn due(
         &self,

@@ -1,6 +1,5 @@
 //! What a node has and what its pods ask for, in the three resources that every pod uses.
 
-use super::Update;
 use crate::model::{Amount, CPU, MEMORY, PODS, Requests, Target};
 
 #[derive(Clone, Copy, Default)]
@@ -18,14 +17,29 @@ pub struct Amounts {
     pub pods: Amount,
 }
 
+/// The CPU and the memory of a [`NodeUsage`] as floats. Scoring reads every feasible node, and reads these several times
+/// faster.
+#[derive(Clone, Copy, Default)]
+pub struct NodeLoad {
+    pub allocatable: [f64; 2],
+    pub requested: [f64; 2],
+    pub non_zero_requested: [f64; 2],
+}
+
 impl Amounts {
-    pub fn of_pod(requests: &Requests) -> Self {
-        Self { cpu: requests.of(CPU), memory: requests.of(MEMORY), pods: 1 }
+    /// Most pods ask for no more than this, and so need to be tested only against the nodes that lack it.
+    pub const SMALL_POD: Self = Self { cpu: 1000, memory: 2 << 30, pods: 1 };
+
+    pub fn is_small(self) -> bool {
+        self.cpu <= Self::SMALL_POD.cpu && self.memory <= Self::SMALL_POD.memory
     }
 
-    pub fn non_zero_of_pod(requests: &Requests) -> Self {
-        let [cpu, memory] = requests.non_zero;
-        Self { cpu, memory, pods: 1 }
+    pub fn floats(self) -> [f64; 2] {
+        [self.cpu as f64, self.memory as f64]
+    }
+
+    pub fn of_pod(requests: &Requests) -> Self {
+        Self { cpu: requests.of(CPU), memory: requests.of(MEMORY), pods: 1 }
     }
 
     pub(super) fn of_node(node: &Target) -> Self {
@@ -49,16 +63,33 @@ impl Amounts {
         }
     }
 
-    fn update(&mut self, update: Update, by: Self) {
-        self.cpu += update.signed(by.cpu);
-        self.memory += update.signed(by.memory);
-        self.pods += update.signed(by.pods);
+    fn add(&mut self, each: Self, count: Amount) {
+        self.cpu += each.cpu * count;
+        self.memory += each.memory * count;
+        self.pods += each.pods * count;
     }
 }
 
 impl NodeUsage {
-    pub(super) fn update(&mut self, update: Update, requests: &Requests) {
-        self.requested.update(update, Amounts::of_pod(requests));
-        self.non_zero_requested.update(update, Amounts::non_zero_of_pod(requests));
+    pub fn has_room_for(&self, pod: Amounts) -> bool {
+        let Self { allocatable, requested, .. } = self;
+        (pod.cpu == 0 || requested.cpu + pod.cpu <= allocatable.cpu)
+            && (pod.memory == 0 || requested.memory + pod.memory <= allocatable.memory)
+            && requested.pods < allocatable.pods
+    }
+
+    pub(super) fn load(&self) -> NodeLoad {
+        NodeLoad {
+            allocatable: self.allocatable.floats(),
+            requested: self.requested.floats(),
+            non_zero_requested: self.non_zero_requested.floats(),
+        }
+    }
+
+    /// `count` is negative for pods that leave.
+    pub(super) fn add(&mut self, requests: &Requests, count: Amount) {
+        let [cpu, memory] = requests.non_zero_once_placed();
+        self.requested.add(Amounts::of_pod(requests), count);
+        self.non_zero_requested.add(Amounts { cpu, memory, pods: 1 }, count);
     }
 }

@@ -18,7 +18,7 @@ pub fn score(context: &Context<'_>, resource: ScoredResource, candidates: &Candi
 
 /// NaN stands for a cluster that does not report the resource.
 fn amounts(context: &Context<'_>, resource: ScoredResource, slots: &[Slot]) -> Vec<f64> {
-    context.targets.scored[resource as usize].gather(slots, |amount| *amount)
+    context.targets.scored[resource as usize].gather(slots, |_, amount| *amount)
 }
 
 /// The least and the most that some clusters have of a resource. Every score is a position between the two.

@@ -1,19 +1,22 @@
 //! The rules that rank feasible targets. Each gives a column of scores, one for each target, in the order given.
 
 mod allocatable;
+mod allocated;
 mod balance;
 mod balanced_allocation;
-mod least_allocated;
+mod images;
 mod node_affinity;
+mod pod_affinity;
 mod preferences;
 mod taints;
+mod topology_spread;
 
-use std::{cmp::Reverse, collections::BinaryHeap, fmt};
+use std::{cmp::Reverse, collections::BinaryHeap, fmt, ops::AddAssign};
 
 pub use self::allocatable::AllocatableRange;
 use super::{Context, Slot, Slots, TargetChange};
 use crate::{
-    model::{Amount, ClusterPreference, Name, Preference, Requests, ScoredResource, Toleration},
+    model::{ClusterPreference, Name, Pod, PodRequirements, Preference, Requests, ScoredResource, Scoring, Toleration},
     proto as pb,
 };
 
@@ -26,7 +29,10 @@ pub(super) enum Scorer<'a> {
     Preferences(&'a [ClusterPreference]),
     NodeTaints(&'a [Toleration]),
     NodeAffinity(&'a [Preference]),
-    LeastAllocated(&'a Requests),
+    Allocated(&'a Requests, &'a Scoring),
+    Spread(&'a Pod, &'a PodRequirements),
+    PodAffinity(&'a Pod),
+    Images(&'a [Name]),
     BalancedAllocation(&'a Requests),
 }
 
@@ -42,10 +48,11 @@ impl Candidates<'_> {
     }
 
     /// A column in which each target has the points of all the sets that it is in. They are subsets of the candidates.
-    fn sum(&self, sets: impl Iterator<Item = (Slots, i32)>) -> Vec<i32> {
-        let mut column = vec![0; self.slots.len()];
+    fn sum<T: Copy + Default + AddAssign>(&self, sets: impl Iterator<Item = (Slots, T)>) -> Vec<T> {
+        let mut column = vec![T::default(); self.slots.len()];
         for (set, points) in sets {
-            let mut index = 0;
+            let first = set.min();
+            let mut index = self.slots.partition_point(|slot| Some(*slot) < first);
             set.iter().for_each(|slot| {
                 index += self.slots[index..].iter().take_while(|other| **other < slot).count();
                 column[index] += points;
@@ -78,13 +85,17 @@ impl Scorer<'_> {
             | Self::ClusterTaints(_)
             | Self::NodeTaints(_)
             | Self::NodeAffinity(_)
-            | Self::LeastAllocated(_)
+            | Self::Allocated(..)
+            | Self::Spread(..)
+            | Self::PodAffinity(_)
+            | Self::Images(_)
             | Self::BalancedAllocation(_) => vec![],
         }
     }
 
-    fn score(&self, context: &Context<'_>, candidates: &Candidates<'_>) -> Vec<i32> {
-        match *self {
+    /// `None` if it has nothing to go by, and is skipped.
+    fn score(&self, context: &Context<'_>, candidates: &Candidates<'_>) -> Option<Vec<i32>> {
+        Some(match *self {
             Self::Balance => balance::score(context, candidates),
             Self::Steady => candidates.sum([(&context.current & candidates.set, 100)].into_iter()),
             Self::Allocatable(resource) => allocatable::score(context, resource, candidates),
@@ -95,9 +106,12 @@ impl Scorer<'_> {
             Self::Preferences(preferred) => preferences::score(context, preferred, candidates),
             Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, candidates),
             Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, candidates),
-            Self::LeastAllocated(requests) => least_allocated::score(context, requests, candidates),
+            Self::Allocated(requests, scoring) => allocated::score(context, requests, scoring, candidates),
+            Self::Spread(pod, requirements) => topology_spread::score(context, pod, requirements, candidates),
+            Self::PodAffinity(pod) => pod_affinity::score(context, pod, candidates)?,
+            Self::Images(names) => images::score(context, names, candidates)?,
             Self::BalancedAllocation(requests) => balanced_allocation::score(context, requests, candidates),
-        }
+        })
     }
 }
 
@@ -113,28 +127,26 @@ impl fmt::Display for Scorer<'_> {
             Self::ClusterTaints(_) | Self::NodeTaints(_) => "TaintToleration",
             Self::Preferences(_) => "Preferences",
             Self::NodeAffinity(_) => "NodeAffinity",
-            Self::LeastAllocated(_) => "NodeResourcesFit",
+            Self::Allocated(..) => "NodeResourcesFit",
+            Self::Spread(..) => "PodTopologySpread",
+            Self::PodAffinity(_) => "InterPodAffinity",
+            Self::Images(_) => "ImageLocality",
             Self::BalancedAllocation(_) => "NodeResourcesBalancedAllocation",
         })
     }
 }
 
-/// The same as `amount as f64`, which is a slow library call for an integer this wide.
-fn float(amount: Amount) -> f64 {
-    #[cold]
-    #[inline(never)]
-    fn wide(amount: Amount) -> f64 {
-        amount as f64
-    }
-    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
+/// As `f64::min`, which spends several instructions on NaN.
+fn at_most(limit: f64, amount: f64) -> f64 {
+    if amount < limit { amount } else { limit }
 }
 
 /// Every scorer's opinion of every target in a set.
 pub struct Ranking<'a> {
     context: &'a Context<'a>,
-    scorers: &'a [(Scorer<'a>, i32)],
     slots: Vec<Slot>,
-    columns: Vec<Vec<i32>>,
+    /// Each with its scorer and its weight.
+    columns: Vec<(&'a Scorer<'a>, i32, Vec<i32>)>,
     totals: Vec<i32>,
 }
 
@@ -144,12 +156,15 @@ impl<'a> Ranking<'a> {
         let mut slots = Vec::with_capacity(feasible.len() as usize);
         feasible.iter().for_each(|slot| slots.push(slot));
         let candidates = Candidates { set: feasible, slots: &slots };
-        let columns: Vec<_> = scorers.iter().map(|(scorer, _)| scorer.score(context, &candidates)).collect();
+        let columns: Vec<_> = scorers
+            .iter()
+            .filter_map(|(scorer, weight)| Some((scorer, *weight, scorer.score(context, &candidates)?)))
+            .collect();
         let mut totals = vec![0; slots.len()];
-        for (column, (_, weight)) in columns.iter().zip(scorers) {
+        for (_, weight, column) in &columns {
             totals.iter_mut().zip(column).for_each(|(total, score)| *total += weight * score);
         }
-        Self { context, scorers, slots, columns, totals }
+        Self { context, slots, columns, totals }
     }
 
     /// The best `count` of the targets that are not in `taken`, best first. Ties go by name.
@@ -180,8 +195,7 @@ impl<'a> Ranking<'a> {
     /// The total and its parts, for a target that was ranked.
     pub fn scores(&self, slot: Slot) -> Option<(i32, Vec<pb::Score>)> {
         let index = self.slots.binary_search(&slot).ok()?;
-        let parts = self.scorers.iter().zip(&self.columns);
-        let parts = parts.map(|((scorer, weight), column)| pb::Score {
+        let parts = self.columns.iter().map(|(scorer, weight, column)| pb::Score {
             scorer: scorer.to_string(),
             score: column[index],
             weight: *weight,

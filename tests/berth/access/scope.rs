@@ -6,8 +6,8 @@ use berth::{client::Client, messages as pb};
 use serde_json::json;
 use tonic::{Code, Status};
 
-use super::{AccessFile, admin, applying, caller, client, code};
-use crate::support::{Berth, Kind, Store, Watcher, objects::*, on_both_stores, parse_taint};
+use super::{AccessFile, admin, applying, caller, client, code, token};
+use crate::support::{Berth, Kind, Store, Watcher, command, finish, objects::*, on_both_stores, parse_taint};
 
 fn workloads(namespace: &str) -> [Manifest; 3] {
     let binding = manifest("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding", "global");
@@ -105,6 +105,38 @@ async fn a_change_set_off_in_another_namespace_does_not_name_its_cause() {
     for answer in [explanation, woken, text(shop.list_history(Default::default()).await)] {
         assert!(answer.contains("next") && !answer.contains("bank"), "{answer}");
     }
+}
+
+#[tokio::test]
+async fn a_victim_a_preemptor_or_a_neighbour_in_another_namespace_is_not_named() {
+    let (_file, berth) = server(&Store::sqlite()).await;
+    let (admin, shop) = (client(&berth, "admin"), client(&berth, "shop"));
+    let urgent = |name: &str, priority: i32| pod(name).request("cpu", "2").set("spec.priority", priority);
+    admin.apply(applying(settings(json!({"preemption": {"enabled": true}})))).await.unwrap();
+    let as_shop = async |line: &str, stdin: &str| {
+        let url = berth.url();
+        let mut berth = command();
+        berth
+            .args(line.split(' '))
+            .args(["-n", "shop", "-o", "json", "--server", &url])
+            .env("BERTH_TOKEN", token("shop"));
+        finish(berth, stdin).await.success()
+    };
+
+    let mut answers = vec![as_shop("place -f - --dry-run", &urgent("sale", 5).text()).await];
+    answers.push(as_shop("place -f -", &urgent("sale", 5).text()).await);
+    let port = json!([{"containerPort": 80, "hostPort": 80}]);
+    let audit = urgent("bank-audit", 9).namespace("bank").set("spec.containers.0.ports", port.clone());
+    admin.apply(applying(audit)).await.unwrap();
+    shop.apply(applying(pod("proxy").namespace("shop").set("spec.containers.0.ports", port))).await.unwrap();
+    for line in ["get decisions", "explain sale", "history"] {
+        answers.push(as_shop(line, "").await);
+    }
+    for answer in answers {
+        assert!(answer.contains("\"preempt") && !answer.contains("bank"), "{answer}");
+    }
+    let blocked = as_shop("explain proxy", "").await;
+    assert!(blocked.contains("a pod of another namespace") && !blocked.contains("bank"), "{blocked}");
 }
 
 #[tokio::test]

@@ -76,6 +76,61 @@ async fn a_pod_waits_for_quota_and_takes_what_is_freed() {
 }
 
 #[tokio::test]
+async fn two_teams_share_gpus() {
+    let lines = [
+        "apply -f examples/gpus",
+        "place -f examples/gpus/jobs/pretrain.yaml",
+        "place -f examples/gpus/jobs/sweep.yaml",
+        "get clusterqueues",
+        "get cohorts",
+        "place -f examples/gpus/jobs/transcribe.yaml --dry-run",
+        "apply -f examples/gpus/jobs/transcribe.yaml --dry-run",
+        "place -f examples/gpus/jobs/transcribe.yaml",
+        "get decision sweep",
+        "explain sweep",
+        "get jobs",
+        "get topology",
+        "delete job transcribe",
+        "get decision sweep",
+        "history sweep",
+    ];
+    insta::assert_snapshot!(timeless(&session(&Berth::start().await, "", &lines).await));
+}
+
+#[tokio::test]
+async fn tenants_are_spread_over_shards() {
+    let lines = [
+        "apply -f examples/tenants",
+        "get decisions",
+        "explain initech --target shard-3",
+        "taint node shard-1 retiring:NoExecute --dry-run",
+    ];
+    insta::assert_snapshot!(session(&Berth::start().await, "", &lines).await);
+}
+
+#[tokio::test]
+async fn each_slip_on_the_way_to_that_says_what_to_write() {
+    let berth = Berth::start().await;
+    let tenant = || pod("acme");
+    for (slip, advice) in [
+        (node("shard").set("status.allocatable", json!({"example.com/iops": 9})), "such as pods: 110"),
+        (node("other").allocatable("example.com/iops", "9"), "spec.scoring.resources: {example.com/iops: 1}"),
+        (tenant().set("spec.resources.requests", json!({"iops": 1})), "put this on a container"),
+        (tenant().request("iops", "1"), "write example.com/iops"),
+        (tenant().request("example.com/iops", "1"), "add limits: {example.com/iops: 1}"),
+        (tenant().set("spec.containers.0.resources.limits", json!({"example.com/iops": 0.5})), "a smaller unit"),
+    ] {
+        let said = berth.run(&["apply", "-f", "-"], &slip.text()).await.stderr;
+        assert!(said.contains(advice), "{said}");
+    }
+
+    let sized = |iops: u32| tenant().set("spec.containers.0.resources.limits", json!({"example.com/iops": iops}));
+    berth.place(sized(1)).await;
+    let warnings = berth.apply(sized(10).set("spec.nodeName", "other")).await.warnings;
+    assert!(warnings.concat().contains("recorded although its node other is 1 example.com/iops short"), "{warnings:?}");
+}
+
+#[tokio::test]
 async fn groups_sets_and_settings_have_tables() {
     let ocm = |version, kind, name| manifest(&format!("cluster.open-cluster-management.io/{version}"), kind, name);
     let canary =

@@ -69,7 +69,7 @@ async fn a_real_change_to_a_placed_pod_is_refused_by_field() {
     let web = || sandboxed("web", "1").select("disk", "ssd");
     let berth = serving([sandbox_node(), sandbox("250m", "old"), web()]).await;
     for (field, pod) in [
-        ("spec.containers", web().request("cpu", "500m")),
+        ("spec.containers", web().push("spec.containers", json!({"name": "second"}))),
         ("spec.nodeSelector", sandboxed("web", "1")),
         ("spec.overhead", web().set("spec.overhead.cpu", "1")),
         ("spec.priority", web().set("spec.priority", 1)),

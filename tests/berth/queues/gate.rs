@@ -78,18 +78,16 @@ async fn a_pod_changes_queues_only_while_it_waits() {
 #[tokio::test]
 async fn what_is_malformed_or_would_let_a_pod_through_wrongly_is_refused_by_field() {
     let berth = serving(pool("1")).await;
-    let group = job("j", "1")
-        .label("kueue.x-k8s.io/pod-group-name", "g")
-        .set("metadata.annotations", json!({"kueue.x-k8s.io/pod-group-total-count": "2"}));
+    let group = job("j", "1").label("kueue.x-k8s.io/pod-group-name", "g");
     let checks = json!({"admissionChecks": [{"name": "provision"}]});
     for (object, field) in [
         (job("j", "1").queue("My_Queue"), "metadata.labels[kueue.x-k8s.io/queue-name]"),
         (job("j", "1").queue(""), "metadata.labels[kueue.x-k8s.io/queue-name]"),
         (job("j", "1").label("kueue.x-k8s.io/managed", "false"), "metadata.labels[kueue.x-k8s.io/managed]"),
-        (group, "kueue.x-k8s.io/pod-group"),
+        (group, "kueue.x-k8s.io/pod-group-total-count"),
         (pool("1").set("spec.admissionChecks", json!(["provision"])), "spec.admissionChecks"),
         (pool("1").set("spec.admissionChecksStrategy", checks), "spec.admissionChecksStrategy"),
-        (flavor("any").set("spec.topologyName", "racks"), "spec.topologyName"),
+        (flavor("any").set("spec.topologyName", "racks"), "spec.nodeLabels"),
         (pool("-1"), "nominalQuota"),
         (cluster_queue("pool", &[("any", "1"), ("any", "2")]), "spec.resourceGroups[0].flavors[1]"),
         (
@@ -104,15 +102,12 @@ async fn what_is_malformed_or_would_let_a_pod_through_wrongly_is_refused_by_fiel
 }
 
 #[tokio::test]
-async fn what_would_only_make_a_pod_wait_less_is_accepted_with_a_warning() {
+async fn a_cohort_is_named_by_the_field_of_either_version() {
     let berth = Berth::start().await;
-    for (version, field, value) in [
-        ("v1beta1", "spec.cohort", json!("all")),
-        ("v1beta2", "spec.cohortName", json!("all")),
-        ("v1beta2", "spec.preemption", json!({"withinClusterQueue": "LowerPriority"})),
-    ] {
-        let queue = pool("1").set("apiVersion", format!("kueue.x-k8s.io/{version}")).set(field, value);
-        let warnings = berth.apply(queue).await.warnings;
-        assert!(warnings.iter().any(|warning| warning.contains(field)), "{field}: {warnings:?}");
+    for (version, field) in [("v1beta1", "spec.cohort"), ("v1beta2", "spec.cohortName")] {
+        berth.apply(pool("1").set("apiVersion", format!("kueue.x-k8s.io/{version}")).set(field, version)).await;
+        let listed = berth.run(&["get", "cohorts"], "").await.success();
+        assert_eq!(listed.lines().skip(1).map(|row| row.split(' ').next().unwrap()).collect::<Vec<_>>(), [version]);
+        assert_eq!(berth.run(&["get", "cohort", version], "").await.success(), listed);
     }
 }

@@ -12,7 +12,7 @@ use tonic_prost::ProstCodec;
 use super::collector::{Collector, attribute};
 use crate::support::{
     Berth, Kind, Port, Store, eventually,
-    objects::{cluster, placement, pod},
+    objects::{cluster, node, placement, pod, settings},
 };
 
 const MANUAL: &str = include_str!("../../../docs/operations.md");
@@ -61,6 +61,12 @@ impl Scraped {
         berth.place(placement("web").count(2).tolerate_for("drain", 1)).await;
         berth.taint(Kind::ManagedCluster, "a", "drain:NoSelect").await;
         eventually(async || berth.targets("web").await, ["b"]).await;
+    }
+
+    async fn preempt(&self) {
+        let enabled = settings(json!({"preemption": {"enabled": true}}));
+        self.berth.apply([enabled, node("n").allocatable("cpu", "1"), pod("low").request("cpu", "1")]).await;
+        self.berth.place(pod("high").request("cpu", "1").set("spec.priority", 9)).await;
     }
 }
 
@@ -114,6 +120,14 @@ async fn the_metrics_tell_what_happened() {
 }
 
 #[tokio::test]
+async fn a_preemption_is_counted_once_with_its_reason() {
+    let server = Scraped::start(&Store::sqlite(), &[]).await;
+    server.preempt().await;
+    server.reaches(r#"berth_preemptions_total{reason="OnNode"}"#, 1.0).await;
+    server.reaches(r#"berth_evictions_total{cause="preempted"}"#, 1.0).await;
+}
+
+#[tokio::test]
 async fn a_replica_reports_that_it_is_cut_off_from_its_store() {
     let Some(store) = Store::postgres() else { return };
     let (store, proxy) = store.proxied().await;
@@ -137,6 +151,7 @@ async fn both_exporters_carry_the_metrics_that_the_manual_lists_and_the_alerts_u
     ];
     let server = Scraped::start(&Store::sqlite(), &variables).await;
     server.fail_over().await;
+    server.preempt().await;
     let (otlp, mut prometheus): (BTreeSet<_>, BTreeSet<_>) =
         documented().into_iter().map(|(otlp, prometheus)| (otlp.to_owned(), prometheus.to_owned())).unzip();
 

@@ -6,8 +6,12 @@ use crate::{
         Fleet,
         edit::equality::{normalize_quantities, normalize_tolerations},
     },
-    model::{Body, Kind, ObjectKey, kueue},
-    proto::pod::Spec,
+    model::{Body, Kind, Name, ObjectKey, Priority, kueue},
+    proto::{
+        Affinity,
+        container_port::Protocol,
+        pod::{PreemptionPolicy, Spec},
+    },
 };
 
 pub const TOLERATIONS: &str = "tolerations";
@@ -20,21 +24,42 @@ impl Normalized {
         let mut spec = spec.clone();
         fill_default_requests(&mut spec);
         for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
-            // Kubernetes lets an image change on any pod, and no rule reads it.
+            // Kubernetes lets an image change on any pod.
             container.image.clear();
             let resources = container.resources.get_or_insert_default();
             normalize_quantities(&mut resources.requests);
             normalize_quantities(&mut resources.limits);
+            for port in &mut container.ports {
+                port.set_protocol(port.protocol().max(Protocol::Tcp));
+                if spec.host_network && port.host_port == 0 {
+                    port.host_port = port.container_port;
+                }
+            }
         }
+        let resources = spec.resources.get_or_insert_default();
+        normalize_quantities(&mut resources.requests);
+        normalize_quantities(&mut resources.limits);
+        spec.volumes.retain(|volume| volume.persistent_volume_claim.is_some());
         normalize_quantities(&mut spec.overhead);
         normalize_tolerations(&mut spec.tolerations);
-        spec.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
+        let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = spec.affinity.get_or_insert_default();
+        node_affinity.get_or_insert_default();
+        pod_affinity.get_or_insert_default();
+        pod_anti_affinity.get_or_insert_default();
 
         // The API server gives every pod its priority, and names the default class on those that name none.
-        let of_class = fleet.priority_of(Kind::PriorityClass, &spec.priority_class_name);
-        spec.priority = Some(of_class.or(spec.priority).unwrap_or(fleet.default_priority()));
+        let priority = Priority {
+            class: Some(&spec.priority_class_name).filter(|name| !name.is_empty()).map(Name::from),
+            value: spec.priority,
+            never_preempts: spec.preemption_policy() == PreemptionPolicy::Never,
+            workload_class: None,
+        };
+        spec.priority = Some(fleet.priority(&priority));
+        spec.preemption_policy = if fleet.never_preempts(&priority) { PreemptionPolicy::Never.into() } else { 0 };
         let class = fleet.object(&ObjectKey::global(Kind::PriorityClass, &spec.priority_class_name));
-        if class.is_some_and(|class| matches!(class.object.body(), Body::PriorityClass { global_default: true, .. })) {
+        if class
+            .is_some_and(|class| matches!(class.object.body(), Body::PriorityClass(class) if class.is_global_default))
+        {
             spec.priority_class_name.clear();
         }
         Self(spec)
@@ -82,6 +107,11 @@ pub fn compare(stated: &Spec, stored: &Spec, versions: &[Normalized], fleet: &Fl
         overhead: "overhead",
         priority_class_name: "priorityClassName",
         priority: "priority",
+        preemption_policy: "preemptionPolicy",
+        topology_spread_constraints: "topologySpreadConstraints",
+        host_network: "hostNetwork",
+        resources: "resources",
+        volumes: "volumes",
         tolerations: TOLERATIONS,
     }
     let containers = merged.containers.iter_mut().chain(&mut merged.init_containers);

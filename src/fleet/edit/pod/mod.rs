@@ -6,9 +6,12 @@
 //! | Is an observation: it names its node, or has finished | The pod as stated, whatever was stored |
 //! | Has the spec that was sent before | The stored spec, since admission might now give another |
 //! | Changes a waiting pod | The pod as admitted now |
-//! | Changes a placed pod | Its new metadata, images, tolerations and status. Any other change is refused |
+//! | Changes a placed pod | Its new metadata, images, tolerations and status, and requests that fit. Any other change is refused |
 
 mod compare;
+mod dropped;
+mod job;
+mod resize;
 mod warnings;
 
 use self::compare::{Comparison, Normalized, TOLERATIONS, compare, has_other_gates};
@@ -17,9 +20,11 @@ use super::{
     identity::{is_recreated, keep_uid, uid},
 };
 use crate::{
-    admit::{Facts, admit, admit_tolerations, admit_update, fill_default_requests, is_api_server_default},
+    admit::{
+        Facts, admit, admit_resources, admit_tolerations, admit_update, fill_default_requests, is_api_server_default,
+    },
     fleet::pod_as_placed,
-    model::{Decision, Lookup, Object, Refusal, kueue},
+    model::{Decision, Lookup, Object, ObjectKey, Pod, Refusal, kueue},
     proto::{
         self as pb,
         object::Kind as Stated,
@@ -62,15 +67,34 @@ impl Editor<'_> {
             Some(stored) => self.update(stated, pod, &stored, &mut warnings)?,
         };
         if let Some(pod) = merged.object().pod() {
+            self.check_group(key, pod)?;
             warnings.extend(warnings::about(self.fleet, key, pod));
         }
         self.warnings.extend(warnings.iter().map(|warning| format!("{key}: {warning}")));
         Ok(merged)
     }
 
+    /// The pods of a group must agree on their queue and on how many they are.
+    fn check_group(&self, key: &ObjectKey, pod: &Pod) -> Result<(), Refusal> {
+        let Some(group) = pod.group.as_ref().filter(|_| pod.node_name.is_none() && !pod.is_ending()) else {
+            return Ok(());
+        };
+        let others = self.fleet.group_members(&key.namespace, &group.name).filter(|other| other.name != key.name);
+        let Some((stored, other)) = others.filter_map(|other| self.fleet.pod(other)).next() else { return Ok(()) };
+        let field = if other.queue_name() != pod.queue_name() {
+            format!("metadata.labels[{}]", kueue::QUEUE_NAME)
+        } else if other.group.as_ref().is_some_and(|theirs| theirs.total != group.total) {
+            format!("metadata.annotations[{}]", kueue::GROUP_TOTAL)
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::invalid(format!("must be the same as on {}, which is in its group", stored.object.key()))
+            .within(field))
+    }
+
     fn create(&self, pod: pb::Pod, warnings: &mut Vec<String>) -> Result<StoredPod, Refusal> {
         // The facts may be those of a predecessor, which runs without a queue.
-        let facts = Facts { may_gate: true, ..self.fleet.admission_facts(&pod) };
+        let facts = Facts { may_gate: !self.fleet.has_job_of(&pod), ..self.fleet.admission_facts(&pod) };
         admit_anew(pod, &facts, warnings)
     }
 
@@ -78,12 +102,22 @@ impl Editor<'_> {
         &self,
         stated: &Object,
         mut pod: pb::Pod,
-        stored: &StoredPod,
+        as_stored: &StoredPod,
         warnings: &mut Vec<String>,
     ) -> Result<Merged, Refusal> {
         let key = stated.key();
         let is_dumped = pod.is_from_api_server();
+        let mut stored = as_stored.clone();
+        for spec in stored.pod.spec.iter_mut().chain(&mut stored.submitted) {
+            dropped::restore(spec, &spec_of(&pod));
+        }
+        let stored = &stored;
         keep_uid(pod.metadata.as_mut(), stored.pod.metadata.as_ref());
+        // `Get` shows no node for an evicted pod, and a static pod can have no other.
+        let is_static = pod.metadata.as_ref().is_some_and(|metadata| metadata.annotations.contains_key(Pod::MIRROR));
+        if let Some(spec) = pod.spec.as_mut().filter(|spec| is_static && spec.node_name.is_empty()) {
+            spec.node_name = spec_of(&stored.pod).node_name;
+        }
         if pod.status.unwrap_or_default().phase() == Phase::Unspecified {
             pod.status = stored.pod.status;
             if pod.is_finished() {
@@ -93,12 +127,30 @@ impl Editor<'_> {
         let decision = self.fleet.decision(&key.workload());
         let updated = match decision {
             // The end of a pod must free what it holds, whatever has become of its runtime class or its queue since.
-            _ if pod.is_finished() => StoredPod { pod, submitted: None },
+            _ if pod.is_finished() => {
+                if self.fleet.pod(&key.workload()).is_some_and(|(_, it)| it.group.is_some()) {
+                    keep_in_group(&mut pod, &stored.pod);
+                }
+                StoredPod { pod, submitted: None }
+            }
             Some(decision) if pod.is_observation() && (decision.holds_anything() || stored.pod.is_observation()) => {
+                // What `Get` shows names the node, so someone who edits that may not know that it is a report.
+                let sizes = self
+                    .fleet
+                    .pod(&key.workload())
+                    .zip(stated.pod())
+                    .filter(|_| !is_dumped && !stored.pod.is_observation());
+                let shortage = sizes.and_then(|((_, old), new)| resize::shortage(self.fleet, decision, old, new));
+                warnings.extend(shortage.map(|why| {
+                    format!(
+                        "it has a nodeName, so it is recorded although {why}; leave that out to have a resize checked"
+                    )
+                }));
                 self.observe(pod, stored, decision)
             }
             Some(decision) if decision.holds_anything() => {
-                match self.update_placed(pod.clone(), stored, decision, warnings) {
+                let resized = if is_dumped { None } else { self.resized(key, &pod, stored, decision)? };
+                match self.update_placed(pod.clone(), resized.as_ref().unwrap_or(stored), decision, warnings) {
                     // Its cluster has not bound it yet, and has let it change. The node that Berth chose may not fit now.
                     Err(_) if is_dumped => {
                         return Ok(Merged::Reschedule(stated.revise(&self.create(pod, warnings)?.into_message())?));
@@ -135,6 +187,34 @@ impl Editor<'_> {
         admit_anew(pod, &facts, warnings)
     }
 
+    /// The stored pod with the stated requests and limits, if they are all that differs in its containers.
+    fn resized(
+        &self,
+        key: &ObjectKey,
+        pod: &pb::Pod,
+        stored: &StoredPod,
+        decision: &Decision,
+    ) -> Result<Option<StoredPod>, Refusal> {
+        let (stated, admitted) = (spec_of(pod), spec_of(&stored.pod));
+        let changes = |stored: &StoredPod| {
+            let Comparison { changed, .. } =
+                self.compare_with_placed(&stated, stored, stored.submitted.as_ref(), decision);
+            changed.iter().any(|field| ["containers", "initContainers", "resources"].contains(field))
+        };
+        let Some(mut spec) = resize::with_resources_of(&stated, &admitted).filter(|_| changes(stored)) else {
+            return Ok(None);
+        };
+        let before = spec.clone();
+        admit_resources(&mut spec, &self.fleet.admission_facts(pod))?;
+        let submitted = stored.submitted.as_ref().or((spec != before).then_some(&admitted));
+        let resized = StoredPod {
+            submitted: submitted.and_then(|submitted| resize::with_resources_of(&stated, submitted)),
+            pod: pb::Pod { spec: Some(spec), ..stored.pod.clone() },
+        };
+        let Some((_, old)) = self.fleet.pod(&key.workload()).filter(|_| !changes(&resized)) else { return Ok(None) };
+        resize::check(self.fleet, decision, old, &Pod::parse(&resized.pod)?).map(|()| Some(resized))
+    }
+
     /// The caller may state the pod as it sent it before, as it was admitted, or as `Get` shows it. In each case the
     /// stored spec stays the admitted one, so that the pod can queue again if it is evicted.
     fn update_placed(
@@ -152,7 +232,7 @@ impl Editor<'_> {
 
         let immutable = changed.iter().copied().find(|field| *field != TOLERATIONS);
         if let Some(field) = immutable.or(has_other_gates(&stated).then_some("schedulingGates")) {
-            let rule = "cannot change on a placed pod: only metadata, images, tolerations and status can";
+            let rule = "cannot change on a placed pod: only metadata, images, resources, tolerations and status can";
             return Err(Refusal::invalid(format!("{rule}. Release the pod first")).within(field).within("spec"));
         }
         let mut submitted = stored.submitted.clone();
@@ -263,4 +343,14 @@ fn spec_of(pod: &pb::Pod) -> Spec {
 
 fn queue_name(pod: &pb::Pod) -> Option<&str> {
     pod.metadata.as_ref()?.labels.value(kueue::QUEUE_NAME)
+}
+
+/// A pod that has finished still counts in its group, and is in one only by what admission gave it.
+fn keep_in_group(pod: &mut pb::Pod, stored: &pb::Pod) {
+    pod.spec.get_or_insert_default().scheduling_gates = spec_of(stored).scheduling_gates;
+    let labels = &mut pod.metadata.get_or_insert_default().labels;
+    let given = stored.metadata.iter().flat_map(|metadata| &metadata.labels);
+    for (key, value) in given.filter(|(key, _)| [kueue::QUEUE_NAME, kueue::MANAGED].contains(&key.as_str())) {
+        labels.entry(key.clone()).or_insert_with(|| value.clone());
+    }
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     fleet::Fleet,
-    model::{Kind, Lookup, ObjectKey, Pod, Refusal, kueue},
+    model::{Kind, Lookup, ObjectKey, Pod, Priority, Refusal, kueue},
+    text::one_line,
 };
 
 pub fn about(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Vec<String> {
@@ -10,9 +11,18 @@ pub fn about(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Vec<String> {
         return vec![];
     }
     let mut warnings = match pod.node_name {
-        None => missing_priority_classes(fleet, pod),
+        None => [missing_priority_classes(fleet, pod), missing_claims(fleet, key, pod)].concat(),
+        Some(_) if fleet.job_of(&key.namespace, pod.job.as_ref()).is_some() => vec![],
         Some(_) => Vec::from_iter(uncounted_quota(fleet, key, pod)),
     };
+    let job = fleet.job_of(&key.namespace, pod.job.as_ref());
+    if let Some(resource) = job.and_then(|job| pod.resource_beyond(fleet.pod(&job)?.1)) {
+        let result =
+            if pod.node_name.is_some() { "the rest is not counted" } else { "it gets none of the Job's places" };
+        warnings.push(format!(
+            "it asks for more {resource} than its Job's template, so {result}; raise the template's request"
+        ));
+    }
     if let Some(Refusal { field, message, .. }) = pod.flaw.as_deref() {
         warnings.push(format!("{field}: {message}; the pod is recorded, and this matches nothing"));
     }
@@ -20,8 +30,8 @@ pub fn about(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Vec<String> {
 }
 
 fn missing_priority_classes(fleet: &Fleet, pod: &Pod) -> Vec<String> {
-    let of_pod = pod.priority_class.as_deref().filter(|_| pod.priority.is_none());
-    let of_workload = pod.labels.value(kueue::PRIORITY_CLASS);
+    let Priority { class, value, workload_class, .. } = &pod.requirements.priority;
+    let (of_pod, of_workload) = (class.as_deref().filter(|_| value.is_none()), workload_class.as_deref());
     let warning = |(kind, name): (Kind, Option<&str>)| {
         let name = name.filter(|name| !name.is_empty() && fleet.priority_of(kind, name).is_none())?;
         Some(format!("there is no {kind} named {name}, so it does not count until there is"))
@@ -32,12 +42,21 @@ fn missing_priority_classes(fleet: &Fleet, pod: &Pod) -> Vec<String> {
         .collect()
 }
 
+fn missing_claims(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Vec<String> {
+    let claims = pod.requirements.claims.iter();
+    let missing = claims.filter(|claim| fleet.body(Kind::PersistentVolumeClaim, &key.namespace, claim).is_none());
+    let warning = |claim| {
+        format!("spec.volumes: there is no PersistentVolumeClaim named {}, so it rules out no node", one_line(claim))
+    };
+    missing.map(|claim| warning(claim)).collect()
+}
+
 /// Berth would admit other pods into the quota that this running pod uses in Kueue.
 fn uncounted_quota(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Option<String> {
     if !pod.queued {
         let queue = pod.labels.value(kueue::CLUSTER_QUEUE_NAME)?;
         return Some(format!(
-            "Kueue admitted its owner in ClusterQueue {queue}, and that quota is not counted: Berth queues only pods"
+            "Kueue admitted its owner in ClusterQueue {queue}, and that quota is not counted: of owners, Berth counts only a Job that it is given"
         ));
     }
     let local_queue = pod.queue_name()?;

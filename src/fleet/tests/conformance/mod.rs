@@ -2,6 +2,7 @@
 
 mod placements;
 mod pods;
+mod queues;
 
 use std::{
     fmt::Debug,
@@ -88,10 +89,13 @@ impl Asker {
     }
 
     fn place(&self) -> Result<pb::Decision, Refusal> {
+        Ok(self.dry_run()?.decision.unwrap_or_default())
+    }
+
+    fn dry_run(&self) -> Result<pb::PlaceResponse, Refusal> {
         let workload = Some(pb::place_request::Workload::Manifest(self.workload.clone()));
         let request = pb::PlaceRequest { workload, dry_run: true, ..Default::default() };
-        let response = write::place(request, &Caller::default(), 0)?.simulate(&self.view())?;
-        Ok(response.decision.unwrap_or_default())
+        write::place(request, &Caller::default(), 0)?.simulate(&self.view())
     }
 }
 

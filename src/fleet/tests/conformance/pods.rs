@@ -1,12 +1,13 @@
 //! Kubernetes' admission and scheduling.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Asker, Comparison, names, ranked, replay, same, totals};
 use crate::{
+    fleet::tests::world::settings,
     manifest,
     model::{Quantity, Refusal, Time},
 };
@@ -20,12 +21,10 @@ struct Case<Answer> {
 
 impl<Answer> Case<Answer> {
     fn asker(&self) -> Result<Asker, Refusal> {
-        let settings = json!({
-            "apiVersion": "berth/v1",
-            "kind": "Settings",
-            "metadata": {"name": "default"},
-            "spec": {"defaultTolerationSeconds": 300},
-        });
+        self.asker_with(settings(json!({"defaultTolerationSeconds": 300})))
+    }
+
+    fn asker_with(&self, settings: Value) -> Result<Asker, Refusal> {
         // No recorded answer depends on the time.
         let now = Time::from_micros(1_800_000_000_000_000);
         Asker::new(&[&[settings], self.objects.as_slice()].concat(), &self.pod, now)
@@ -71,12 +70,13 @@ fn check_admission(case: Case<Admission>) -> Comparison {
     let (answer, expect) = (case.asker()?.admit(), case.expect);
     if !expect.allowed {
         let refusal = answer.err().ok_or_else(|| format!("admitted, but upstream blames {:?}", expect.field))?;
-        let path = match expect.field.split_once('[') {
+        let field = expect.field.replace("spec.resources.containers", "spec.containers");
+        let path = match field.split_once('[') {
             Some((list, rest)) if rest.starts_with(|first: char| first.is_ascii_digit()) => {
                 format!("{list}[{}]", rest.split(']').next().unwrap())
             }
             Some((map, _)) => map.to_owned(),
-            None => expect.field,
+            None => field,
         };
         let agrees = refusal.to_string().starts_with(&expect.reason) && refusal.field.starts_with(&path);
         return if agrees {
@@ -125,6 +125,27 @@ fn check_scheduling(case: Case<Scheduling>) -> Comparison {
     same("chosen node", names(&asker.place()?), best)
 }
 
+#[derive(Deserialize)]
+struct Preemption {
+    node: Option<String>,
+    preempted: Vec<Victim>,
+}
+
+#[derive(Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd)]
+struct Victim {
+    namespace: String,
+    name: String,
+}
+
+fn check_preemption(case: Case<Preemption>) -> Comparison {
+    let answer = case.asker_with(settings(json!({"preemption": {"enabled": true}})))?.dry_run()?;
+    let Preemption { node, preempted } = case.expect;
+    let node = Vec::from_iter(node.filter(|name| !name.is_empty()));
+    same("chosen node", names(&answer.decision.unwrap_or_default()), node)?;
+    let victims = answer.preempted.into_iter().map(|it| Victim { namespace: it.namespace, name: it.name });
+    same("victims", BTreeSet::from_iter(victims), BTreeSet::from_iter(preempted))
+}
+
 #[test]
 fn runtime_classes_are_applied_as_in_kubernetes() {
     replay("runtimeclass", 300, check_admission);
@@ -138,4 +159,19 @@ fn pods_are_validated_as_in_kubernetes() {
 #[test]
 fn nodes_are_filtered_and_scored_as_in_kubernetes() {
     replay("scheduling", 300, check_scheduling);
+}
+
+#[test]
+fn terms_constraints_and_ports_are_validated_as_in_kubernetes() {
+    replay("neighbours-validation", 150, check_admission);
+}
+
+#[test]
+fn other_pods_filter_and_score_nodes_as_in_kubernetes() {
+    replay("neighbours", 300, check_scheduling);
+}
+
+#[test]
+fn victims_are_chosen_as_in_kubernetes() {
+    replay("preemption", 150, check_preemption);
 }

@@ -127,7 +127,7 @@ pub fn allocatable(fleet: &Fleet, node: &str, resource: &str) -> Option<Amount> 
 pub fn nominal_quota(fleet: &Fleet, cluster_queue: &str, flavor: &str, resource: &str) -> Option<Amount> {
     fleet.cluster_queue(cluster_queue)?.groups.iter().find_map(|group| {
         let position = group.resources.iter().position(|covered| covered == resource)?;
-        Some(group.flavors.iter().find(|quota| quota.flavor == flavor)?.nominal[position])
+        Some(group.flavors.iter().find(|quota| quota.flavor == flavor)?.quotas[position].nominal)
     })
 }
 

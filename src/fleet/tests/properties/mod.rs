@@ -2,7 +2,7 @@
 //!
 //! `generate` makes cases out of `steps`. The `driver` sends each step to the engine as a request, and the `reference`
 //! works out the same step by the rules alone. To cover a new field, add it to `steps`, `generate` and `manifests`, and
-//! state its rule in `reference`.
+//! state its rule in `reference`. `moves`, `neighbours` and `sharing` have steps and references of their own.
 
 mod allocations;
 mod coverage;
@@ -12,8 +12,10 @@ mod internals;
 mod invariants;
 mod manifests;
 mod moves;
+mod neighbours;
 mod reference;
 mod runner;
+mod sharing;
 mod steps;
 
 use proptest::{option, prelude::*, test_runner::TestCaseResult};

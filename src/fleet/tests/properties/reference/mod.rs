@@ -14,6 +14,7 @@ mod placements;
 mod pods;
 mod quota;
 mod reports;
+mod resize;
 mod selectors;
 mod silence;
 mod spread;

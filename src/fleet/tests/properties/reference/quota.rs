@@ -123,6 +123,25 @@ impl Reference {
         self.reservations.insert(key, held);
     }
 
+    /// A pod that is resized keeps its flavors, and gets one for each resource that it lacked.
+    pub(super) fn extend_reservation(&mut self, key: Key, node: Option<Name>) {
+        let Some(mut held) = self.reservations.get(&key).cloned() else { return };
+        let belongs = |flavor: &Flavor| match node.and_then(|node| self.targets.get(&(TargetKind::Node, node))) {
+            Some(node) => has_all(&flavor.node_labels, &node.labels),
+            None => self.may_select(key, &flavor.node_labels),
+        };
+        let mut added = Reservation::default();
+        for group in self.cluster_queues.get(held.cluster_queue).into_iter().flat_map(|queue| &queue.groups) {
+            let is_held =
+                |(flavor, quota): &&(Name, Resources)| quota.keys().any(|it| held.flavors.get(it) == Some(flavor));
+            let own = || group.iter().find(|(flavor, _)| self.flavors.get(flavor).is_some_and(belongs));
+            let (flavor, quota) = group.iter().find(is_held).or_else(own).unwrap_or(&group[0]);
+            self.charge(key, &mut added, flavor, quota);
+        }
+        held.flavors = added.flavors.into_iter().chain(held.flavors).collect();
+        self.reservations.insert(key, held);
+    }
+
     fn asks_of(&self, pod: Key, group: &ResourceGroup) -> bool {
         group.iter().flat_map(|(_, quota)| quota.keys()).any(|resource| self.pods[&pod].asks_for(resource))
     }
@@ -149,7 +168,7 @@ impl Reference {
     }
 
     /// The pod's demand fits what the other pods leave of the flavor's quota.
-    fn has_quota(&self, pod: Key, cluster_queue: Name, flavor: Name, quota: &Resources) -> bool {
+    pub(super) fn has_quota(&self, pod: Key, cluster_queue: Name, flavor: Name, quota: &Resources) -> bool {
         quota.iter().all(|(resource, nominal)| {
             let holders = self.reservations.iter().filter(|(holder, held)| {
                 **holder != pod && held.cluster_queue == cluster_queue && held.flavors.get(resource) == Some(&flavor)

@@ -4,7 +4,7 @@ use super::{
     Reference, Refusal,
     admission::{AdmittedPod, with_default_requests},
 };
-use crate::fleet::tests::properties::steps::{Key, Kind, Name, Phase, Pod, PodSpec, Resources, TargetKind};
+use crate::fleet::tests::properties::steps::{Container, Key, Kind, Name, Phase, Pod, PodSpec, Resources, TargetKind};
 
 /// Whether a field differs from that of every way to write the stored pod.
 struct Changes {
@@ -33,6 +33,9 @@ impl Reference {
         let is_dumped = pod.is_from_api_server();
         pod.uid = pod.uid.or(earlier.as_ref().and_then(|earlier| earlier.pod.uid));
         pod.phase = pod.phase.or(earlier.as_ref().and_then(|earlier| earlier.pod.phase));
+        if pod.mirror {
+            pod.node_name = pod.node_name.or(earlier.as_ref().and_then(|earlier| earlier.pod.node_name));
+        }
         self.arrivals += 1;
         let arrival = earlier.as_ref().map_or(self.arrivals, |earlier| earlier.arrival);
         let stated = AdmittedPod {
@@ -50,15 +53,18 @@ impl Reference {
                 self.report_again(key, earlier, stated)
             }
             _ if is_report => stated,
-            Some(earlier) if self.holds_anything(key) => match self.request_placed(key, earlier, stated.clone()) {
-                // Its cluster has let it change before binding it, so the decision ends and it gets a new one.
-                Err(_) if is_dumped => {
-                    self.assigned.remove(&key);
-                    self.reservations.remove(&key);
-                    self.request_waiting(key, None, stated)?
+            Some(earlier) if self.holds_anything(key) => {
+                let resized = if is_dumped { None } else { self.resize(key, earlier, &stated)? };
+                match self.request_placed(key, resized.as_ref().unwrap_or(earlier), stated.clone()) {
+                    // Its cluster has let it change before binding it, so the decision ends and it gets a new one.
+                    Err(_) if is_dumped => {
+                        self.assigned.remove(&key);
+                        self.reservations.remove(&key);
+                        self.request_waiting(key, None, stated)?
+                    }
+                    requested => requested?,
                 }
-                requested => requested?,
-            },
+            }
             _ => self.request_waiting(key, earlier.as_ref(), stated)?,
         };
         let named = new.pod.node_name.filter(|_| !new.is_finished());
@@ -113,7 +119,32 @@ impl Reference {
         Ok(new)
     }
 
-    /// Only metadata, tolerations and status can change.
+    /// Gives the stored pod the requests that are stated, if they are new and fit.
+    fn resize(&mut self, key: Key, earlier: &AdmittedPod, new: &AdmittedPod) -> Result<Option<AdmittedPod>, Refusal> {
+        let stated = self.by_value(&new.pod.spec);
+        let versions = self.versions_of_placed(key, &new.pod, earlier.submitted.as_ref());
+        let is_known = |list: fn(&PodSpec) -> &Vec<Container>| {
+            versions.iter().any(|version| list(&self.by_value(&version.spec)) == list(&stated))
+        };
+        let sidecars =
+            |spec: &PodSpec| (spec.containers.len(), Vec::from_iter(spec.init_containers.iter().map(|it| it.sidecar)));
+        if (is_known(|it| &it.containers) && is_known(|it| &it.init_containers))
+            || sidecars(&stated) != sidecars(&earlier.pod.spec)
+        {
+            return Ok(None);
+        }
+        let with_stated_size = |pod: &Pod| {
+            let (containers, init_containers) = (stated.containers.clone(), stated.init_containers.clone());
+            Pod { spec: PodSpec { containers, init_containers, ..pod.spec.clone() }, ..pod.clone() }
+        };
+        let mut resized = AdmittedPod { pod: with_stated_size(&earlier.pod), ..earlier.clone() };
+        self.apply_limit_ranges(key.0, &mut resized.pod.spec)?;
+        resized.submitted = Some(with_stated_size(earlier.submitted.as_ref().unwrap_or(&earlier.pod)));
+        self.grow(key, earlier, &resized)?;
+        Ok(Some(resized))
+    }
+
+    /// Apart from a resize, only metadata, tolerations and status can change.
     fn request_placed(&self, key: Key, earlier: &AdmittedPod, mut new: AdmittedPod) -> Result<AdmittedPod, Refusal> {
         let versions = self.versions_of_placed(key, &new.pod, earlier.submitted.as_ref());
         let changes = self.merge(&mut new, earlier, &versions);

@@ -3,9 +3,9 @@
 use std::{fmt, iter};
 
 use crate::{
-    fleet::state::{Fleet, charge_for},
+    fleet::state::{FlavorResource, Fleet, MemberId, charge_for},
     model::{
-        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PODS, PodRequirements, Quantity,
+        Amount, ClusterQueue, Flavor, FlavorQuota, Labels, Lookup, Name, PODS, PodRequirements, Quantity, Quota,
         ResourceGroup, Selector, Severity, Taint,
     },
     proto::stored::QuotaReservation,
@@ -29,15 +29,32 @@ pub enum Shortage<'a> {
     Uncovered(&'a Name),
     /// The rejection of each flavor in a group.
     NoFlavor(Vec<(&'a Name, FlavorRejection<'a>)>),
+    NoTopology,
 }
 
 pub enum FlavorRejection<'a> {
     Tainted(&'a Taint),
     Unselected,
-    Short { resource: &'a Name, by: Amount },
+    /// Its topology, or its having one or none, does not suit the pod.
+    Topology(&'static str),
+    Short {
+        resource: &'a Name,
+        by: Amount,
+        bound: Option<Bound>,
+    },
 }
 
-type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
+/// Where in a tree of cohorts an amount is short.
+pub struct Bound {
+    pub member: MemberId,
+    pub slot: FlavorResource,
+    /// `None` for the queue itself.
+    pub cohort: Option<Name>,
+    /// It is a borrowing limit, and not the end of the tree's quota.
+    pub is_limit: bool,
+}
+
+pub(super) type Choice<'a> = (&'a ResourceGroup, &'a Name, &'a Flavor);
 
 impl<'a> FlavorAssigner<'a> {
     /// The reservations that quota allows, in Kueue's order of preference.
@@ -54,10 +71,7 @@ impl<'a> FlavorAssigner<'a> {
         &self,
         ignores: fn(&FlavorRejection<'_>) -> bool,
     ) -> Result<impl Iterator<Item = QuotaReservation>, Shortage<'a>> {
-        let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
-        if let Some((resource, _)) = self.requirements.requests.iter().find(|(resource, _)| !is_covered(resource)) {
-            return Err(Shortage::Uncovered(resource));
-        }
+        self.check_covered()?;
         let options: Vec<_> = self.groups().map(|group| self.options(group, ignores)).collect::<Result<_, _>>()?;
         let empty = QuotaReservation { cluster_queue: self.queue_name.to_string(), ..QuotaReservation::default() };
         let mut reservations: Box<dyn Iterator<Item = QuotaReservation>> = Box::new(iter::once(empty));
@@ -68,6 +82,24 @@ impl<'a> FlavorAssigner<'a> {
             reservations = Box::new(reservations.flat_map(extend).take(MAX_COMBINATIONS));
         }
         Ok(reservations)
+    }
+
+    pub fn check_covered(&self) -> Result<(), Shortage<'a>> {
+        let is_covered = |resource| self.queue.groups.iter().any(|group| group.resources.contains(resource));
+        let uncovered = self.requirements.requests.iter().find(|(resource, _)| !is_covered(resource));
+        uncovered.map_or(Ok(()), |(resource, _)| Err(Shortage::Uncovered(resource)))
+    }
+
+    /// For a pod that has been resized: a resource that is new to it comes from the flavor that it has of that group.
+    pub fn extended(&self, held: &QuotaReservation, node: Option<&Labels>) -> QuotaReservation {
+        let mut flavors = self.reservation_on(node).flavors;
+        for group in self.groups() {
+            let Some(flavor) = group.resources.iter().find_map(|it| held.flavors.get(it.as_str())) else { continue };
+            let asked = group.resources.iter().filter(|resource| self.needs_flavor(resource));
+            flavors.extend(asked.map(|resource| (resource.to_string(), flavor.clone())));
+        }
+        flavors.extend(held.flavors.clone());
+        QuotaReservation { flavors, ..held.clone() }
     }
 
     /// For a pod that already runs: the flavors that its node belongs to, whatever quota is left.
@@ -87,16 +119,26 @@ impl<'a> FlavorAssigner<'a> {
         reservation
     }
 
-    fn groups(&self) -> impl Iterator<Item = &'a ResourceGroup> {
+    /// Adds the node labels, the tolerations and the topology of its flavors, as admission would have.
+    pub fn with_constraints(&self, reservation: QuotaReservation) -> QuotaReservation {
+        self.groups().fold(reservation, |reservation, group| {
+            let held = group.resources.iter().find_map(|resource| reservation.flavors.get(resource.as_str()));
+            let name = group.flavors.iter().map(|quota| &quota.flavor).find(|name| held.is_some_and(|it| it == *name));
+            let choice = name.and_then(|name| Some((group, name, self.fleet.flavor(name)?)));
+            choice.and_then(|choice| self.with(reservation.clone(), choice)).unwrap_or(reservation)
+        })
+    }
+
+    pub(super) fn groups(&self) -> impl Iterator<Item = &'a ResourceGroup> {
         self.queue.groups.iter().filter(|group| group.resources.iter().any(|resource| self.needs_flavor(resource)))
     }
 
     /// As in Kueue, a request of zero gets a flavor too.
-    fn needs_flavor(&self, resource: &str) -> bool {
+    pub(super) fn needs_flavor(&self, resource: &str) -> bool {
         resource == PODS || self.requirements.requests.names(resource)
     }
 
-    fn asks(&self, resource: &str) -> Amount {
+    pub(super) fn asks(&self, resource: &str) -> Amount {
         charge_for(&self.requirements.requests, resource)
     }
 
@@ -122,28 +164,56 @@ impl<'a> FlavorAssigner<'a> {
         quota: &FlavorQuota,
         flavor: &'a Flavor,
     ) -> Option<FlavorRejection<'a>> {
-        let is_tolerated = |taint| {
-            self.requirements.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
-        };
-        let tainted =
-            flavor.taints.iter().find(|taint| taint.severity() != Severity::Discourages && !is_tolerated(taint));
-        let shortage = |(resource, nominal): (&'a Name, &Amount)| {
+        let shortage = |(resource, Quota { nominal, .. }): (&'a Name, &Quota)| {
             let holds_it = self.held.is_some_and(|held| {
                 held.cluster_queue == *self.queue_name && held.flavors.value(resource) == Some(&quota.flavor)
             });
             let more = if holds_it { 0 } else { self.asks(resource) };
             let by = self.fleet.quota().used(self.queue_name, &quota.flavor, resource) + more - nominal;
-            (self.asks(resource) > 0 && by > 0).then_some(FlavorRejection::Short { resource, by })
+            (self.asks(resource) > 0 && by > 0).then_some(FlavorRejection::Short { resource, by, bound: None })
         };
+        self.mismatch(group, flavor).or_else(|| group.resources.iter().zip(&quota.quotas).find_map(shortage))
+    }
+
+    /// Why the pod cannot have a flavor, whatever quota is left.
+    pub(super) fn mismatch(&self, group: &ResourceGroup, flavor: &'a Flavor) -> Option<FlavorRejection<'a>> {
+        let is_tolerated = |taint| {
+            self.requirements.tolerations.iter().chain(&flavor.tolerations).any(|toleration| toleration.matches(taint))
+        };
+        let tainted =
+            flavor.taints.iter().find(|taint| taint.severity() != Severity::Discourages && !is_tolerated(taint));
         tainted
             .map(FlavorRejection::Tainted)
             .or_else(|| (!selects(self.requirements, &flavor.node_labels)).then_some(FlavorRejection::Unselected))
-            .or_else(|| group.resources.iter().zip(&quota.nominal).find_map(shortage))
+            .or_else(|| self.topology_mismatch(group, flavor).map(FlavorRejection::Topology))
+    }
+
+    /// As in Kueue, a flavor with a topology is for the pods that ask for one, unless the queue has no other flavors.
+    fn topology_mismatch(&self, group: &ResourceGroup, flavor: &Flavor) -> Option<&'static str> {
+        let has_topology = |name: &Name| self.fleet.flavor(name).is_some_and(|flavor| flavor.topology.is_some());
+        let levels = flavor.topology.as_ref().and_then(|name| self.fleet.topology(name));
+        match (self.requirements.topology.as_deref(), levels) {
+            (None, Some(_)) if !self.queue.flavors().all(has_topology) => {
+                Some("is only for pods that ask for a topology")
+            }
+            (Some(_), None) if group.flavors.iter().any(|it| has_topology(&it.flavor)) => Some("has no topology"),
+            (Some(request), Some(levels)) if request.level().is_some_and(|level| !levels.contains(level)) => {
+                Some("has a topology without the level that the pod asks for")
+            }
+            _ => None,
+        }
     }
 
     /// `None` if the flavor gives a node label another value than one that is in the reservation already.
-    fn with(&self, mut reservation: QuotaReservation, (group, name, flavor): Choice<'a>) -> Option<QuotaReservation> {
+    pub(super) fn with(
+        &self,
+        mut reservation: QuotaReservation,
+        (group, name, flavor): Choice<'a>,
+    ) -> Option<QuotaReservation> {
         self.charge(&mut reservation, group, name);
+        if let Some(levels) = flavor.topology.as_ref().and_then(|name| self.fleet.topology(name)) {
+            reservation.topology_levels = levels.iter().map(Name::to_string).collect();
+        }
         for (key, value) in flavor.node_labels.iter() {
             if reservation.node_labels.insert(key.to_string(), value.to_string()).is_some_and(|other| other != *value) {
                 return None;
@@ -178,12 +248,24 @@ impl fmt::Display for Shortage<'_> {
         let describe = |(flavor, rejection): &(&Name, FlavorRejection<'_>)| match rejection {
             FlavorRejection::Tainted(taint) => format!("flavor {flavor} has the taint {taint}, which is not tolerated"),
             FlavorRejection::Unselected => format!("flavor {flavor} does not meet the pod's node selector or affinity"),
-            FlavorRejection::Short { resource, by } => {
-                format!("flavor {flavor} is {} {resource} short", Quantity::of(resource, *by))
+            FlavorRejection::Topology(why) => format!("flavor {flavor} {why}"),
+            FlavorRejection::Short { resource, by, bound } => {
+                let place = match bound {
+                    None => String::new(),
+                    Some(Bound { cohort: None, .. }) => " of the queue's borrowing limit".into(),
+                    Some(Bound { cohort: Some(name), is_limit: true, .. }) => {
+                        format!(" of the borrowing limit of cohort {name}")
+                    }
+                    Some(Bound { cohort: Some(name), .. }) => format!(" in cohort {name}"),
+                };
+                format!("flavor {flavor} is {} {resource} short{place}", Quantity::of(resource, *by))
             }
         };
         match self {
             Self::Uncovered(resource) => write!(f, "it has no quota for {resource}"),
+            Self::NoTopology => {
+                f.write_str("the pod asks for a topology, and none of the flavors that it would get has one")
+            }
             Self::NoFlavor(rejections) => f.write_str(&rejections.iter().map(describe).collect::<Vec<_>>().join(", ")),
         }
     }
