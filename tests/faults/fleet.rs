@@ -62,6 +62,50 @@ pub const FAILBACK_HOME: &str = "failback-a";
 pub const HANDOVER_TIME: Duration = Duration::from_secs(3);
 pub const FAILBACK_TIME: Duration = Duration::from_secs(1);
 
+/// Two queues of one cohort, with nodes of their own. The owner reclaims what the guest borrows.
+pub const OWNER_QUEUE: &str = "owner";
+pub const GUEST_QUEUE: &str = "guest";
+pub const COHORT_QUOTAS: [(&str, u32); 2] = [(OWNER_QUEUE, 6), (GUEST_QUEUE, 2)];
+pub const GANG_NODES: [&str; 3] = ["gang-a", "gang-b", "gang-c"];
+pub const GANG_NODE_CPU: u32 = 3;
+pub const GANGS: [Gang; 5] = [
+    Gang { name: "owner-job", queue: OWNER_QUEUE, is_job: true, pods: 3, cpu: 2 },
+    Gang { name: "owner-group", queue: OWNER_QUEUE, is_job: false, pods: 2, cpu: 1 },
+    Gang { name: "guest-job", queue: GUEST_QUEUE, is_job: true, pods: 3, cpu: 1 },
+    Gang { name: "guest-pair", queue: GUEST_QUEUE, is_job: true, pods: 2, cpu: 1 },
+    Gang { name: "guest-group", queue: GUEST_QUEUE, is_job: false, pods: 2, cpu: 2 },
+];
+
+/// A Job or a pod group.
+#[derive(Clone, Copy)]
+pub struct Gang {
+    pub name: &'static str,
+    pub queue: &'static str,
+    pub is_job: bool,
+    pub pods: u32,
+    /// Of each pod.
+    pub cpu: u32,
+}
+
+impl Gang {
+    pub fn of(workload: &str) -> Option<Self> {
+        GANGS.into_iter().find(|gang| workload.starts_with(gang.name))
+    }
+
+    pub fn manifests(&self) -> Vec<Manifest> {
+        let member = |name: &str| sized_pod(name, self.cpu).select("pool", "gangs").queue(self.queue);
+        if self.is_job {
+            let job = manifest("batch/v1", "Job", self.name).set("spec.parallelism", self.pods).queue(self.queue);
+            return vec![job.set("spec.template.spec", member(self.name).0["spec"].clone())];
+        }
+        let total = json!({"kueue.x-k8s.io/pod-group-total-count": self.pods.to_string()});
+        let members = (0..self.pods).map(|i| member(&format!("{}-{i}", self.name)));
+        members
+            .map(|it| it.label("kueue.x-k8s.io/pod-group-name", self.name).set("metadata.annotations", total.clone()))
+            .collect()
+    }
+}
+
 /// Begins the names of the placements that hold a cluster until it has a replacement.
 pub const HOLDER: &str = "holder";
 /// The object that writers swap by `expected_revision`.
@@ -87,6 +131,14 @@ pub fn initial() -> Vec<Manifest> {
     objects.extend(CLUSTERS.map(|name| cluster(name).label("pool", "clusters")));
     for (queue, quota) in QUOTAS {
         objects.extend([cluster_queue(queue, &[("plain", &quota.to_string())]), local_queue(queue, queue)]);
+    }
+    objects.extend(
+        GANG_NODES.map(|name| node(name).label("pool", "gangs").allocatable("cpu", &GANG_NODE_CPU.to_string())),
+    );
+    for (queue, quota) in COHORT_QUOTAS {
+        let member = cluster_queue(queue, &[("plain", &quota.to_string())]).set("spec.cohort", "shared");
+        let reclaim = if queue == OWNER_QUEUE { "Any" } else { "Never" };
+        objects.extend([member.set("spec.preemption.reclaimWithinCohort", reclaim), local_queue(queue, queue)]);
     }
     for name in FLOCK.into_iter().chain([LONER]) {
         objects.extend([cluster(name).label("pool", name), steady_placement(name, name)]);

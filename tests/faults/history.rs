@@ -216,6 +216,8 @@ pub struct Target {
     pub expires: Option<Time>,
     pub held: Hold,
     pub phase: Phase,
+    /// More than 1 only for a Job.
+    pub pods: u32,
 }
 
 impl Target {
@@ -253,6 +255,7 @@ impl From<pb::Decision> for Decision {
             expires: target.expires_at.map(|time| time.try_into().unwrap()),
             held: target.held(),
             phase: target.phase(),
+            pods: target.replicas.max(1),
         };
         Self {
             name: Name::from(&decision.name),

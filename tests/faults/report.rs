@@ -53,6 +53,7 @@ impl<'r> Report<'r> {
             .filter_map(|(step, before)| Some((step, before.target(step.change.removed.first()?)?)))
             .filter(|(_, left)| left.phase == Phase::Leaving)
             .partition(|(step, left)| Some(step.mark().time) < left.expires);
+        let preempted = timeline.steps.iter().filter(|step| step.gang().is_some() && step.loses_quota());
         vec![
             ("faults with a compare-and-swap in flight", swaps.count()),
             ("acknowledged writes", history.acknowledged().count()),
@@ -78,6 +79,7 @@ impl<'r> Report<'r> {
             ("handovers ended by ReportReady", reported.len()),
             ("handovers ended by their time", timed_out.len()),
             ("failbacks", failbacks.count()),
+            ("Jobs and pods preempted by a reclaim", preempted.count()),
             ("watches", history.watches.len()),
             (
                 "  of them in a lost future",

@@ -2,6 +2,7 @@
 
 mod deadlines;
 mod failover;
+mod gangs;
 mod moves;
 mod reads;
 mod room;
@@ -17,7 +18,7 @@ use crate::history::History;
 
 type Checker = fn(&History, &Timeline) -> Vec<String>;
 
-pub const CHECKERS: [(&str, Checker); 20] = [
+pub const CHECKERS: [(&str, Checker); 22] = [
     ("durable", writes::durable),
     ("safe to retry", writes::safe_to_retry),
     ("on time", deadlines::on_time),
@@ -38,4 +39,6 @@ pub const CHECKERS: [(&str, Checker); 20] = [
     ("approval", moves::approval),
     ("handover", moves::handover),
     ("failback", moves::failback),
+    ("whole gangs", gangs::whole),
+    ("shared quota", gangs::shared_quota),
 ];

@@ -28,6 +28,7 @@ fn on(name: &str, targets: &[(&str, Option<u64>)]) -> Decision {
         expires: expires.map(at),
         held: Hold::Unspecified,
         phase: Phase::Unspecified,
+        pods: 1,
     };
     Decision {
         name: name.into(),
@@ -415,4 +416,33 @@ fn a_failback_that_comes_early_or_never_is_caught() {
     assert_caught(drained(history([home(1500), away(), home(4499)])), "failback", "1ms early");
     assert_caught(drained(history([home(1500), away()])), "failback", "never failed back");
     assert_caught(history([home(1500), away(), home(4500)]), "failback", "for no reason");
+}
+
+/// With so many pods on each of these nodes, and with quota if there are any.
+fn gang(name: &str, nodes: &[(&str, u32)]) -> Decision {
+    let mut decision = on(name, &Vec::from_iter(nodes.iter().map(|(node, _)| (*node, None))));
+    decision.targets.iter_mut().zip(nodes).for_each(|(target, (_, pods))| target.pods = *pods);
+    Decision { has_quota: !nodes.is_empty(), ..decision }
+}
+
+#[test]
+fn a_gang_that_is_split_is_caught() {
+    let group = |second| {
+        history([(2000, gang("owner-group-0", &[("gang-a", 1)])), (second, gang("owner-group-1", &[("gang-a", 1)]))])
+    };
+    assert_eq!(violations(&group(2000)), [""; 0]);
+    assert_caught(group(2001), "whole gangs", "1 of 2");
+    assert_caught(history([(2000, gang("guest-job", &[("gang-a", 2)]))]), "whole gangs", "2 of 3");
+}
+
+#[test]
+fn quota_that_is_given_twice_or_taken_from_its_owner_is_caught() {
+    let borrower = || (2000, gang("guest-job", &[("gang-a", 1), ("gang-b", 1), ("gang-c", 1)]));
+    let owner = || (2100, gang("owner-job", &[("gang-a", 1), ("gang-b", 1), ("gang-c", 1)]));
+    assert_eq!(violations(&history([borrower(), (2100, gang("guest-job", &[])), owner()])), [""; 0]);
+    assert_caught(history([borrower(), owner()]), "shared quota", "[3, 3, 3]");
+    assert_caught(history([(2000, gang("owner-job", &[("gang-a", 3)]))]), "shared quota", "[6, 0, 0]");
+    assert_caught(history([owner(), (2200, gang("owner-job", &[]))]), "shared quota", "had not borrowed");
+    let modest = [(2000, gang("guest-pair", &[("gang-a", 2)])), (2100, gang("guest-pair", &[]))];
+    assert_caught(history(modest), "shared quota", "had not borrowed");
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::{
-    fleet::MOVERS,
+    fleet::{Gang, MOVERS},
     history::{Change, Decision, History, Mark, Target, Time},
 };
 
@@ -69,9 +69,10 @@ impl<'h> Timeline<'h> {
         self.steps.iter().filter_map(move |step| Some((step, step.before.filter(|before| before.name == name)?)))
     }
 
-    /// Every target that a living workload lost to a taint. Only the movers, which are left out, lose one otherwise.
+    /// Every target that a living workload lost to a taint. The movers and the gangs lose theirs for other reasons.
     pub fn evictions(&self) -> impl Iterator<Item = (&Step<'h>, &'h Target)> {
-        self.steps.iter().filter(|step| !step.change.ended && !step.is_of_a_mover()).flat_map(|step| {
+        let counts = |step: &&Step<'h>| !step.change.ended && !step.is_of_a_mover() && step.gang().is_none();
+        self.steps.iter().filter(counts).flat_map(|step| {
             let had = step.before.into_iter().flat_map(|before| &before.targets);
             had.filter(|target| step.change.decision.target(&target.name).is_none()).map(move |target| (step, target))
         })
@@ -85,6 +86,14 @@ impl Step<'_> {
 
     pub fn is_of_a_mover(&self) -> bool {
         MOVERS.contains(&self.change.decision.name.as_str())
+    }
+
+    pub fn gang(&self) -> Option<Gang> {
+        Gang::of(&self.change.decision.name)
+    }
+
+    pub fn loses_quota(&self) -> bool {
+        self.before.zip(self.change.after()).is_some_and(|(before, after)| before.has_quota && !after.has_quota)
     }
 
     /// A violation at this step.

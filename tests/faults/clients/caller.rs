@@ -31,7 +31,7 @@ pub enum Request {
     Apply(pb::ApplyRequest),
     Place(Box<pb::PlaceRequest>),
     Release(pb::ReleaseRequest),
-    Delete(pb::DeleteRequest),
+    Delete(v1::DeleteRequest),
     AddTaint(v1::AddTaintRequest),
     Approve(v1::ApproveRequest),
     ReportReady(v1::ReportReadyRequest),
@@ -104,7 +104,9 @@ impl Caller {
         let (revision, placed) = match request {
             Request::Apply(request) => (fleet.apply(request).await?.get_ref().revision, None),
             Request::Release(request) => (scheduler.release(request).await?.get_ref().revision, None),
-            Request::Delete(request) => (fleet.delete(request).await?.get_ref().revision, None),
+            Request::Delete(request) => {
+                (self.shared.fleet_v1(endpoint).delete(request).await?.get_ref().revision, None)
+            }
             Request::AddTaint(request) => {
                 (self.shared.fleet_v1(endpoint).add_taint(request).await?.get_ref().revision, None)
             }

@@ -1,6 +1,7 @@
 //! The clients that load the replicas and record what they see.
 
 mod caller;
+mod gangs;
 mod heartbeats;
 mod moves;
 mod neighbour;
@@ -62,10 +63,11 @@ enum Played {
     HandoverUntilReady,
     HandoverUntilItsEnd,
     Failback,
+    Reclaim,
 }
 
 impl Played {
-    const COUNT: usize = 5;
+    const COUNT: usize = 6;
 }
 
 struct Shared {
@@ -180,6 +182,9 @@ impl Crowd {
         callers.spawn(moves::approve(caller()));
         callers.spawn(moves::hand_over(caller()));
         callers.spawn(moves::fail_back(caller()));
+        for gang in fleet::GANGS {
+            callers.spawn(gangs::come_and_go(caller(), gang));
+        }
         callers.spawn(readers::hop(caller()));
         callers.spawn(heartbeats::fall_silent(caller()));
         Self { shared, callers, bystanders }
@@ -253,7 +258,7 @@ impl Crowd {
         let Self { shared, callers, bystanders } = self;
         patiently("the loner to be evicted and the flock to be spared", shared.silence.rehearsed.cancelled()).await;
         let mut played = shared.played.subscribe();
-        patiently("each kind of move, and the neighbour", played.wait_for(|all| all.len() == Played::COUNT))
+        patiently("each kind of move, a reclaim and the neighbour", played.wait_for(|all| all.len() == Played::COUNT))
             .await
             .unwrap();
         let recounted = readers::recent_history(site).await;

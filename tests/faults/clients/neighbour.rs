@@ -1,6 +1,9 @@
 //! A namespace that is as heavy as the limits allow, now and then.
 
-use berth::messages as pb;
+use berth::{
+    messages as pb,
+    v1::{self, object_ref::Kind},
+};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -14,7 +17,7 @@ use crate::{
     history::Intent,
     site::REPLICAS,
     support::{
-        Kind, PATIENCE,
+        PATIENCE,
         objects::{Manifest, Manifests, placement, pod},
     },
 };
@@ -45,13 +48,13 @@ pub async fn be_heavy(mut caller: Caller) {
         shared.note_played(Played::HeavyNeighbour);
 
         caller.rest(200..1000).await;
-        let deletion = |kind: Kind, name| pb::Deletion {
-            object: Some(pb::ObjectRef { kind: kind.into(), namespace: NEIGHBOUR.into(), name }),
-            expected_revision: None,
+        let deletion = |kind, name: String| {
+            let object = v1::ObjectRef::default().with_kind(kind).with_namespace(NEIGHBOUR).with_name(name);
+            v1::Deletion::default().with_object(object)
         };
         let pods = (0..STUCK_PODS).map(|number| deletion(Kind::Pod, stuck_pod(number)));
-        let deletions = pods.chain([deletion(Kind::Placement, NEIGHBOUR.into())]).collect();
-        let request = Request::Delete(pb::DeleteRequest { deletions, ..Default::default() });
+        let deletions = pods.chain([deletion(Kind::Placement, NEIGHBOUR.into())]);
+        let request = Request::Delete(v1::DeleteRequest::default().with_deletions(deletions));
         caller.write(&id, Intent::Release(NEIGHBOUR.into()), request).await;
     }
 }

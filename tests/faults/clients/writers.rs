@@ -105,9 +105,8 @@ pub async fn light_fuses(mut caller: Caller) {
         if !caller.await_decision(&id, |decision| decision.is_none_or(|it| it.targets.is_empty())).await {
             return;
         }
-        let deletion = |kind| pb::Deletion { object: reference(kind, &id), expected_revision: None };
-        let deletions = [Kind::Placement, Kind::ManagedCluster].map(deletion).into();
-        let request = Request::Delete(pb::DeleteRequest { deletions, ..Default::default() });
+        let kinds = [v1::object_ref::Kind::Placement, v1::object_ref::Kind::ManagedCluster];
+        let request = delete(kinds.map(|kind| (kind, id.clone())));
         caller.write(&id, Intent::Release(id.clone()), request).await;
     }
 }
@@ -170,6 +169,13 @@ async fn swap(caller: &mut Caller) {
 
 pub fn apply(objects: impl Manifests) -> Request {
     Request::Apply(pb::ApplyRequest { manifest: objects.text(), ..Default::default() })
+}
+
+pub fn delete(objects: impl IntoIterator<Item = (v1::object_ref::Kind, Name)>) -> Request {
+    let references = objects.into_iter().map(|(kind, name)| v1::ObjectRef::default().with_kind(kind).with_name(name));
+    Request::Delete(
+        v1::DeleteRequest::default().with_deletions(references.map(|it| v1::Deletion::default().with_object(it))),
+    )
 }
 
 fn place_request(workload: Manifest, id: &str) -> Request {
