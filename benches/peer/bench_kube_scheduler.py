@@ -5,7 +5,7 @@ Needs Linux, etcd, kube-apiserver and kube-scheduler. Every node and pod exists 
 starts, with its stock profile and no client throttle. The rate runs from the first stored binding to
 the last, or until `--seconds` are up. Prints one line of JSON.
 
-benches/speed/workload/nodes.rs makes the same objects for Berth.
+benches/speed/workload/nodes.rs and spread.rs make the same objects for Berth.
 """
 
 from __future__ import annotations
@@ -20,6 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kube import Cluster, Json
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 
 
 def node(i: int) -> Json:
@@ -53,6 +56,29 @@ def pod(j: int) -> Json:
     }
 
 
+def zoned_node(i: int) -> Json:
+    result = node(i)
+    result["metadata"]["labels"] = {HOSTNAME: result["metadata"]["name"], ZONE: f"z{i % 10}"}
+    result["spec"]["taints"] = []
+    return result
+
+
+def replica(j: int) -> Json:
+    """One of ten pods that keep off each other's nodes and spread evenly over the zones."""
+    result = pod(j)
+    result["metadata"]["labels"] = {"app": f"app-{j // 10:04}"}
+    siblings = {"matchLabels": result["metadata"]["labels"]}
+    term = {"labelSelector": siblings, "topologyKey": HOSTNAME}
+    constraint = {"labelSelector": siblings, "topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    result["spec"].update(
+        nodeSelector={},
+        tolerations=[],
+        affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+        topologySpreadConstraints=[constraint],
+    )
+    return result
+
+
 def binding_times(cluster: Cluster, pods: int, seconds: float) -> list[float]:
     """When each pod was first seen with a node, in order, for at most about `seconds` from the first."""
     seen: dict[str, float] = {}
@@ -76,15 +102,18 @@ def main() -> None:
     parser.add_argument("--pods", type=int, default=10000)
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop this long after the first binding")
     parser.add_argument("--score-all", action="store_true", help="score every feasible node, not a sample")
+    parser.add_argument("--spread", action="store_true", help="give every pod anti-affinity and zone spread")
     parser.add_argument("--bin", type=Path, metavar="DIR", help="where the programs are (default: PATH)")
     args = parser.parse_args()
     if args.nodes < 4 or args.pods < 2:
         parser.error("the workload needs at least 4 nodes and 2 pods")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+    nodes = map(zoned_node if args.spread else node, range(args.nodes))
+    pods = map(replica if args.spread else pod, range(args.pods))
     with Cluster(args.bin) as cluster:
         with ThreadPoolExecutor(16) as pool:
-            for _ in pool.map(cluster.api.create, [*map(node, range(args.nodes)), *map(pod, range(args.pods))]):
+            for _ in pool.map(cluster.api.create, [*nodes, *pods]):
                 pass
         cluster.start_scheduler({"percentageOfNodesToScore": 100} if args.score_all else {})
         times = binding_times(cluster, args.pods, args.seconds)

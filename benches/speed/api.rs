@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth::{
     messages::{self as pb, object, place_request::Workload, watch_decisions_response::Type},
     services::{fleet_service_client::FleetServiceClient, scheduler_service_client::SchedulerServiceClient},
+    v1,
 };
 use tonic::{Streaming, transport::Channel};
 
@@ -42,6 +43,13 @@ impl Api {
         Ok(self.fleet().apply(pb::ApplyRequest { objects, ..Default::default() }).await?.into_inner())
     }
 
+    /// For the kinds and fields that the first release lacks.
+    pub async fn apply_manifests(&self, items: Vec<serde_json::Value>) -> Result<()> {
+        let manifest = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+        self.fleet().apply(pb::ApplyRequest { manifest, ..Default::default() }).await?;
+        Ok(())
+    }
+
     /// Creates the objects numbered from 0 to `count`.
     pub async fn create(&self, count: usize, object: impl Fn(usize) -> object::Kind) -> Result<()> {
         for start in (0..count).step_by(OBJECTS_PER_APPLY) {
@@ -75,6 +83,12 @@ impl Api {
     pub async fn place(&self, workload: Workload, dry_run: bool) -> Result<pb::Decision> {
         let request = pb::PlaceRequest { workload: Some(workload), dry_run, ..Default::default() };
         Ok(self.scheduler().place(request).await?.into_inner().decision.ok_or("Place gave no decision")?)
+    }
+
+    pub async fn place_v1(&self, request: v1::PlaceRequest) -> Result<v1::Decision> {
+        let mut scheduler =
+            v1::scheduler_service_client::SchedulerServiceClient::new(self.channels[self.first].clone());
+        Ok(scheduler.place(request).await?.into_inner().decision.ok_or("Place gave no decision")?)
     }
 
     pub async fn decision(&self, name: String) -> Result<pb::Decision> {

@@ -13,9 +13,11 @@ use crate::{Options, Result, process::Pid};
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peer/bench_kube_scheduler.py");
 
-pub enum Scoring {
+pub enum Setup {
     EveryNode,
     DefaultSample,
+    /// The default sample too.
+    Spread,
 }
 
 #[derive(Deserialize)]
@@ -32,13 +34,15 @@ impl Run {
     }
 }
 
-pub async fn run(options: &Options, nodes: usize, pods: usize, scoring: Scoring) -> Result<Run> {
+pub async fn run(options: &Options, nodes: usize, pods: usize, setup: Setup) -> Result<Run> {
     let mut command = Command::new("python3");
     command.args(["-B", DRIVER, &format!("--nodes={nodes}"), &format!("--pods={pods}")]);
     command.arg(format!("--seconds={}", options.peer_seconds));
-    if let Scoring::EveryNode = scoring {
-        command.arg("--score-all");
-    }
+    command.args(match setup {
+        Setup::EveryNode => Some("--score-all"),
+        Setup::DefaultSample => None,
+        Setup::Spread => Some("--spread"),
+    });
     if let Some(folder) = &options.peer_bin {
         command.arg("--bin").arg(folder);
     }

@@ -10,6 +10,7 @@ mod pods;
 mod questions;
 mod release;
 mod resume;
+mod sharing;
 mod strain;
 mod wide;
 
@@ -34,6 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 pub enum Measure {
     // First, so that Postgres's memory is of this workload alone.
     Pods,
+    Spread,
     Floors,
     Placements,
     OneCaller,
@@ -48,6 +50,8 @@ pub enum Measure {
     Replicas,
     Reads,
     Release,
+    Cohorts,
+    Gang,
     Heartbeats,
     Guard,
     UnderQuestions,
@@ -63,6 +67,7 @@ impl Measure {
     async fn take(self, bench: &Bench) -> Result<Vec<Row>> {
         match self {
             Self::Pods => pods::pods(bench).await,
+            Self::Spread => pods::spread(bench).await,
             Self::Floors => floors::floors(bench).await,
             Self::Placements => placements::placements(bench).await,
             Self::OneCaller => placements::one_caller(bench).await,
@@ -77,6 +82,8 @@ impl Measure {
             Self::Replicas => placements::replicas(bench).await,
             Self::Reads => placements::reads(bench).await,
             Self::Release => release::release(bench).await,
+            Self::Cohorts => sharing::cohorts(bench).await,
+            Self::Gang => sharing::gang(bench).await,
             Self::Heartbeats => heartbeats::heartbeats(bench).await,
             Self::Guard => guard::guard(bench).await,
             Self::UnderQuestions => strain::questions(bench).await,
@@ -93,6 +100,7 @@ impl Measure {
     fn needs_a_recent_binary(self) -> bool {
         use Measure::{Guard, Resume, UnderApply, UnderCel, UnderOutage, UnderPods, UnderQuestions, UnderReports};
         matches!(self, Guard | UnderQuestions | UnderReports | UnderPods | UnderCel | UnderApply | UnderOutage | Resume)
+            || matches!(self, Self::Spread | Self::Cohorts | Self::Gang)
     }
 }
 

@@ -1,12 +1,14 @@
-//! The pod workload, on Berth and on kube-scheduler.
+//! The pod workloads, on Berth and on kube-scheduler.
+
+use berth::messages::object::Kind;
 
 use crate::{
     Result,
     bench::Bench,
     load::{CALLERS, Samples, flood},
-    peer::{self, Scoring},
+    peer::{self, Setup},
     report::{Row, Target, Unit, thousands},
-    workload::nodes,
+    workload::{nodes, spread},
 };
 
 pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
@@ -33,8 +35,8 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
     let mut sampled = None;
     let mut memory = Row::new("pods/memory", "Berth's peak memory", peaks.median(), Unit::Bytes);
     if !bench.options.no_peer && bench.options.against.is_none() {
-        let every = peer::run(&bench.options, node_count, pods, Scoring::EveryNode).await?;
-        let sample = peer::run(&bench.options, node_count, pods, Scoring::DefaultSample).await?;
+        let every = peer::run(&bench.options, node_count, pods, Setup::EveryNode).await?;
+        let sample = peer::run(&bench.options, node_count, pods, Setup::DefaultSample).await?;
         let name =
             |run: &peer::Run, how| format!("kube-scheduler {}, {how}, {} pods", run.version, thousands(run.bound));
         speed = speed.against(name(&every, "every node"), every.pods_per_second);
@@ -50,4 +52,26 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
     rows.push(memory.target(Target::AtMost(0.1)));
     rows.push(Row::new("pods/postgres", "Postgres's memory after the last pod", postgres.median(), Unit::Bytes));
     Ok(rows)
+}
+
+pub async fn spread(bench: &Bench) -> Result<Vec<Row>> {
+    let (node_count, pods) = (bench.scaled(5_000).max(spread::ZONES), bench.scaled(10_000));
+    let mut rates = Samples::default();
+    for _ in bench.rounds() {
+        let mut berth = bench.berth().await?;
+        berth.api.create(node_count, |i| Kind::Node(spread::node(i))).await?;
+        let api = berth.api.clone();
+        rates.push(flood(0..pods, move |j| spread::place(api.nth(j), j)).await?);
+        berth.process.kill().await?;
+        spread::check_all(&berth.replica().await?.api, pods).await?;
+    }
+
+    let measure = format!("Place {} pods with anti-affinity and zone spread", thousands(pods));
+    let mut row = Row::new("spread", measure, rates.median(), Unit::PerSecond);
+    if !bench.options.no_peer && bench.options.against.is_none() {
+        let run = peer::run(&bench.options, node_count, pods, Setup::Spread).await?;
+        let name = format!("kube-scheduler {}, sampling, {} pods", run.version, thousands(run.bound));
+        row = row.against(name, run.pods_per_second);
+    }
+    Ok(vec![row.target(Target::AtLeast(50.0))])
 }

@@ -3,10 +3,13 @@
 pub mod apps;
 pub mod clusters;
 pub mod nodes;
+pub mod queues;
+pub mod spread;
 
 use std::collections::BTreeMap;
 
-use berth::messages as pb;
+use berth::{messages as pb, v1};
+use prost::Message;
 
 use crate::Result;
 
@@ -24,6 +27,11 @@ pub fn metadata_in(namespace: &str, name: impl Into<String>) -> Option<pb::Objec
 
 pub fn taint(key: &str, value: &str, effect: pb::taint::Effect) -> pb::Taint {
     pb::Taint { key: key.into(), value: value.into(), effect: effect.into(), ..Default::default() }
+}
+
+/// The same pod as today's type, which can be given the fields that the first release lacks.
+pub fn upgraded(pod: &pb::Pod) -> Result<v1::Pod> {
+    Ok(v1::Pod::decode(pod.encode_to_vec().as_slice())?)
 }
 
 /// The number that an object was made from.

@@ -21,7 +21,7 @@ fn tolerates_dedicated(j: usize) -> bool {
     j.is_multiple_of(3)
 }
 
-fn millicores(j: usize) -> usize {
+pub fn millicores(j: usize) -> usize {
     100 + 100 * (j % 5)
 }
 
