@@ -1,5 +1,5 @@
 //! Generates the messages and the gRPC services, with no `protoc`: today's from `proto/`, and the frozen ones of
-//! `berth::messages` and `berth::services` from the first release's descriptor set.
+//! `berth::messages` and `berth::services` from the first release's descriptor set. Also lists the console's files.
 
 use std::{
     env,
@@ -14,14 +14,17 @@ use protox::prost_reflect::{DescriptorPool, FieldDescriptor, Kind, MessageDescri
 const API: [&str; 2] = ["berth/v1/scheduler.proto", "berth/v1/fleet.proto"];
 const STORE: &str = "berth/store/v1/event.proto";
 const RELEASED: &str = "proto/released/cd1c858.binpb";
+const CONSOLE: &str = "console";
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result {
     println!("cargo::rerun-if-changed=proto");
     println!("cargo::rerun-if-changed=migrations");
+    println!("cargo::rerun-if-changed={CONSOLE}");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     generate_current(&out)?;
+    list_console_files(&out)?;
     generate_released(&folder(&out, "released")?)
 }
 
@@ -50,6 +53,17 @@ fn generate_released(out: &Path) -> Result {
     Ok(())
 }
 
+/// An array of each file's name and contents.
+fn list_console_files(out: &Path) -> Result {
+    let mut entries = Vec::new();
+    for file in fs::read_dir(Path::new(&env::var("CARGO_MANIFEST_DIR")?).join(CONSOLE))? {
+        let file = file?;
+        entries.push(format!("({:?}, include_bytes!({:?})),", file.file_name(), file.path()));
+    }
+    entries.sort();
+    Ok(fs::write(out.join("console.rs"), format!("[{}]", entries.concat()))?)
+}
+
 fn messages(out: &Path) -> prost_build::Config {
     let mut config = prost_build::Config::new();
     config
@@ -59,6 +73,8 @@ fn messages(out: &Path) -> prost_build::Config {
         // Few decisions have these, and there may be a million decisions in memory.
         .boxed(".berth.store.v1.Summary.preemption")
         .boxed(".berth.store.v1.Summary.nomination")
+        .boxed(".berth.store.v1.Summary.eviction")
+        .boxed(".berth.store.v1.Summary.loss")
         .enable_type_names()
         .enum_attribute(".berth", "#[allow(clippy::large_enum_variant)]");
     config

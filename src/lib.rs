@@ -27,6 +27,8 @@ mod access;
 mod admit;
 #[cfg(feature = "server")]
 mod api;
+#[cfg(feature = "bridge")]
+mod bridge;
 #[cfg(feature = "server")]
 mod cel;
 #[cfg(feature = "server")]
@@ -54,6 +56,8 @@ mod telemetry;
 mod text;
 #[cfg(feature = "server")]
 mod timestamp;
+#[cfg(feature = "server")]
+mod web;
 
 #[cfg(test)]
 mod testing;

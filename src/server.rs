@@ -8,21 +8,27 @@ mod security;
 
 use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
+use futures_util::future::OptionFuture;
 use tokio::{
     net::{TcpListener, TcpSocket},
     sync::watch,
     time::Instant,
 };
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::connection::Connections;
+pub(crate) use self::config::duration;
+use self::connection::{Connections, Protocols};
+#[cfg(feature = "bridge")]
+pub(crate) use self::security::read_tls;
 pub use self::{config::Config, error::Error};
 use crate::{
     access::Access,
     grpc::{self, Stack},
     runtime::{Location, Options, Runtime},
     service::{self, Service},
+    telemetry,
+    web::{self, Site},
 };
 
 /// How long calls in flight get to finish at shutdown. Docker kills after ten seconds.
@@ -32,11 +38,11 @@ const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 const CONNECTION_LIMIT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 const LISTEN_BACKLOG: u32 = 1024;
 
-/// A replica that has loaded its state and holds its port.
+/// A replica that has loaded its state and holds its ports.
 pub struct Server {
-    tls: Option<TlsAcceptor>,
-    listener: TcpListener,
-    address: SocketAddr,
+    tls: Option<ServerConfig>,
+    grpc: Port<TcpListener>,
+    http: Option<(Port<TcpListener>, Site)>,
     access: Access,
     runtime: Runtime,
 }
@@ -46,68 +52,89 @@ impl Server {
     pub async fn start(config: Config) -> Result<Self, Error> {
         let access = security::access(&config).await?;
         let tls = security::tls(&config).await?;
+        let site = Site { hosts: config.http_host, checks_host: tls.is_none() && matches!(access, Access::Open(_)) };
 
         // Bind first, to fail early. Listen last, so that meanwhile callers are refused at once and try another replica.
-        let cannot_listen = |error| Error::Listen(config.listen, error);
-        let socket = bind(config.listen).map_err(cannot_listen)?;
-        let address = socket.local_addr().map_err(cannot_listen)?;
+        let (grpc, http) = (Port::bind(config.listen)?, config.http_listen.map(Port::bind).transpose()?);
         let options = Options {
             location: config.database_url.map_or(Location::Sqlite(config.data_dir), Location::Postgres),
             retention_age: config.retention,
             retention_bytes: config.retention_bytes,
         };
         let runtime = Runtime::start(options).await.map_err(|error| Error::Store(error.into()))?;
-        match socket.listen(LISTEN_BACKLOG) {
-            Ok(listener) => Ok(Self { tls, listener, address, access, runtime }),
+        match grpc.listen().and_then(|grpc| Ok((grpc, http.map(Port::listen).transpose()?))) {
+            Ok((grpc, http)) => Ok(Self { tls, grpc, http: http.map(|port| (port, site)), access, runtime }),
             Err(error) => {
                 runtime.shutdown().await;
-                Err(cannot_listen(error))
+                Err(error)
             }
         }
     }
 
     /// Where it listens, which tells the port that 0 stood for.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.grpc.address
+    }
+
+    /// Where it serves HTTP, if it does.
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.http.as_ref().map(|(port, _)| port.address)
     }
 
     /// Serves until `stop`. Then it takes no more calls, ends its streams, and lets the calls in flight finish.
     pub async fn run_until(self, stop: impl Future<Output = ()>) {
+        let Self { tls, grpc, http, access, runtime } = self;
         let stopping = CancellationToken::new();
         let healthy = watch::Sender::new(true);
-        let stack = grpc::stack(Arc::new(Service::new(self.runtime.clone())), self.access, stopping.clone());
-        let connections = Arc::new(Connections::new(self.tls, healthy.subscribe(), stopping.clone()));
+        let stack = grpc::stack(Arc::new(Service::new(runtime.clone())), access, stopping.clone());
+        let connections = |protocols| Connections::new(protocols, tls.clone(), healthy.subscribe(), stopping.clone());
         let tasks = TaskTracker::new();
+        let http = http.map(|(port, site)| {
+            accept(port.socket, connections(Protocols::Http1And2), web::stack(stack.clone(), site), &tasks)
+        });
         tokio::select! {
             () = stop => tracing::info!("shutting down"),
-            never = accept(self.listener, connections, stack, &tasks) => match never {},
-            () = follow_health(&self.runtime, &healthy) => {}
+            never = accept(grpc.socket, connections(Protocols::Http2), stack, &tasks) => match never {},
+            Some(never) = OptionFuture::from(http) => match never {},
+            () = follow_health(&runtime, &healthy) => {}
         }
 
+        telemetry::set_ready(false);
         stopping.cancel();
         tasks.close();
         if tokio::time::timeout(DRAIN_TIME, tasks.wait()).await.is_err() {
             tracing::warn!("stopped waiting for connections that are still open");
         }
-        self.runtime.shutdown().await;
+        runtime.shutdown().await;
     }
 }
 
-fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    Ok(socket)
+struct Port<S> {
+    socket: S,
+    address: SocketAddr,
+}
+
+impl Port<TcpSocket> {
+    fn bind(address: SocketAddr) -> Result<Self, Error> {
+        let bind = || -> io::Result<Self> {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            Ok(Self { address: socket.local_addr()?, socket })
+        };
+        bind().map_err(|error| Error::Listen(address, error))
+    }
+
+    fn listen(self) -> Result<Port<TcpListener>, Error> {
+        let Self { socket, address } = self;
+        Ok(Port { socket: socket.listen(LISTEN_BACKLOG).map_err(|error| Error::Listen(address, error))?, address })
+    }
 }
 
 /// Serves each connection in a task of its own. One past the limit is closed at once, so that its caller can try
 /// another replica instead of waiting in the backlog.
-async fn accept(
-    listener: TcpListener,
-    connections: Arc<Connections>,
-    stack: impl Stack<Infallible>,
-    tasks: &TaskTracker,
-) -> Infallible {
+async fn accept(listener: TcpListener, connections: Connections, stack: Stack, tasks: &TaskTracker) -> Infallible {
+    let connections = Arc::new(connections);
     let limit = open_files::max_connections();
     let mut next_warning = Instant::now();
     loop {
@@ -133,6 +160,7 @@ async fn follow_health(runtime: &Runtime, healthy: &watch::Sender<bool>) {
     let mut updates = runtime.updates();
     loop {
         let current = *healthy.borrow();
+        telemetry::set_ready(current);
         if updates.wait_for(|published| service::is_healthy(published) != current).await.is_err() {
             return;
         }

@@ -25,6 +25,10 @@ impl Principal {
         Self { name, scope: Scope::All, role: Role::Admin, clusters: BTreeSet::new(), nodes: BTreeSet::new() }
     }
 
+    pub fn is_admin(&self) -> bool {
+        self.role == Role::Admin
+    }
+
     pub fn check_rpc(&self, rpc: Rpc) -> Result<(), Refusal> {
         if rpc.roles().contains(&self.role) { Ok(()) } else { Err(self.may_not("make this call")) }
     }
@@ -42,6 +46,10 @@ impl Principal {
     pub fn check_write(&self, command: &Command) -> Result<(), Refusal> {
         let forbidden = match self.role {
             Role::Admin => None,
+            // With options a workload could stay where it is whatever taints and preemptors ask.
+            Role::Scheduler if command.submissions().iter().any(|it| it.object.has_options()) => {
+                return Err(self.may_not("give a workload options"));
+            }
             Role::Scheduler => {
                 command.keys().into_iter().find(|key| !key.kind.is_workload() && key.kind != Kind::PlacementDecision)
             }

@@ -48,6 +48,7 @@ pub enum Rpc {
     Rollback,
     Approve,
     ReportReady,
+    GetStatus,
     Apply,
     Get,
     List,
@@ -55,6 +56,10 @@ pub enum Rpc {
     AddTaint,
     RemoveTaint,
     Heartbeat,
+    Label,
+    ListTargets,
+    ListWrites,
+    Dump,
 }
 
 impl Rpc {
@@ -77,11 +82,16 @@ impl Rpc {
             | Self::ListDecisions
             | Self::WatchDecisions
             | Self::ListHistory
+            | Self::GetStatus
+            | Self::ListTargets
+            | Self::ListWrites
+            | Self::Dump
             | Self::Get
             | Self::List => &[Viewer, Scheduler, Admin],
             Self::Place
             | Self::Release
             | Self::Delete
+            | Self::Label
             | Self::Rebalance
             | Self::Rollback
             | Self::Approve

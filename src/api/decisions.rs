@@ -9,7 +9,7 @@ use super::{
 use crate::{
     fleet::Fleet,
     model::{Decision, Kind, Name, ObjectKey, Refusal, Selector, Within, WorkloadKey, check_subdomain},
-    proto as pb,
+    proto::{self as pb, stored::Delta},
 };
 
 pub fn get_decision(view: &View<'_>, request: &pb::GetDecisionRequest) -> Result<pb::GetDecisionResponse, Refusal> {
@@ -28,12 +28,27 @@ pub fn list_decisions(
     view: &View<'_>,
     request: &pb::ListDecisionsRequest,
 ) -> Result<pb::ListDecisionsResponse, Refusal> {
-    let pb::ListDecisionsRequest { namespace, selector, target, page_size, page_token, min_revision: _ } = request;
-    let filter = DecisionFilter::new(namespace, "", selector, target, view.scope)?;
-    let selected = filter.select(view.fleet, resume_after(page_token)?);
+    let filter = DecisionFilter::of_list(request, view.scope)?;
+    let selected = filter.select(view.fleet, resume_after(&request.page_token)?);
+    Ok(page_of_decisions(selected, request, view.scope)?.with_revision(view.revision()).with_stale(view.stale))
+}
+
+/// Takes the decisions that the request's filter selects, in order.
+pub fn page_of_decisions<'a>(
+    selected: impl Iterator<Item = (&'a WorkloadKey, &'a Arc<Decision>)>,
+    request: &pb::ListDecisionsRequest,
+    scope: &Scope,
+) -> Result<pb::ListDecisionsResponse, Refusal> {
+    let pb::ListDecisionsRequest { page_size, page_token, unsatisfied, held, .. } = request;
+    let after = resume_after(page_token)?;
+    let listed = selected.filter(|(key, decision)| {
+        Some(*key) > after.as_ref()
+            && !(*unsatisfied && decision.summary.satisfied)
+            && (!held || decision.holds().next().is_some())
+    });
     let (decisions, next_page_token) =
-        page(selected.map(|(key, decision)| (key.clone(), view.scope.redacted(decision.to_message(key)))), *page_size);
-    Ok(pb::ListDecisionsResponse { decisions, next_page_token, revision: view.revision(), stale: view.stale })
+        page(listed.map(|(key, decision)| (key.clone(), scope.redacted(decision.to_message(key)))), *page_size);
+    Ok(pb::ListDecisionsResponse { decisions, next_page_token, ..Default::default() })
 }
 
 #[derive(Debug, Clone)]
@@ -59,6 +74,15 @@ impl DecisionFilter {
             .transpose()
             .within("target")?;
         Ok(Self { workload, selector: selector.parse().within("selector")?, target, scope: scope.clone() })
+    }
+
+    pub fn of_list(request: &pb::ListDecisionsRequest, scope: &Scope) -> Result<Self, Refusal> {
+        Self::new(&request.namespace, "", &request.selector, &request.target, scope)
+    }
+
+    /// Whether the selector matches the workload's labels on either side of a change.
+    pub fn selects(&self, delta: &Delta) -> bool {
+        delta.before.iter().chain(&delta.after).any(|summary| self.selector.matches(&summary.labels))
     }
 
     /// The one workload that it names, if it does.

@@ -147,7 +147,8 @@ fn read_candidates(
         let origin = format!("candidates: {}", refusal.origin);
         refusal.from_origin(origin.trim_end_matches([':', ' ']))
     };
-    let parsed = ParsedObjects::read(objects, unnamed_file(manifest).as_slice(), "").map_err(among_candidates)?;
+    let parsed =
+        ParsedObjects::read(objects, unnamed_file(manifest).as_slice(), "", false).map_err(among_candidates)?;
     warnings.extend(parsed.warnings);
     warnings.extend(parsed.skipped.iter().map(|(kind, count)| format!("candidates: skipped {count} of kind {kind}")));
     let wanted = TargetKind::hosting(workload);

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fleet::{Batch, Command, Event, Fleet, Outcome},
-    model::{Body, Refusal, Revision, TargetKind, Time, WorkloadKey},
+    model::{Body, Decision, Refusal, Revision, TargetKind, Time, WorkloadKey},
     proto::{self as pb, stored::Delta},
 };
 
@@ -117,9 +117,10 @@ fn last_deadline(event: &Event) -> Option<Time> {
     match event {
         Event::Decided(delta) => {
             let notice = delta.after.iter().flat_map(|after| &after.nomination).map(|it| Time::from_micros(it.ends_at));
+            let notice = notice.filter(|end| *end != Decision::UNTIL_DELETED);
             delta.targets.iter().filter_map(|target| target.after?.deadline()).chain(notice).max()
         }
-        Event::Put(object) => match object.body() {
+        Event::Put(object, _) => match object.body() {
             Body::Scores(scores) => scores.expires_at(),
             _ => object.taints().iter().flat_map(|taint| [Some(taint.time_added), taint.until]).flatten().max(),
         },

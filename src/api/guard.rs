@@ -9,8 +9,8 @@ use super::{
     forecast::{Horizon, MAX_CHANGES, simulate, without_backlog},
 };
 use crate::{
-    fleet::{Action, Command, Disruption, Fleet, Losses, Submission},
-    model::{Guard, Refusal},
+    fleet::{Action, Changes, Command, Disruption, Fleet, Losses, Submission},
+    model::{Guard, ObjectKey, Refusal},
     proto::{self as pb, stored::Delta},
 };
 
@@ -33,15 +33,22 @@ pub fn applies(fleet: &Fleet, command: &Command) -> bool {
             None => !key.kind.is_workload() || fleet.dependents().followers_of(&key.workload()).next().is_some(),
         }
     };
+    // What the freed room is then given to is up to priorities and the queues' policies, as with a new pod.
+    let is_more_than_room = |(key, _): &(ObjectKey, _)| !key.kind.runs_on_nodes();
     fleet.settings().guard.is_some()
         && !command.note.forced
         && match &command.action {
-            Action::Apply(submissions) => submissions.iter().any(can_disrupt),
+            Action::Apply(Changes { submissions, deletions, prune, .. }) => {
+                prune.is_some() || deletions.iter().any(is_more_than_room) || submissions.iter().any(can_disrupt)
+            }
             Action::Place(submission) => can_disrupt(submission),
-            // What the freed room is then given to is up to priorities and the queues' policies, as with a new pod.
-            Action::Delete(deletions) => deletions.iter().any(|(key, _)| !key.kind.runs_on_nodes()),
-            Action::AddTaint(..) | Action::RemoveTaint(..) | Action::Reassign(..) => true,
-            Action::Report(_) | Action::Release(..) | Action::Approve(..) | Action::ReportReady(..) => false,
+            Action::Delete(deletions) => deletions.iter().any(is_more_than_room),
+            Action::Retaint(..) | Action::Label(..) | Action::Reassign(..) => true,
+            Action::Report(_)
+            | Action::Forget(_)
+            | Action::Release(..)
+            | Action::Approve(..)
+            | Action::ReportReady(..) => false,
         }
 }
 

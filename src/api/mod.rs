@@ -1,7 +1,10 @@
 //! Requests to answers: the conversions between messages and the model. The server and `--fleet` both ask through here.
 
 mod admit;
+pub mod audit;
 mod decisions;
+mod diff;
+mod dump;
 mod explain;
 mod filter_score;
 mod forecast;
@@ -14,11 +17,14 @@ mod queue_status;
 mod schema;
 mod scope;
 mod snapshot;
+mod status;
+mod targets;
 pub mod write;
 
 pub use self::{
     admit::admit,
-    decisions::{DecisionFilter, get_decision, list_decisions},
+    decisions::{DecisionFilter, get_decision, list_decisions, page_of_decisions},
+    dump::dump,
     explain::explain,
     filter_score::{filter, score},
     objects::{get, list},
@@ -26,6 +32,8 @@ pub use self::{
     preview::preview,
     scope::{Caller, Scope},
     snapshot::Snapshot,
+    status::get_status,
+    targets::list_targets,
 };
 use crate::{fleet::Fleet, model::Time};
 

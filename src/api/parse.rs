@@ -8,8 +8,9 @@ use super::schema;
 use crate::{
     fleet::Submission,
     manifest,
-    model::{Object, Refusal, Revision, Within, limits},
+    model::{Object, ObjectKey, Refusal, Revision, Within, limits},
     proto as pb,
+    text::abridged,
 };
 
 #[derive(Default)]
@@ -18,11 +19,18 @@ pub struct ParsedObjects {
     pub warnings: Vec<String>,
     /// Documents that are not Berth's, counted by kind.
     pub skipped: BTreeMap<String, u32>,
+    /// Empty unless the write is partial.
+    pub refused: Vec<(pb::ObjectRef, Refusal)>,
 }
 
 impl ParsedObjects {
     /// `namespace` is for the objects that state none.
-    pub fn read(objects: Vec<pb::Object>, files: &[pb::File], namespace: &str) -> Result<Self, Refusal> {
+    pub fn read(
+        objects: Vec<pb::Object>,
+        files: &[pb::File],
+        namespace: &str,
+        is_partial: bool,
+    ) -> Result<Self, Refusal> {
         let manifest::Manifest { documents, skipped, omissions, warnings } = manifest::read(files)?;
         let mut warnings = [omissions, warnings].concat();
         Refusal::past_limit(objects.len() + documents.len(), limits::OBJECTS_PER_WRITE).within("objects")?;
@@ -32,10 +40,18 @@ impl ParsedObjects {
         // As with kubectl, the last statement of an object stands.
         let mut submissions = Vec::<Submission>::new();
         let mut positions = BTreeMap::new();
+        let mut refused = Vec::new();
         let mut tally = schema::Tally::default();
         for (object, origin) in listed.chain(read) {
             tally.add_message(&object, &origin);
-            let later = submit(object, namespace, origin)?;
+            let named = is_partial.then(|| reference(&object, namespace));
+            let later = match (submit(object, namespace, origin), named) {
+                (Err(refusal), Some(named)) => {
+                    refused.push((named, refusal));
+                    continue;
+                }
+                (submitted, _) => submitted?,
+            };
             tally.add_object(&later.object)?;
             let position = *positions.entry(later.object.key().clone()).or_insert(submissions.len());
             match submissions.get_mut(position) {
@@ -54,8 +70,18 @@ impl ParsedObjects {
             }
         }
         warnings.extend(tally.warning());
-        Ok(Self { submissions, warnings, skipped })
+        Ok(Self { submissions, warnings, skipped, refused })
     }
+}
+
+/// Names an object that may be invalid, even in its name.
+fn reference(object: &pb::Object, namespace: &str) -> pb::ObjectRef {
+    const MAX_NAME_BYTES: usize = 256;
+    let (stated, name) = object.metadata().map_or(("", ""), |metadata| (&metadata.namespace, &metadata.name));
+    let namespace = if stated.is_empty() { namespace } else { stated };
+    let namespace = ObjectKey::namespace_of(object.kind(), namespace).unwrap_or(namespace);
+    let [namespace, name] = [namespace, name].map(|text| abridged(text, MAX_NAME_BYTES));
+    pb::ObjectRef { kind: object.kind().into(), namespace, name }
 }
 
 pub fn submit(mut message: pb::Object, namespace: &str, origin: String) -> Result<Submission, Refusal> {

@@ -284,7 +284,7 @@ mod tests {
         let text = format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a, namespace: a}}, {body}}}");
         // As messages, so that nothing rests on the manifest reader.
         let documents = crate::manifest::read(&[pb::File { name: String::new(), text }])?.documents;
-        ParsedObjects::read(documents.into_iter().map(|document| document.object).collect(), &[], "")
+        ParsedObjects::read(documents.into_iter().map(|document| document.object).collect(), &[], "", false)
     }
 
     fn with_cel(expressions: &[&str]) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    model::{Name, ObjectKey, Refusal},
+    model::{Kind, Name, ObjectKey, Refusal},
     proto::{Decision, ObjectRef},
 };
 
@@ -12,6 +12,8 @@ pub struct Caller {
     pub actor: String,
     pub traceparent: String,
     pub scope: Scope,
+    /// Its role may change no other kind, so a prune leaves those alone.
+    pub writes_only_workloads: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -28,6 +30,11 @@ impl Scope {
             Self::All => true,
             Self::Namespaces(namespaces) => namespace.is_empty() || namespaces.contains(namespace),
         }
+    }
+
+    /// For a dump and the audit trail, which do not even name the other namespaces.
+    pub fn shows(&self, key: &ObjectKey) -> bool {
+        self.allows(if key.kind == Kind::Namespace { &key.name } else { &key.namespace })
     }
 
     pub fn check(&self, namespace: &str) -> Result<(), Refusal> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{page::abridge, parse::ParsedObjects};
 use crate::{
-    fleet::{Fleet, import},
-    model::{Refusal, Time},
+    fleet::{Action, Batch, Changes, Command, Fleet, Note, Submission, import},
+    model::{Kind, Refusal, Time},
     proto as pb,
 };
 
@@ -18,9 +18,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(files: &[pb::File], now: Time) -> Result<Self, Refusal> {
-        let ParsedObjects { submissions, mut warnings, skipped } = ParsedObjects::read(vec![], files, "")?;
+        let ParsedObjects { submissions, mut warnings, skipped, .. } = ParsedObjects::read(vec![], files, "", false)?;
         warnings.extend(submissions.is_empty().then(|| "the fleet holds no object".to_owned()));
-        let (fleet, more) = import(&submissions, now)?;
+        let is_own_dump = submissions.iter().any(|it| it.object.key().kind == Kind::SavedDecision);
+        let (fleet, more) = if is_own_dump { restore(submissions, now)? } else { import(&submissions, now)? };
         Ok(Self { fleet, warnings: abridge([warnings, more].concat()), skipped })
     }
+}
+
+/// Berth's own dump is applied as it would be to an empty store, so that it answers as its server did.
+fn restore(submissions: Vec<Submission>, now: Time) -> Result<(Fleet, Vec<String>), Refusal> {
+    let action = Action::Apply(Changes { submissions, ..Changes::default() });
+    let mut batch = Batch::unhurried(Fleet::default(), now);
+    let outcome = batch.simulate(&Command { action, note: Note::default() })?;
+    Ok((batch.finish().0, outcome.warnings))
 }

@@ -14,6 +14,9 @@ pub enum Error {
     Refused(String),
     #[error("{0}")]
     Failed(String),
+    /// `diff` has printed a difference, and has nothing to add.
+    #[error("the files differ from the fleet")]
+    Differs,
     /// The reader has all that it wants, as with `| head`.
     #[error("standard output is closed")]
     ClosedPipe,
@@ -33,7 +36,7 @@ impl Error {
     pub fn in_file(self, name: &str) -> Self {
         match self {
             Self::Refused(refusal) => Self::Refused(format!("{name}: {refusal}")),
-            Self::Failed(_) | Self::ClosedPipe => self,
+            Self::Failed(_) | Self::Differs | Self::ClosedPipe => self,
         }
     }
 }

@@ -96,3 +96,29 @@ fn manifests_in(folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
     found.sort();
     Ok(found)
 }
+
+/// The files of an `apply` or a `diff`, and what they are the whole truth about.
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |paths| paths.required(true)))]
+pub struct Desired {
+    #[command(flatten)]
+    files: Files,
+    /// Also delete the objects that match --selector and are not in the files
+    #[arg(long)]
+    prune: bool,
+    /// With --prune, the labels of the objects that the files own
+    #[arg(short = 'l', long, requires = "prune")]
+    selector: Option<String>,
+}
+
+impl Desired {
+    /// Only a namespace that was given counts as named, for a prune.
+    pub fn request(&self, namespace: Option<&String>) -> Result<pb::ApplyRequest, Error> {
+        Ok(pb::ApplyRequest {
+            files: self.files.read()?,
+            namespace: namespace.cloned().unwrap_or_default(),
+            prune: self.prune.then(|| self.selector.clone().unwrap_or_default()),
+            ..Default::default()
+        })
+    }
+}

@@ -23,13 +23,33 @@ pub fn parse(text: &str) -> Result<Kind, Refusal> {
     })
 }
 
-/// Reads `KIND [NAME...]`, or `KIND/NAME`.
-pub fn parse_with_names(kind: &str, names: &[String]) -> Result<(Kind, Vec<String>), Refusal> {
-    match kind.split_once('/') {
-        None => Ok((parse(kind)?, names.to_vec())),
-        Some((kind, name)) if names.is_empty() => Ok((parse(kind)?, vec![name.to_owned()])),
-        Some(_) => Err(Refusal::invalid("give KIND NAME..., or one KIND/NAME")),
+/// Reads `KIND[,KIND...] [NAME...]`, or any number of `KIND/NAME`. A kind with no names stands for all of it.
+pub fn parse_with_names(first: &str, rest: &[String]) -> Result<Vec<(Kind, Vec<String>)>, Refusal> {
+    if !first.contains('/') && !rest.iter().any(|word| word.contains('/')) {
+        return first.split(',').map(|kind| Ok((parse(kind)?, rest.to_vec()))).collect();
     }
+    let mut all = Vec::<(Kind, Vec<String>)>::new();
+    for word in [first].into_iter().chain(rest.iter().map(String::as_str)) {
+        let (kind, name) =
+            word.split_once('/').ok_or_else(|| Refusal::invalid("give KIND NAME..., or KIND/NAME for each"))?;
+        let kind = parse(kind)?;
+        match all.iter_mut().find(|(earlier, _)| *earlier == kind) {
+            Some((_, names)) => names.push(name.to_owned()),
+            None => all.push((kind, vec![name.to_owned()])),
+        }
+    }
+    Ok(all)
+}
+
+/// The same, for one kind.
+pub fn parse_one_kind(first: &str, rest: &[String]) -> Result<(Kind, Vec<String>), Refusal> {
+    <[_; 1]>::try_from(parse_with_names(first, rest)?).map(|[only]| only).map_err(|_| Refusal::invalid("give one kind"))
+}
+
+/// The same, for clusters or nodes.
+pub fn parse_targets(first: &str, rest: &[String]) -> Result<(Kind, Vec<String>), Refusal> {
+    let kind = parse_target(first.split('/').next().unwrap_or(first))?;
+    Ok((kind, parse_one_kind(first, rest)?.1))
 }
 
 /// Reads `NAME`, or `KIND/NAME` as Berth prints it.
@@ -59,6 +79,12 @@ pub fn target_name(workload: Kind) -> &'static str {
 pub fn reference(kind: Kind, namespace: &str, name: &str) -> pb::ObjectRef {
     let namespace = if kind.is_namespaced() { namespace } else { "" };
     pb::ObjectRef { kind: kind.into(), namespace: namespace.to_owned(), name: name.to_owned() }
+}
+
+/// `namespace` is for an object that states none.
+pub fn reference_to(object: &pb::Object, namespace: &str) -> pb::ObjectRef {
+    let (stated, name) = object.metadata().map_or(("", ""), |metadata| (&metadata.namespace, &metadata.name));
+    reference(object.kind(), if stated.is_empty() { namespace } else { stated }, name)
 }
 
 #[cfg(test)]

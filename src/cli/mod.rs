@@ -6,9 +6,12 @@ mod error;
 mod input;
 mod kinds;
 mod output;
+mod pages;
+mod progress;
 mod show;
 mod source;
 mod time;
+mod waiting;
 mod workloads;
 mod writing;
 
@@ -24,6 +27,7 @@ const EXAMPLES: &str = "Examples:
   berth demo                                            watch a failover, with nothing to set up
   berth serve                                           run a server that keeps its state in SQLite
   berth apply -f examples/fleet                         store clusters and placements
+  berth status                                          see what is wrong, why, and what happens next
   berth taint cluster frankfurt outage=power:NoSelect   move work off a cluster
   berth explain checkout                                see why a workload is where it is";
 
@@ -35,14 +39,17 @@ struct Cli {
     command: Command,
 }
 
-/// Exits with 0 for an answer, 1 for a refusal or a failure, and 2 for a mistake in the arguments.
+/// Exits with 0 for an answer, 1 for a refusal or a failure, and 2 for a mistake in the arguments. `diff` follows
+/// its namesake instead.
 pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse_from(command_first(std::env::args_os().collect()));
+    let failure = if matches!(command, Command::Diff(_)) { ExitCode::from(2) } else { ExitCode::FAILURE };
     match run(command) {
         Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
+        Err(Error::Differs) => ExitCode::FAILURE,
         Err(error) => {
             output::error(&error);
-            ExitCode::FAILURE
+            failure
         }
     }
 }
@@ -50,6 +57,8 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<(), Error> {
     let mut runtime = match command {
         Command::Serve(_) | Command::Demo(_) => tokio::runtime::Builder::new_multi_thread(),
+        #[cfg(feature = "bridge")]
+        Command::Bridge(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(Error::because("cannot start the runtime"))?;

@@ -23,13 +23,19 @@ pub const RED: Style = AnsiColor::Red.on_default();
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
     #[default]
-    #[value(alias = "wide")]
     Table,
+    Wide,
+    Name,
     Json,
     Yaml,
 }
 
 impl Format {
+    /// Only `get` tells these three apart.
+    pub fn is_for_people(self) -> bool {
+        matches!(self, Self::Table | Self::Wide | Self::Name)
+    }
+
     /// Prints an answer: as `page` words it for people, or in protobuf's JSON form.
     pub fn print(self, answer: &impl prost::Name, page: impl FnOnce() -> Page) -> Result<(), Error> {
         self.print_as(|| json(answer), page)
@@ -41,7 +47,7 @@ impl Format {
         page: impl FnOnce() -> Page,
     ) -> Result<(), Error> {
         match self {
-            Self::Table => page().print(),
+            Self::Table | Self::Wide | Self::Name => page().print(),
             Self::Json => print_json(&format!("{:#}", value()?)),
             Self::Yaml => print(&manifest::to_yaml(&value()?)),
         }
@@ -49,19 +55,44 @@ impl Format {
 
     /// As [`Self::print`], for one of a stream: a line of JSON, or a YAML document.
     pub fn print_next(self, event: &impl prost::Name, page: impl FnOnce() -> Page) -> Result<(), Error> {
+        self.print_next_as(|| json(event), page)
+    }
+
+    pub fn print_next_as(
+        self,
+        value: impl FnOnce() -> Result<Value, Error>,
+        page: impl FnOnce() -> Page,
+    ) -> Result<(), Error> {
         match self {
-            Self::Table => page().print(),
-            Self::Json => print_json(&json(event)?.to_string()),
-            Self::Yaml => print(&format!("---\n{}", manifest::to_yaml(&json(event)?))),
+            Self::Table | Self::Wide | Self::Name => page().print(),
+            Self::Json => print_json(&value()?.to_string()),
+            Self::Yaml => print(&format!("---\n{}", manifest::to_yaml(&value()?))),
         }
     }
 }
 
 /// Text for people. It has colour only on a terminal, and there not under `NO_COLOR`.
 #[derive(Default)]
-pub struct Page(String);
+pub struct Page(String, Headers);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Headers {
+    #[default]
+    Shown,
+    Hidden,
+}
 
 impl Page {
+    pub fn with(headers: Headers) -> Self {
+        Self(String::new(), headers)
+    }
+
+    /// For a page of one paragraph or more.
+    pub fn heading(&mut self, text: &str) {
+        self.gap();
+        self.styled(&[(BOLD, text)]);
+    }
+
     pub fn line(&mut self, text: impl Display) {
         self.styled(&[(PLAIN, &text.to_string())]);
     }
@@ -101,7 +132,10 @@ impl Page {
         let has_text = |column: usize| rows.iter().any(|row| row.as_ref().get(column).is_some_and(|it| !it.is_empty()));
         let shown: Vec<bool> = (0..header.len()).map(has_text).collect();
         let mut table = comfy_table::Table::new();
-        table.load_style(NOTHING).set_header(cells(header, &shown));
+        table.load_style(NOTHING);
+        if self.1 == Headers::Shown {
+            table.set_header(cells(header, &shown));
+        }
         table.add_rows(rows.iter().map(|row| cells(row.as_ref(), &shown)));
         for column in table.column_iter_mut() {
             column.set_padding((0, 3));
@@ -157,6 +191,9 @@ fn aside(style: Style, label: &str, text: impl Display) {
     // There is nowhere left to report a failure of standard error.
     let _ = write(anstream::stderr().lock(), &page.0);
 }
+
+/// More lines than this end with a summary.
+pub const SCREENFUL: usize = 20;
 
 pub fn warnings(warnings: &[String]) {
     warnings.iter().for_each(warning);

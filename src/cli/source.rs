@@ -71,6 +71,7 @@ impl Source {
         score(ScoreRequest) -> ScoreResponse;
         explain(ExplainRequest) -> ExplainResponse;
         preview(PreviewRequest) -> PreviewResponse;
+        get_status(GetStatusRequest) -> GetStatusResponse;
     }
 
     pub async fn place(&self, request: pb::PlaceRequest) -> Result<pb::PlaceResponse, Error> {
@@ -79,6 +80,16 @@ impl Source {
             Self::Snapshot { fleet, now } => {
                 let write = api::write::place(request, &Caller::default(), rand::random())?;
                 Ok(write.simulate(&view(fleet, *now))?)
+            }
+        }
+    }
+
+    pub async fn dry_run(&self, request: pb::ApplyRequest) -> Result<pb::ApplyResponse, Error> {
+        let request = request.with_dry_run(true);
+        match self {
+            Self::Server(client) => Ok(client.apply(request).await?),
+            Self::Snapshot { fleet, now } => {
+                Ok(api::write::apply(request, &Caller::default())?.simulate(&view(fleet, *now))?)
             }
         }
     }

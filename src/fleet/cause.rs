@@ -17,6 +17,7 @@ pub enum Verb {
     Created,
     Changed,
     Deleted,
+    Pruned,
 }
 
 fn new(kind: Type, object: Option<&ObjectKey>, message: String, note: Note) -> Cause {
@@ -35,6 +36,7 @@ pub fn of_edit(key: &ObjectKey, verb: Verb, note: &Note) -> Cause {
         Verb::Created => (Type::Applied, "created"),
         Verb::Changed => (Type::Applied, "changed"),
         Verb::Deleted => (Type::Deleted, "deleted"),
+        Verb::Pruned => (Type::Pruned, "pruned"),
     };
     new(kind, Some(key), format!("{key} was {verb}"), note.clone())
 }
@@ -114,6 +116,10 @@ pub fn of_reassignment(reason: Reason, note: &Note) -> Cause {
         Reason::Rollback => new(Type::RolledBack, None, "placements were rolled back".into(), note.clone()),
         _ => new(Type::Rebalanced, None, "placements were rebalanced".into(), note.clone()),
     }
+}
+
+pub fn of_adoption(workload: &ObjectKey, note: &Note) -> Cause {
+    new(Type::Adopted, Some(workload), format!("{workload} adopted a decision"), note.clone())
 }
 
 pub fn of_approval(placement: &WorkloadKey, note: &Note) -> Cause {

@@ -11,7 +11,8 @@ use super::{
     state::{Fleet, Stored},
 };
 use crate::model::{
-    Body, Decision, Effect, Kind, Name, Object, ObjectKey, Revision, Selector, Taint, TargetKind, Time, WorkloadKey,
+    Body, Decision, Effect, Kind, Name, Object, ObjectKey, Refusal, Revision, Selector, Taint, TargetKind, Time,
+    WorkloadKey,
 };
 use crate::proto::{Disruption, change::removal::Reason, stored::Delta};
 
@@ -42,20 +43,44 @@ impl Note {
 /// A `Revision` beside a key makes the write conditional on it.
 #[derive(Debug, Clone)]
 pub enum Action {
-    /// No two have the same key.
-    Apply(Vec<Submission>),
+    Apply(Changes),
     /// Takes only the status of each.
     Report(Vec<Submission>),
     Place(Submission),
     Delete(Vec<(ObjectKey, Option<Revision>)>),
     Release(WorkloadKey, Option<Revision>),
-    AddTaint(Selection, Taint),
-    RemoveTaint(Selection, Name, Option<Effect>),
+    /// Removes the taints with these keys and effects, and then sets the others.
+    Retaint(Selection, Vec<(Name, Option<Effect>)>, Vec<Taint>),
+    /// Gives each label its value, or with `None` removes it.
+    Label(BTreeSet<ObjectKey>, BTreeMap<String, Option<String>>),
+    /// Stops watching the targets' heartbeats.
+    Forget(Vec<(TargetKind, Name)>),
     /// A rebalance or a rollback, with what each placement is to have.
     Reassign(Reason, BTreeMap<WorkloadKey, Shares>),
     /// With the version of the decision that the caller saw.
     Approve(WorkloadKey, Option<u64>),
     ReportReady(WorkloadKey, Name),
+}
+
+/// What one `Apply` asks for.
+#[derive(Debug, Clone, Default)]
+pub struct Changes {
+    /// No two have the same key.
+    pub submissions: Vec<Submission>,
+    pub deletions: Vec<(ObjectKey, Option<Revision>)>,
+    pub prune: Option<Prune>,
+    /// An object that is refused is left out, and the rest are stored.
+    pub is_partial: bool,
+    /// They come from a system that is right where it differs from Berth.
+    pub is_mirror: bool,
+}
+
+/// Which objects go, unless they are stated.
+#[derive(Debug, Clone)]
+pub struct Prune {
+    pub selector: Selector,
+    /// Each kind to search, with a namespace if it has any.
+    pub within: BTreeSet<(Kind, Name)>,
 }
 
 /// Replicas by cluster. Every share is 0 for a placement that has no `replicas`.
@@ -81,38 +106,45 @@ impl Command {
     /// About how many bytes it holds.
     pub fn weight(&self) -> usize {
         const PER_ITEM: usize = 256;
-        let submitted = |submission: &Submission| submission.object.bytes().len() + PER_ITEM;
+        let submitted =
+            self.submissions().iter().map(|submission| submission.object.bytes().len() + PER_ITEM).sum::<usize>();
         match &self.action {
-            Action::Apply(submissions) | Action::Report(submissions) => submissions.iter().map(submitted).sum(),
-            Action::Place(submission) => submitted(submission),
-            Action::Delete(_)
-            | Action::Release(..)
-            | Action::AddTaint(..)
-            | Action::RemoveTaint(..)
-            | Action::Reassign(..)
-            | Action::Approve(..)
-            | Action::ReportReady(..) => PER_ITEM * (self.keys().len() + 1),
+            Action::Apply(changes) => submitted + PER_ITEM * changes.deletions.len(),
+            Action::Report(_) | Action::Place(_) => submitted,
+            _ => PER_ITEM * (self.keys().len() + 1),
+        }
+    }
+
+    /// The objects that it states.
+    pub fn submissions(&self) -> &[Submission] {
+        match &self.action {
+            Action::Apply(Changes { submissions, .. }) | Action::Report(submissions) => submissions,
+            Action::Place(submission) => std::slice::from_ref(submission),
+            _ => &[],
         }
     }
 
     /// The objects that it names.
     pub fn keys(&self) -> Vec<ObjectKey> {
-        let key = |submission: &Submission| submission.object.key().clone();
+        let stated = self.submissions().iter().map(|submission| submission.object.key().clone());
         match &self.action {
-            Action::Apply(submissions) | Action::Report(submissions) => submissions.iter().map(key).collect(),
-            Action::Place(submission) => vec![key(submission)],
-            Action::Delete(deletions) => deletions.iter().map(|(key, _)| key.clone()).collect(),
+            Action::Report(_) | Action::Place(_) => stated.collect(),
+            Action::Apply(Changes { deletions, .. }) | Action::Delete(deletions) => {
+                stated.chain(deletions.iter().map(|(key, _)| key.clone())).collect()
+            }
             Action::Release(workload, _) => {
                 [Kind::Placement, Kind::Pod, Kind::Job].map(|kind| workload.object(kind)).into()
             }
             Action::Reassign(_, placements) => placements.keys().map(|key| key.object(Kind::Placement)).collect(),
             Action::Approve(key, _) | Action::ReportReady(key, _) => vec![key.object(Kind::Placement)],
-            Action::AddTaint(selection, _) | Action::RemoveTaint(selection, ..) => match selection {
-                Selection::Named(kind, names) => {
-                    names.iter().map(|name| ObjectKey::global(kind.kind(), name.clone())).collect()
-                }
-                Selection::Matching(..) => vec![],
-            },
+            Action::Retaint(Selection::Named(kind, names), ..) => {
+                names.iter().map(|name| ObjectKey::global(kind.kind(), name.clone())).collect()
+            }
+            Action::Retaint(Selection::Matching(..), ..) => vec![],
+            Action::Label(keys, _) => keys.iter().cloned().collect(),
+            Action::Forget(targets) => {
+                targets.iter().map(|(kind, name)| ObjectKey::global(kind.kind(), name.clone())).collect()
+            }
         }
     }
 }
@@ -124,6 +156,10 @@ pub struct Outcome {
     pub deferred: BTreeSet<Deferred>,
     /// What became of each object that the command named or selected, in order, and the object's own revision.
     pub written: Vec<(ObjectKey, Written, Revision)>,
+    /// What a partial write left out.
+    pub refused: Vec<(ObjectKey, Refusal)>,
+    /// Only in a simulation: each object that it changed, as it was and as it became.
+    pub edited: BTreeMap<ObjectKey, [Object; 2]>,
     pub warnings: Vec<String>,
     /// For a command about one workload: the workload as it is stored, and its decision.
     pub placed: Option<(Stored, Option<Arc<Decision>>)>,

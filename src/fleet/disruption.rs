@@ -7,6 +7,7 @@ use crate::{
     model::{Time, WorkloadKey},
     proto::{
         self as pb,
+        cause::Type,
         change::removal::Reason,
         decision::{Hold, Phase, State},
         stored::{Assignment, Delta, TargetDelta},
@@ -31,8 +32,18 @@ pub struct Disruption {
 
 impl Losses {
     pub fn add(&mut self, delta: &Delta, time: Time) {
-        let (Some(_), Some(after)) = (&delta.before, &delta.after) else { return };
+        // Nobody named a pruned workload, so its end counts as its being left with no target.
+        if delta.after.is_none()
+            && !delta.targets.is_empty()
+            && delta.cause.iter().any(|it| it.r#type() == Type::Pruned)
+        {
+            self.emptied.entry(delta.key()).or_insert(time);
+        }
+        let (Some(before), Some(after)) = (&delta.before, &delta.after) else { return };
         let key = delta.key();
+        if let Some(eviction) = after.eviction.as_ref().filter(|_| before.eviction.is_none()) {
+            self.targets.entry((key.clone(), eviction.target.clone())).or_insert(time);
+        }
         let is_failback = |name: &str| after.moves.iter().any(|it| it.from == name && it.reason() == Reason::Failback);
         let mut has_removal = false;
         for target @ TargetDelta { name, before, after, .. } in &delta.targets {

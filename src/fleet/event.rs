@@ -13,8 +13,8 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "the large one is also the commonest")]
 pub enum Event {
-    Put(Object),
-    Deleted(ObjectKey),
+    Put(Object, Option<stored::Audit>),
+    Deleted(ObjectKey, Option<stored::Audit>),
     Decided(stored::Delta),
     /// Workloads join the backlog.
     Deferred(stored::Deferral),
@@ -29,8 +29,8 @@ pub enum Event {
 impl Event {
     pub fn encode(&self) -> Vec<u8> {
         let kind = match self {
-            Self::Put(object) => Kind::Put(object.bytes().clone()),
-            Self::Deleted(key) => Kind::Deleted(key.to_message()),
+            Self::Put(object, _) => Kind::Put(object.bytes().clone()),
+            Self::Deleted(key, _) => Kind::Deleted(key.to_message()),
             Self::Decided(delta) => Kind::Decided(delta.clone()),
             Self::Deferred(deferral) => Kind::Deferred(deferral.clone()),
             Self::Completed(completion) => Kind::Completed(completion.clone()),
@@ -41,7 +41,8 @@ impl Event {
             }
             Self::Control(control) => Kind::Control(control.clone()),
         };
-        stored::Event { kind: Some(kind) }.encode_to_vec()
+        let audit = if let Self::Put(_, audit) | Self::Deleted(_, audit) = self { audit.clone() } else { None };
+        stored::Event { kind: Some(kind), audit }.encode_to_vec()
     }
 
     pub fn decode(bytes: Bytes) -> Result<Self, Refusal> {
@@ -51,8 +52,8 @@ impl Event {
                 .kind
                 .ok_or_else(|| Refusal::invalid("the event is of a kind that this release does not know"))?
             {
-                Kind::Put(bytes) => Self::Put(Object::decode(bytes)?),
-                Kind::Deleted(reference) => Self::Deleted(ObjectKey::parse(&reference)?),
+                Kind::Put(bytes) => Self::Put(Object::decode(bytes)?, event.audit),
+                Kind::Deleted(reference) => Self::Deleted(ObjectKey::parse(&reference)?, event.audit),
                 Kind::Decided(delta) => Self::Decided(delta),
                 Kind::Deferred(deferral) if !deferral.cluster_changes.is_empty() => {
                     Self::ClusterChangesDeferred(ClusterChanges::parse(deferral)?)

@@ -33,7 +33,7 @@ pub fn import(submissions: &[Submission], now: Time) -> Result<(Fleet, Vec<Strin
         }
         let mut editor = Editor { fleet: &fleet, note: &note, now, warnings: &mut warnings };
         let merged = editor.merge(object, StatedBy::Apply).map_err(|refusal| refusal.from_origin(origin))?;
-        fleet.apply(&Event::Put(merged.object().clone()));
+        fleet.apply(&Event::Put(merged.object().clone(), None));
         if let Some(node) = object.pod().filter(|pod| !pod.is_finished()).and_then(|pod| pod.node_name.as_ref()) {
             running.push((key.workload(), node));
         } else if key.kind.is_workload() && !adoptions.contains_key(&key.workload()) {

@@ -29,7 +29,7 @@ mod tests;
 pub use as_placed::pod_as_placed;
 pub use batch::{Batch, Failure};
 pub use cluster_change::ClusterChanges;
-pub use command::{Action, Command, Note, Outcome, Selection, Shares, Submission, Written};
+pub use command::{Action, Changes, Command, Note, Outcome, Prune, Selection, Shares, Submission, Written};
 pub use disruption::{Disruption, Losses};
 pub use evaluation::{Evaluation, Workload, fresh_difference, quota_in_use, waiting_message};
 pub use event::Event;

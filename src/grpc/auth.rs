@@ -19,7 +19,7 @@ use tower::ServiceExt;
 use super::{
     error::Error,
     method::Method,
-    stack::{Request, Response, Stack},
+    stack::{Next, Request, Response},
 };
 use crate::{
     access::{Access, Credentials, Principal, Rpc},
@@ -52,7 +52,7 @@ impl Authorizer {
         Self { access, stopping }
     }
 
-    pub async fn call(self: Arc<Self>, mut request: Request, next: impl Stack) -> Result<Response, Status> {
+    pub async fn call(self: Arc<Self>, mut request: Request, next: impl Next) -> Result<Response, Status> {
         let method = Method::of(&request)?;
         let authorization = method.rpc.map(|rpc| self.authorize(&mut request, rpc)).transpose()?;
         let response = next.oneshot(request).await?;

@@ -137,21 +137,20 @@ fn status(code: Code, reason: &str, message: impl Into<String>) -> Status {
 }
 
 fn refused(mut refusal: Refusal) -> Status {
-    let (code, reason) = match refusal.class {
-        Class::Invalid => (Code::InvalidArgument, "INVALID"),
+    let code = match refusal.class {
         // Not RESOURCE_EXHAUSTED, which invites a retry that cannot succeed.
-        Class::TooLarge => (Code::InvalidArgument, "TOO_LARGE"),
-        Class::Forbidden => (Code::PermissionDenied, "FORBIDDEN"),
-        Class::NotFound => (Code::NotFound, "NOT_FOUND"),
-        Class::Conflict => (Code::Aborted, "CONFLICT"),
-        Class::TooDisruptive => (Code::FailedPrecondition, "TOO_DISRUPTIVE"),
+        Class::Invalid | Class::TooLarge => Code::InvalidArgument,
+        Class::Forbidden => Code::PermissionDenied,
+        Class::NotFound => Code::NotFound,
+        Class::Conflict => Code::Aborted,
+        Class::TooDisruptive => Code::FailedPrecondition,
     };
     refusal.message = text::abridged(&refusal.message, MAX_MESSAGE_BYTES);
     refusal.field = text::abridged(&refusal.field, MAX_PATH_BYTES);
     refusal.origin = text::abridged(&refusal.origin, MAX_PATH_BYTES);
 
     let origin = (!refusal.origin.is_empty()).then(|| ("origin".to_owned(), refusal.origin.clone()));
-    let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::from_iter(origin));
+    let mut details = ErrorDetails::with_error_info(refusal.class.reason(), DOMAIN, HashMap::from_iter(origin));
     if !refusal.field.is_empty() {
         details.add_bad_request_violation(&refusal.field, &refusal.message);
     }

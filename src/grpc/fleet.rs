@@ -1,12 +1,18 @@
 //! `berth.v1.FleetService`.
 
-use tonic::{Request, Response};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tonic::{Request, Response, Status};
 
 use super::handlers::{Answer, Handlers, open, unknown_fields};
 use crate::{proto as pb, services::fleet_service_server::FleetService};
 
 #[tonic::async_trait]
 impl FleetService for Handlers {
+    type DumpStream = BoxStream<'static, Result<pb::DumpResponse, Status>>;
+
     async fn apply(&self, request: Request<pb::ApplyRequest>) -> Answer<pb::ApplyResponse> {
         let warnings = unknown_fields(&request);
         let (call, request) = open(request)?;
@@ -50,5 +56,26 @@ impl FleetService for Handlers {
     async fn heartbeat(&self, request: Request<pb::HeartbeatRequest>) -> Answer<pb::HeartbeatResponse> {
         let (call, request) = open(request)?;
         Ok(Response::new(self.service.heartbeat(&call, request).await?))
+    }
+
+    async fn label(&self, request: Request<pb::LabelRequest>) -> Answer<pb::LabelResponse> {
+        let (call, request) = open(request)?;
+        let dry_run = request.dry_run;
+        self.answer_write(self.service.label(&call, request).await?, dry_run)
+    }
+
+    async fn list_targets(&self, request: Request<pb::ListTargetsRequest>) -> Answer<pb::ListTargetsResponse> {
+        let (call, request) = open(request)?;
+        self.answer_read(self.service.list_targets(&call, request).await?)
+    }
+
+    async fn list_writes(&self, request: Request<pb::ListWritesRequest>) -> Answer<pb::ListWritesResponse> {
+        let (call, request) = open(request)?;
+        self.answer_read(self.service.list_writes(&call, request).await?)
+    }
+
+    async fn dump(&self, request: Request<pb::DumpRequest>) -> Answer<Self::DumpStream> {
+        let (call, request) = open(request)?;
+        Ok(Response::new(stream::iter(self.service.dump(&call, request).await?.map(Ok)).boxed()))
     }
 }

@@ -47,6 +47,11 @@ impl Encoding {
     }
 }
 
+/// A message with its prefix. The Connect protocol frames the messages of a stream the same way.
+pub fn frame(flags: u8, message: &[u8]) -> Bytes {
+    [&[flags][..], &(message.len() as u32).to_be_bytes(), message].concat().into()
+}
+
 pub fn check_length(length: usize) -> Result<(), Refusal> {
     if length > MAX_REQUEST_BYTES {
         let limit = MAX_REQUEST_BYTES / MIB;

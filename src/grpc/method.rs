@@ -17,6 +17,7 @@ pub struct Method {
     pub streams: bool,
     /// The request's type.
     pub input: MessageDescriptor,
+    pub output: MessageDescriptor,
 }
 
 static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(|| {
@@ -45,6 +46,7 @@ impl Method {
             rpc: if is_standard { None } else { Some(Rpc::named(method.name())?) },
             streams: method.is_server_streaming(),
             input: method.input(),
+            output: method.output(),
         })
     }
 }

@@ -23,14 +23,16 @@ use tonic::{Status, codec::CompressionEncoding::Gzip, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 use tower::{ServiceBuilder, service_fn};
 
-use self::{
-    auth::Authorizer,
-    handlers::Handlers,
-    health::Health,
-    limits::{MAX_REQUEST_BYTES, MAX_STANDARD_REQUEST_BYTES},
-    stack::layer,
+use self::{auth::Authorizer, handlers::Handlers, health::Health, limits::MAX_STANDARD_REQUEST_BYTES, stack::layer};
+pub use self::{
+    auth::Peer,
+    error::Error,
+    framing::{PREFIX_BYTES, frame},
+    limits::MAX_REQUEST_BYTES,
+    method::Method,
+    request_reader::Translation,
+    stack::{Request, Response, Stack},
 };
-pub use self::{auth::Peer, stack::Stack};
 use crate::{
     access::Access,
     proto::DESCRIPTORS,
@@ -39,10 +41,11 @@ use crate::{
 };
 
 /// Every gRPC service that Berth offers. Each request must carry a [`Peer`]. Cancelling `stopping` ends the streams.
-pub fn stack(service: Arc<Service>, access: Access, stopping: CancellationToken) -> impl Stack<Infallible> {
+pub fn stack(service: Arc<Service>, access: Access, stopping: CancellationToken) -> Stack {
     let authorizer = Arc::new(Authorizer::new(access, stopping));
     // Outermost first: every refusal is counted, and an unauthorized request is never read.
     ServiceBuilder::new()
+        .boxed_clone()
         .layer_fn(|next| layer(next, observe::call))
         .layer_fn(|next| {
             let authorizer = authorizer.clone();

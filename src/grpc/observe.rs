@@ -20,14 +20,14 @@ use super::{
     deadline,
     error::Error,
     method::Method,
-    stack::{Request, Response, Stack},
+    stack::{Next, Request, Response},
 };
 use crate::telemetry;
 
 /// OpenTelemetry's name for a method that is not known, which keeps callers from inventing labels.
 const OTHER_METHOD: &str = "_OTHER";
 
-pub async fn call(request: Request, next: impl Stack) -> Result<Response, Infallible> {
+pub async fn call(request: Request, next: impl Next) -> Result<Response, Infallible> {
     let method = Method::of(&request).ok();
     let name = method.map_or(OTHER_METHOD, |method| &method.name);
     // Probes and reflection would bury the traces that matter.

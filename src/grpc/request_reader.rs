@@ -4,6 +4,7 @@ use std::{future::poll_fn, pin::Pin, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 use http_body::Body as _;
+use prost_reflect::MessageDescriptor;
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
@@ -13,39 +14,66 @@ use super::{
     handlers::EncodedRequest,
     limits::{MAX_UPLOAD_TIME, VALUE_BYTES},
     method::Method,
-    stack::{Request, Response, Stack},
+    stack::{Next, Request, Response},
     wire,
 };
 use crate::{
     model::Refusal,
-    service::{Call, Reservation, Service, limits::KIB},
+    service::{
+        Call, Reservation, Service,
+        limits::{KIB, MIB},
+    },
 };
 
 /// A message this small cannot decode into much memory, so its values are not counted.
 const UNMEASURED_BYTES: usize = KIB;
 
+/// How to read a request that is not one gRPC frame. Another protocol's front end puts it in the request's extensions,
+/// so that its requests too are authorized before they are read, and count against the same budgets.
+#[derive(Clone, Copy)]
+pub struct Translation {
+    pub max_bytes: usize,
+    /// How much memory one byte of the body may take while it is translated.
+    pub weight: usize,
+    /// From the whole body to one plain gRPC frame.
+    pub to_frame: fn(&MessageDescriptor, &[u8]) -> Result<Bytes, Refusal>,
+}
+
 /// Reads the whole request, reserves memory for it, and has tonic decode it in the CPU pool that its size calls for.
-pub async fn call(service: Arc<Service>, request: Request, next: impl Stack) -> Result<Response, Status> {
+pub async fn call(service: Arc<Service>, request: Request, next: impl Next) -> Result<Response, Status> {
     let method = Method::of(&request)?;
     // Health must answer under any load, and reflection streams its requests. Both take only tiny messages.
     let Some(rpc) = method.rpc else {
         return next.oneshot(request).await;
     };
     let (mut parts, body) = request.into_parts();
+    let translation: Option<Translation> = parts.extensions.remove();
     let encoding = Encoding::take_from(&mut parts.headers)?;
     let mut reservation = service.reserve(rpc)?;
-    let received = tokio::time::timeout(MAX_UPLOAD_TIME, receive(body, &mut reservation)).await;
-    let framed = received.map_err(|_| Error::SlowUpload)??;
-    let plain_length = encoding.plain_length(&framed).map_err(Error::from)?;
-    // The reservation stands for the larger form: a compressed message is freed once it has been decompressed.
-    reservation.grow(plain_length.saturating_sub(framed.len() - PREFIX_BYTES))?;
+    let receiving = async {
+        match translation {
+            Some(translation) => receive_unframed(body, translation, &mut reservation).await,
+            None => receive(body, &mut reservation).await,
+        }
+    };
+    let received = tokio::time::timeout(MAX_UPLOAD_TIME, receiving).await.map_err(|_| Error::SlowUpload)??;
+    let mut plain_length = 0;
+    if translation.is_none() {
+        plain_length = encoding.plain_length(&received).map_err(Error::from)?;
+        // The reservation stands for the larger form: a compressed message is freed once it has been decompressed.
+        reservation.grow(plain_length.saturating_sub(received.len() - PREFIX_BYTES))?;
+    }
 
     let call: &mut Call = parts.extensions.get_mut().ok_or(Error::INTERNAL)?;
-    call.request_bytes = plain_length.max(framed.len());
+    call.request_bytes = plain_length.max(received.len());
     let call = call.clone();
     // With the whole message at hand, tonic decodes it without waiting, and so within the pool.
     let answering = async move {
-        let framed = framing::decompress(framed, plain_length).map_err(Error::from)?;
+        let framed = match translation {
+            Some(Translation { to_frame, .. }) => to_frame(&method.input, &received),
+            None => framing::decompress(received, plain_length),
+        };
+        let framed = framed.map_err(Error::from)?;
         let message = framed.slice(PREFIX_BYTES..);
         if message.len() > UNMEASURED_BYTES {
             reservation.grow(VALUE_BYTES * wire::count_values(&method.input, &message).map_err(Error::from)?)?;
@@ -84,6 +112,22 @@ async fn receive(mut body: Body, reservation: &mut Reservation) -> Result<Bytes,
         return Err(misframed().into());
     }
     Ok(head)
+}
+
+async fn receive_unframed(
+    mut body: Body,
+    Translation { max_bytes, weight, .. }: Translation,
+    reservation: &mut Reservation,
+) -> Result<Bytes, Status> {
+    let mut whole = BytesMut::new();
+    // What the caller says it will send is refused before any of it is read.
+    while whole.len() as u64 + body.size_hint().lower() <= max_bytes as u64 {
+        let Some(data) = next_data(&mut body).await? else { return Ok(whole.freeze()) };
+        reservation.grow(data.len() * weight)?;
+        whole.extend_from_slice(&data);
+    }
+    let message = format!("a request in this encoding may be at most {} MiB", max_bytes / MIB);
+    Err(Error::from(Refusal::too_large(message)).into())
 }
 
 async fn next_data(body: &mut Body) -> Result<Option<Bytes>, Status> {

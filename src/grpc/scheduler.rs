@@ -94,6 +94,11 @@ impl SchedulerService for Handlers {
         self.answer_write(self.service.rollback(&call, request).await?, dry_run)
     }
 
+    async fn get_status(&self, request: Request<pb::GetStatusRequest>) -> Answer<pb::GetStatusResponse> {
+        let (call, request) = open(request)?;
+        self.answer_read(self.service.get_status(&call, request).await?)
+    }
+
     async fn approve(&self, request: Request<pb::ApproveRequest>) -> Answer<pb::ApproveResponse> {
         let (call, request) = open(request)?;
         Ok(Response::new(self.service.approve(&call, request).await?))

@@ -26,6 +26,8 @@ mod workload;
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "bridge")]
+pub use patch::parse_json;
 pub use patch::patched;
 pub use print::{to_manifest, to_yaml};
 pub use workload::{ParsedWorkload, Wanted, read_workload, workload_names};

@@ -49,6 +49,18 @@ pub fn patched(text: &str, selector: &str, patch: &str) -> Result<Value, Refusal
     Ok(manifest)
 }
 
+/// One document of YAML or JSON, within the limits of any manifest. Empty text is null.
+#[cfg(feature = "bridge")]
+pub fn parse_json(text: &str) -> Result<Value, Refusal> {
+    let mut usage = super::syntax::InputUsage::for_bytes(text.len())?;
+    let mut documents = super::syntax::Documents::new(text)?;
+    let first = documents.next(&mut usage)?;
+    if documents.next(&mut usage)?.is_some() {
+        return Err(Refusal::invalid("holds more than one document"));
+    }
+    first.map_or(Ok(Value::Null), |node| to_json(&Field::root(&node), false))
+}
+
 fn to_json(field: &Field, is_text: bool) -> Result<Value, Refusal> {
     match field.node {
         Node::Map(_) => {

@@ -6,7 +6,7 @@ use super::{Kind, Name, Revision, Time, WorkloadKey};
 use crate::proto::{
     self as pb,
     change::removal::Reason,
-    decision::{Displaced, Proposal, State},
+    decision::{Displaced, Hold, Proposal, State},
     pod::status::Phase,
     stored::{Assignment, Delta, Summary, TargetDelta},
 };
@@ -24,6 +24,10 @@ impl Decision {
     pub const CEL_TOO_COSTLY: &str = "CelCostLimitExceeded";
     /// The reason of a decision that holds a target for approval.
     pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
+    /// The reason of a placement between its adoption of a decision and the repair that follows.
+    pub const ADOPTED: &str = "Adopted";
+    /// The end of the notice to victims that stay put. No time ends it, but only their deletion.
+    pub const UNTIL_DELETED: Time = Time::LAST;
     /// The reason of a victim that has just been evicted.
     pub const PREEMPTED: &str = "Preempted";
     /// The reason of a pod that no node can take.
@@ -77,6 +81,11 @@ impl Decision {
     /// Whether it has a target or quota.
     pub fn holds_anything(&self) -> bool {
         !self.targets.is_empty() || self.summary.reservation.is_some()
+    }
+
+    /// The holds on its targets.
+    pub fn holds(&self) -> impl Iterator<Item = Hold> {
+        self.targets.values().map(Assignment::held).filter(|hold| *hold != Hold::Unspecified)
     }
 
     /// Whether Berth failed to decide it, and left its targets as they were.
@@ -134,7 +143,7 @@ impl Summary {
             labels,
             group_names: _,
             group_size: _,
-            reservation,
+            reservation: _,
             moves: _,
             lost: _,
             proposed_clusters: _,
@@ -144,6 +153,9 @@ impl Summary {
             nomination,
             admission_order: _,
             preemption_depth: _,
+            eviction,
+            workload_revision,
+            loss: _,
         } = self;
         // A finished pod is stored as Pending, with its phase as the reason.
         let is_finished = matches!(Phase::from_str_name(reason), Some(Phase::Succeeded | Phase::Failed));
@@ -159,16 +171,22 @@ impl Summary {
             message: message.clone(),
             version: *version,
             labels: labels.clone(),
-            admission: reservation.as_ref().map(|reservation| pb::Admission {
-                cluster_queue: reservation.cluster_queue.clone(),
-                flavors: reservation.flavors.clone(),
-            }),
+            admission: self.admission(),
             displaced: self.displaced(),
             proposed: self.proposed(),
-            preemption: preemption.as_deref().cloned(),
+            preemption: preemption
+                .as_deref()
+                .map(|it| pb::Preemption { at: it.deadline().map(Time::to_message), ..it.clone() }),
             preempted: preempted.clone(),
             nominated_nodes: nomination.iter().flat_map(|it| it.nodes.keys()).cloned().collect(),
+            eviction: eviction.as_deref().cloned(),
+            workload_revision: *workload_revision,
         }
+    }
+
+    pub fn admission(&self) -> Option<pb::Admission> {
+        let held = self.reservation.as_ref()?;
+        Some(pb::Admission { cluster_queue: held.cluster_queue.clone(), flavors: held.flavors.clone() })
     }
 
     /// The lost clusters that will fail back, but for those whose handover has begun.
@@ -185,6 +203,13 @@ impl Summary {
             added: self.proposed_clusters.clone(),
             removed: unapproved.map(|it| it.from.clone()).collect(),
         })
+    }
+}
+
+impl pb::Preemption {
+    /// When the victim's notice ends, if a time ends it.
+    pub(crate) fn deadline(&self) -> Option<Time> {
+        Time::parse(self.at.as_ref()?).ok().filter(|end| *end != Decision::UNTIL_DELETED)
     }
 }
 

@@ -23,6 +23,10 @@ impl TargetKind {
         Self::ALL.into_iter().find(|target| target.kind() == kind)
     }
 
+    pub fn parse(kind: i32) -> Result<Self, Refusal> {
+        Kind::parse(kind).ok().and_then(Self::of).ok_or_else(|| Refusal::invalid("must be ManagedCluster or Node"))
+    }
+
     /// What a workload of this kind runs on.
     pub fn hosting(workload: Kind) -> Self {
         if workload.runs_on_nodes() { Self::Node } else { Self::Cluster }

@@ -91,6 +91,7 @@ kinds! {
     PlacementDecision: Namespaced, OCM, ["v1beta1", "v1alpha1"], ["decision", "placementdecision"];
     Job: Namespaced, "batch", ["v1"], ["job"];
     Pod: Namespaced, CORE, ["v1"], ["pod", "po"];
+    SavedDecision: Namespaced, BERTH_GROUP, ["v1"], ["saveddecision"];
 }
 
 impl Kind {
@@ -105,6 +106,11 @@ impl Kind {
 
     pub(crate) fn is_namespaced(self) -> bool {
         self.info().scope == Scope::Namespaced
+    }
+
+    /// The other kinds state a decision, which a workload adopts.
+    pub(crate) fn is_stored(self) -> bool {
+        !matches!(self, Self::PlacementDecision | Self::SavedDecision)
     }
 
     pub(crate) fn is_workload(self) -> bool {

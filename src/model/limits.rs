@@ -5,6 +5,8 @@ pub const OBJECT_BYTES: usize = 1 << 20;
 pub const OBJECTS_PER_WRITE: usize = 200_000;
 /// Labels on an object, claims on a cluster, and entries of a node selector.
 pub const LABELS: usize = 1024;
+/// The labels that one `Label` call sets, times its objects.
+pub const LABEL_BYTES_PER_WRITE: usize = 64 << 20;
 pub const TAINTS: usize = 128;
 pub const TOLERATIONS: usize = 128;
 /// Predicates, affinity terms, decision groups, prioritizers, preferences, and the requirements of each.

@@ -7,8 +7,9 @@ use prost::Message;
 
 use super::{
     AddOnScores, Claim, ClusterQueue, ClusterSet, Cohort, DEFAULT_NAMESPACE, DisruptionBudget, Flavor, Kind, Labels,
-    LimitRange, LocalQueue, Name, ObjectKey, Placement, Pod, PriorityClass, Reach, Refusal, RuntimeClass, Settings,
-    StorageClass, StoreFormat, Taint, Target, Within, check_subdomain, limits, metadata,
+    LimitRange, LocalQueue, Name, ObjectKey, Placement, Pod, PriorityClass, Reach, Refusal, RuntimeClass,
+    SavedDecision, Selector, Settings, StorageClass, StoreFormat, Taint, Target, Within, check_subdomain, limits,
+    metadata,
     queue::parse_levels,
     refusal::known,
     refusal::{each, ensure},
@@ -19,7 +20,7 @@ use crate::{
     proto::{self as pb, object::Kind as Stated, pod::PreemptionPolicy},
 };
 
-const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
+pub const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
 
 #[derive(Debug, Clone)]
 pub struct Object(Arc<Parts>);
@@ -59,6 +60,7 @@ pub enum Body {
         placement: Name,
         clusters: Vec<Name>,
     },
+    SavedDecision(Box<SavedDecision>),
     /// Also a Job.
     Pod(Arc<Pod>),
 }
@@ -116,7 +118,7 @@ impl Object {
     /// format to at least this.
     pub fn store_format(&self) -> StoreFormat {
         match self.body() {
-            _ if self.0.has_late_time => StoreFormat::SECOND,
+            _ if self.0.has_late_time || self.has_options() => StoreFormat::SECOND,
             Body::Placement(placement) if uses_extended_cel(placement) => StoreFormat::SECOND,
             Body::LimitRange(_)
             | Body::Topology(_)
@@ -148,6 +150,19 @@ impl Object {
 
     pub fn pod(&self) -> Option<&Arc<Pod>> {
         if let Body::Pod(pod) = self.body() { Some(pod) } else { None }
+    }
+
+    pub fn has_options(&self) -> bool {
+        self.pod().is_some_and(|pod| pod.has_options) || self.placement().is_some_and(|it| it.options.is_some())
+    }
+
+    pub fn matches(&self, selector: &Selector) -> bool {
+        match self.body() {
+            Body::Target(target) => selector.matches(&target.labels),
+            Body::Placement(placement) => selector.matches(&placement.labels),
+            Body::Pod(pod) => selector.matches(&pod.labels),
+            _ => self.to_message().metadata().is_some_and(|metadata| selector.matches(&metadata.labels)),
+        }
     }
 
     pub fn taints(&self) -> &[Taint] {
@@ -219,6 +234,7 @@ impl Body {
             }
             Stated::Placement(placement) => Self::Placement(Placement::parse(placement)?.into()),
             Stated::PlacementDecision(decision) => Self::parse_adoption(metadata, decision)?,
+            Stated::SavedDecision(saved) => Self::SavedDecision(SavedDecision::parse(saved)?.into()),
             Stated::Pod(pod) => Self::Pod(Pod::parse(pod)?.into()),
         })
     }

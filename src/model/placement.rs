@@ -30,13 +30,20 @@ pub struct Placement {
     pub replicas: Option<Replicas>,
     pub affinities: Vec<Affinity>,
     pub preferences: Vec<ClusterPreference>,
+    pub options: Option<pb::placement::Options>,
 }
 
 impl Placement {
     pub fn parse(message: &pb::Placement) -> Result<Self, Refusal> {
-        let pb::Placement { metadata, spec } = message;
+        let pb::Placement { metadata, spec, options } = message;
         metadata::check(Kind::Placement, metadata.as_ref())?;
-        Self::of_spec(metadata::labels(metadata.as_ref()), spec.as_ref().unwrap_or(&Default::default())).within("spec")
+        let labels = metadata::labels(metadata.as_ref());
+        let placement = Self::of_spec(labels, spec.as_ref().unwrap_or(&Default::default())).within("spec")?;
+        Ok(Self { options: *options, ..placement })
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.options.is_some_and(|options| options.scheduling_disabled)
     }
 
     /// Whether it takes each cluster or not whatever the others are, so that a change to one bears on no other.
@@ -112,6 +119,7 @@ impl Placement {
             replicas: replicas.as_ref().map(Replicas::parse).transpose().within("replicas")?,
             affinities: each(affinity, limits::AFFINITIES, Affinity::parse).within("affinity")?,
             preferences: each(preferences, limits::TERMS, ClusterPreference::parse).within("preferences")?,
+            options: None,
         })
     }
 }

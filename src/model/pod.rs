@@ -32,6 +32,9 @@ pub struct Pod {
     /// It has a `deletionTimestamp`. It keeps the node that it names, and is given no other.
     pub is_terminating: bool,
     pub is_job: bool,
+    pub has_options: bool,
+    /// It is marked for eviction instead of losing its node.
+    pub stays_put: bool,
     /// The Job that controls it, which Berth may not have. A pod of a group has none.
     pub job: Option<Name>,
     pub group: Option<Box<PodGroup>>,
@@ -59,7 +62,7 @@ impl Pod {
     }
 
     fn parse_strictly(message: &pb::Pod) -> Result<Self, Refusal> {
-        let pb::Pod { metadata, spec, status } = message;
+        let pb::Pod { metadata, spec, status, options } = message;
         metadata::check(Kind::Pod, metadata.as_ref())?;
         let labels = metadata::labels(metadata.as_ref());
         let absent = Default::default();
@@ -78,7 +81,21 @@ impl Pod {
         let namespace = if metadata.namespace.is_empty() { DEFAULT_NAMESPACE } else { &metadata.namespace };
         let as_seen = PodLabels { namespace: namespace.into(), labels: labels.clone() };
         let owner = Owner { pod: &as_seen, is_merged: !metadata.uid.is_empty() || node_name.is_some() };
-        let (mut requirements, preferences) = pod_requirements::parse(spec, owner).within("spec")?;
+        let (mut requirements, mut preferences) = pod_requirements::parse(spec, owner).within("spec")?;
+        let pb::pod::Options {
+            stays_put,
+            ignores_taints,
+            preempts_by_default,
+            waits_for_claims,
+            default_spread_selector,
+        } = options.clone().unwrap_or_default();
+        requirements.priority.preempts_by_default = preempts_by_default;
+        requirements.waits_for_claims = waits_for_claims && !requirements.claims.is_empty();
+        if let Some(selector) = default_spread_selector.filter(|_| spec.topology_spread_constraints.is_empty()) {
+            preferences.spreads =
+                TopologySpread::defaults(&selector, owner).within("options.defaultSpreadSelector")?.into();
+            preferences.has_default_spreads = true;
+        }
         // Admission refuses bad marks. The first release stored some pods with them, and those must still load.
         let group = PodGroup::parse(metadata).ok().flatten().filter(|_| queued);
         requirements.group = group.as_ref().map(|group| group.name.clone());
@@ -99,6 +116,8 @@ impl Pod {
             phase: known(phase).within("status.phase")?,
             is_terminating: metadata.deletion_timestamp.is_some(),
             is_job: false,
+            has_options: options.is_some(),
+            stays_put,
             job: metadata.job().filter(|_| group.is_none()).map(Name::from),
             group: group.map(Box::new),
             flaw: None,
@@ -106,6 +125,8 @@ impl Pod {
         if pod.node_name.is_some() && metadata.annotations.contains_key(Self::MIRROR) {
             // A kubelet runs its static pods whatever the node's taints, and no other node can run them.
             pod.pin_to_its_node();
+            pod.tolerate_everything();
+        } else if pod.node_name.is_some() && ignores_taints {
             pod.tolerate_everything();
         }
         Ok(pod)

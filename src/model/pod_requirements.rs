@@ -20,6 +20,8 @@ pub struct PodRequirements {
     pub tolerations: Vec<Toleration>,
     pub host_ports: Box<[HostPort]>,
     pub claims: Box<[Name]>,
+    /// A claim that Berth lacks keeps it off every node.
+    pub waits_for_claims: bool,
     pub affinity: Box<[Arc<PodTerm>]>,
     pub anti_affinity: Box<[Arc<PodTerm>]>,
     /// The `DoNotSchedule` constraints.
@@ -39,6 +41,8 @@ pub struct PodPreferences {
     /// With their weights, which are negative for anti-affinity.
     pub pods: Box<[(i32, Arc<PodTerm>)]>,
     pub spreads: Box<[TopologySpread]>,
+    /// They are kube-scheduler's defaults, by which a node that lacks one of their keys is still scored.
+    pub has_default_spreads: bool,
     /// One for each container, with its tag.
     pub images: Box<[Name]>,
 }
@@ -80,6 +84,7 @@ pub(super) fn parse(spec: &pb::pod::Spec, owner: Owner<'_>) -> Result<(PodRequir
         tolerations: Toleration::parse_all(tolerations, TargetKind::Node).within("tolerations")?,
         host_ports: HostPort::parse_all(spec)?.into(),
         claims: claims.into_iter().flatten().collect(),
+        waits_for_claims: false,
         affinity: near.required.into(),
         anti_affinity: apart.required.into(),
         spreads: hard.into(),
@@ -88,6 +93,7 @@ pub(super) fn parse(spec: &pb::pod::Spec, owner: Owner<'_>) -> Result<(PodRequir
             class: optional_name(priority_class_name).within("priorityClassName")?,
             value: *priority,
             never_preempts: policy == PreemptionPolicy::Never,
+            preempts_by_default: false,
             workload_class: owner.pod.labels.get(kueue::PRIORITY_CLASS).cloned(),
         },
         count: 1,
@@ -101,6 +107,7 @@ pub(super) fn parse(spec: &pb::pod::Spec, owner: Owner<'_>) -> Result<(PodRequir
         nodes: nodes.into(),
         pods: near.preferred.into_iter().chain(apart.preferred.into_iter().map(|(weight, it)| (-weight, it))).collect(),
         spreads: soft.into(),
+        has_default_spreads: false,
         images: containers.iter().chain(init_containers).map(|container| with_tag(&container.image)).collect(),
     };
     Ok((requirements, preferences))

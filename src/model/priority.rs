@@ -8,6 +8,8 @@ pub struct Priority {
     /// These two count if there is no such class.
     pub value: Option<i32>,
     pub never_preempts: bool,
+    /// It preempts unless the settings say that no pod does.
+    pub preempts_by_default: bool,
     /// The WorkloadPriorityClass, which counts only in a queue.
     pub workload_class: Option<Name>,
 }

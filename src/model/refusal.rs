@@ -27,6 +27,20 @@ pub enum Class {
     TooDisruptive,
 }
 
+impl Class {
+    /// As in an error's details.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Invalid => "INVALID",
+            Self::Forbidden => "FORBIDDEN",
+            Self::NotFound => "NOT_FOUND",
+            Self::Conflict => "CONFLICT",
+            Self::TooLarge => "TOO_LARGE",
+            Self::TooDisruptive => "TOO_DISRUPTIVE",
+        }
+    }
+}
+
 impl Refusal {
     fn new(class: Class, message: impl Into<String>) -> Self {
         let rests_on_absence = class == Class::NotFound;

@@ -23,8 +23,8 @@ pub struct Settings {
     /// For the placements that state none.
     pub stability: Stability,
     pub guard: Option<Guard>,
-    /// Whether pods preempt on nodes.
-    pub preempts: bool,
+    /// Whether pods preempt on nodes. `None` leaves it to each pod.
+    pub preempts: Option<bool>,
     /// How long a victim may stay.
     pub notice: Duration,
     pub scoring: Scoring,
@@ -122,7 +122,7 @@ impl Settings {
             recovery: recovery.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into())),
             stability: known(*stability).within("stability")?,
             guard: Guard::parse(guard.unwrap_or_default()).within("guard")?,
-            preempts: enabled == Some(true),
+            preempts: enabled,
             notice: Duration::from_secs(notice.unwrap_or(0).into()),
             scoring: scoring.as_ref().map(Scoring::parse).transpose().within("scoring")?.unwrap_or_default(),
             fair_sharing: fair_sharing
@@ -138,7 +138,7 @@ impl Settings {
         self.recovery.is_some()
             || self.stability == Stability::Sticky
             || self.guard.is_some()
-            || self.preempts
+            || self.preempts == Some(true)
             || self.scoring != Scoring::default()
     }
 }
@@ -157,7 +157,7 @@ impl Default for Settings {
             recovery: None,
             stability: Stability::Unspecified,
             guard: None,
-            preempts: false,
+            preempts: None,
             notice: Duration::ZERO,
             scoring: Scoring::default(),
             fair_sharing: None,

@@ -11,6 +11,7 @@ use crate::proto::{
 };
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
+const ZONE: &str = "topology.kubernetes.io/zone";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TopologySpread {
@@ -37,6 +38,20 @@ impl TopologySpread {
                 .within(format_args!("[{index}]"))?;
         }
         Ok(all)
+    }
+
+    /// kube-scheduler's system defaults. With an empty selector there are none.
+    pub(super) fn defaults(selector: &pb::LabelSelector, owner: Owner<'_>) -> Result<Vec<Self>, Refusal> {
+        let constraints = [(HOSTNAME, 3), (ZONE, 5)].map(|(key, max_skew)| pb::TopologySpreadConstraint {
+            max_skew,
+            topology_key: key.into(),
+            when_unsatisfiable: WhenUnsatisfiable::ScheduleAnyway.into(),
+            label_selector: Some(selector.clone()),
+            ..Default::default()
+        });
+        let mut spreads = constraints.iter().map(|it| Self::parse(it, owner)).collect::<Result<Vec<_>, _>>()?;
+        spreads.retain(|spread| spread.selector.is_some());
+        Ok(spreads)
     }
 
     fn parse(message: &pb::TopologySpreadConstraint, owner: Owner<'_>) -> Result<Self, Refusal> {

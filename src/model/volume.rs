@@ -11,8 +11,8 @@ use crate::proto::{
     storage_class::{TopologyRequirement, TopologyTerm, VolumeBindingMode},
 };
 
-const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 /// It is older than `storageClassName`, and still overrides it.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 const IS_DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";

@@ -18,10 +18,18 @@ pub fn to_kubernetes_json<M: prost::Name>(message: &M) -> Option<Value> {
 }
 
 fn serialize<M: prost::Name>(message: &M, options: &SerializeOptions) -> Option<Value> {
-    let descriptor = pool().get_message_by_name(&M::full_name())?;
-    let dynamic = DynamicMessage::decode(descriptor.clone(), message.encode_to_vec().as_slice()).ok()?;
+    transcode(&pool().get_message_by_name(&M::full_name())?, &message.encode_to_vec(), options)
+}
+
+/// As [`to_json`], for a message that is already encoded.
+pub fn encoded_to_json(descriptor: &MessageDescriptor, encoded: &[u8]) -> Option<Value> {
+    transcode(descriptor, encoded, &SerializeOptions::new())
+}
+
+fn transcode(descriptor: &MessageDescriptor, encoded: &[u8], options: &SerializeOptions) -> Option<Value> {
+    let dynamic = DynamicMessage::decode(descriptor.clone(), encoded).ok()?;
     let mut json = dynamic.serialize_with_options(serde_json::value::Serializer, options).ok()?;
-    normalize(&mut json, &descriptor);
+    normalize(&mut json, descriptor);
     Some(json)
 }
 

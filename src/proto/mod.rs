@@ -14,7 +14,7 @@ pub(crate) use generated::store::v1 as stored;
 pub use generated::v1::*;
 #[cfg(feature = "server")]
 pub(crate) use {
-    json::{to_json, to_kubernetes_json},
+    json::{encoded_to_json, to_json, to_kubernetes_json},
     reflect::{DESCRIPTORS, pool},
     unknown::unknown_fields,
 };

@@ -23,7 +23,7 @@ use super::{
     uptime,
 };
 use crate::{
-    fleet::{Batch, Event, Failure, Fleet, Liveness, Outcome},
+    fleet::{Action, Batch, Event, Failure, Fleet, Liveness, Outcome},
     model::{ObjectKey, Revision, Time},
     proto as pb,
     store::{Head, PendingCommit},
@@ -118,12 +118,15 @@ fn run_phases(Input { head: base, fleet: before, fresh_since, mut work, liveness
     let (fleet, events) = batch.finish();
 
     let (heard, unknown) = sort_heartbeats(&before, &work.heartbeats);
+    let forgotten = &forgotten(&work) - &heard;
     let uptime = uptime::extend(base.uptime, fresh_since, base.now);
     let must_commit = !events.is_empty()
         || !heard.is_empty()
+        || !forgotten.is_empty()
         || work.wants(Maintenance::Probe)
         || (work.wants(Maintenance::RecordUptime) && uptime::is_due(base.uptime, uptime.until));
-    let commit = must_commit.then(|| PendingCommit::new(base, uptime, (&before, &fleet), &events, &heard));
+    let commit = must_commit
+        .then(|| PendingCommit::new(base, uptime, (&before, &fleet), &events, &heard).forgetting(&forgotten));
     let head = commit.as_ref().map_or(base, |commit| commit.head);
     (Decided { base, head, fleet, events, commit, answers: Answers { work, outcomes, unknown } }, not_begun)
 }
@@ -136,6 +139,15 @@ fn into_error(failure: Failure) -> Error {
             Error::Internal
         }
     }
+}
+
+/// The targets that callers have asked Berth to stop watching.
+fn forgotten(work: &Work) -> BTreeSet<TargetKey> {
+    let named = work.writes.iter().filter_map(|write| match &write.command.action {
+        Action::Forget(targets) => Some(targets),
+        _ => None,
+    });
+    named.flatten().cloned().collect()
 }
 
 /// The targets that exist, and for each caller those that do not.

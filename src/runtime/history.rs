@@ -67,6 +67,14 @@ pub fn past_time(replica: &Replica, timestamp: &Option<Timestamp>) -> Result<Tim
     }
 }
 
+pub async fn list_decisions_at(
+    replica: &Replica,
+    request: &pb::ListDecisionsRequest,
+    filter: &DecisionFilter,
+) -> Result<(Past, Revision), Error> {
+    decisions_at(replica, filter, past_time(replica, &request.at).within("at")?, request.min_revision).await
+}
+
 /// One page of history. It ends when it is full, or when the search has gone on for `max_search`.
 pub async fn list(
     replica: &Replica,
@@ -74,72 +82,107 @@ pub async fn list(
     scope: &Scope,
     max_search: Duration,
 ) -> Result<pb::ListHistoryResponse, Error> {
-    let pb::ListHistoryRequest { namespace, name, target, page_size, min_revision, .. } = request;
-    let filter = DecisionFilter::new(namespace, name, "", target, scope)?;
+    let pb::ListHistoryRequest {
+        namespace,
+        name,
+        target,
+        selector,
+        since,
+        until,
+        newest_first,
+        page_size,
+        page_token,
+        min_revision,
+    } = request;
+    let filter = DecisionFilter::new(namespace, name, selector, target, scope)?;
     let wanted = |delta: &stored::Delta| {
         filter.covers(&delta.key())
+            && filter.selects(delta)
             && (target.is_empty() || delta.targets.iter().any(|changed| changed.name == *target))
     };
-    let (present, mut range) = bounds(replica, request, &filter, *min_revision).await?;
-    let revision = present.position.revision.0;
+    let mut search = Search::begin(replica, [since, until], *newest_first, page_token, *min_revision).await?;
+    search.range.workload = filter.only().cloned();
     let most = if *page_size == 0 { usize::MAX } else { *page_size as usize };
 
-    let began = Instant::now();
-    let mut changes = Vec::new();
+    let mut changes = Vec::<pb::Change>::new();
     let mut bytes = 0;
-    let mut last_included = None;
-    while !range.is_empty() {
-        let page = replica.store.changes(&mut range, Direction::Forward).await?;
+    'search: while search.goes_on(max_search) {
+        let page = replica.store.changes(&mut search.range, search.direction).await?;
         for LoggedChange { position, time, delta } in page.into_iter().filter(|change| wanted(&change.delta)) {
             let change = delta.to_change(position.revision, time);
             bytes += change.encoded_len() + 8;
-            if let Some(last) = last_included.filter(|_| changes.len() >= most || bytes > ANSWER_BYTES) {
-                return Ok(pb::ListHistoryResponse { changes, next_page_token: cursor::encode(last), revision });
+            if let Some(last) = changes.last().filter(|_| changes.len() >= most || bytes > ANSWER_BYTES) {
+                search.range.pass(Revision(last.revision), search.direction);
+                break 'search;
             }
             changes.push(change);
-            last_included = Some(position);
-        }
-        // A log of status reports has no changes at all, so the token must be able to name any event.
-        if !range.is_empty() && began.elapsed() >= max_search {
-            let reached = replica.store.position_of(range.after, range.within).await?;
-            return Ok(pb::ListHistoryResponse { changes, next_page_token: cursor::encode(reached), revision });
         }
     }
-    Ok(pb::ListHistoryResponse { changes, next_page_token: String::new(), revision })
+    let revision = search.range.within.revision.0;
+    Ok(pb::ListHistoryResponse { changes, next_page_token: search.next_page_token(replica).await?, revision })
 }
 
-/// The part of the log that a request's times and page token leave to be searched.
-async fn bounds(
-    replica: &Replica,
-    request: &pb::ListHistoryRequest,
-    filter: &DecisionFilter,
-    min_revision: u64,
-) -> Result<(Arc<Published>, LogRange), Error> {
-    let start = time(&request.since, "since")?;
-    let end = time(&request.until, "until")?;
-    if start.zip(end).is_some_and(|(start, end)| end < start) {
-        return Err(Refusal::invalid("is before since").within("until").into());
-    }
-    let token = (!request.page_token.is_empty()).then(|| cursor::decode(&request.page_token));
-    let token = token.transpose().map_err(|refusal| refusal.within("pageToken"))?;
-    if let Some(token) = token {
-        replica.check_cursor(token).await?;
+/// A search of the part of the log that a request's times and page token leave.
+pub struct Search {
+    pub range: LogRange,
+    pub direction: Direction,
+    /// `None` until its first page is read, so that every search gets somewhere.
+    began: Option<Instant>,
+}
+
+impl Search {
+    pub async fn begin(
+        replica: &Replica,
+        [since, until]: [&Option<Timestamp>; 2],
+        newest_first: bool,
+        page_token: &str,
+        min_revision: u64,
+    ) -> Result<Self, Error> {
+        let (start, end) = (time(since, "since")?, time(until, "until")?);
+        if start.zip(end).is_some_and(|(start, end)| end < start) {
+            return Err(Refusal::invalid("is before since").within("until").into());
+        }
+        let token = (!page_token.is_empty()).then(|| cursor::decode(page_token));
+        let token = token.transpose().map_err(|refusal| refusal.within("pageToken"))?;
+        if let Some(token) = token {
+            replica.check_cursor(token).await?;
+        }
+
+        let present = latest(replica, min_revision).await?;
+        let revision_at = async |time| {
+            let (Ok(position) | Err(position)) = replica.store.position_at(time, present.position).await?;
+            Ok::<_, Error>(position.revision)
+        };
+        let mut range = past::range_since(Revision(0), &present, None);
+        if newest_first || token.is_none() {
+            range.after = revision_at(Time::from_micros(start.map_or(0, |it| it.micros().saturating_sub(1)))).await?;
+        }
+        if let Some(end) = end {
+            range.through = revision_at(end).await?;
+        }
+        let direction = if newest_first { Direction::Backward } else { Direction::Forward };
+        token.iter().for_each(|token| range.pass(token.revision, direction));
+        Ok(Self { range, direction, began: None })
     }
 
-    let present = latest(replica, min_revision).await?;
-    let revision_at = async |time| {
-        let (Ok(position) | Err(position)) = replica.store.position_at(time, present.position).await?;
-        Ok::<_, Error>(position.revision)
-    };
-    let after = match token {
-        Some(token) => token.revision,
-        None => revision_at(Time::from_micros(start.map_or(0, |start| start.micros().saturating_sub(1)))).await?,
-    };
-    let mut range = past::range_since(after, &present, filter.only());
-    if let Some(end) = end {
-        range.through = revision_at(end).await?;
+    /// Whether to read another page.
+    pub fn goes_on(&mut self, longest: Duration) -> bool {
+        let has_time = self.began.is_none_or(|began| began.elapsed() < longest);
+        self.began.get_or_insert_with(Instant::now);
+        has_time && !self.range.is_empty()
     }
-    Ok((present, range))
+
+    /// Empty if nothing is left. It names the last event that was passed, which may be of any type: a log of status
+    /// reports has no changes at all.
+    pub async fn next_page_token(&self, replica: &Replica) -> Result<String, Error> {
+        let LogRange { after, through, within, .. } = self.range;
+        let passed = match self.direction {
+            _ if self.range.is_empty() => return Ok(String::new()),
+            Direction::Forward => after,
+            Direction::Backward => through.next(),
+        };
+        Ok(cursor::encode(replica.store.position_of(passed, within).await?))
+    }
 }
 
 /// These questions need the store anyway, so their answers are never behind it.

@@ -12,6 +12,7 @@
 //! | `probe` | Commits when nobody else does, to record `uptime` and to learn whether the replica can write |
 //! | `retention` | Prunes the log |
 
+mod audit;
 mod batch;
 mod cursor;
 mod error;
@@ -49,7 +50,7 @@ pub use self::{
 use self::{heartbeats::Heartbeats, queue::Queue, replica::Replica, watch::Watches};
 pub use crate::store::{Location, OpenError as StartError};
 use crate::{
-    api::{DecisionFilter, Scope},
+    api::{DecisionFilter, Scope, audit::LoggedEdit},
     fleet::{Command, Outcome},
     model::{Name, Revision, TargetKind, Time},
     proto as pb,
@@ -180,6 +181,33 @@ impl Runtime {
         scope: &Scope,
     ) -> Result<pb::GetDecisionResponse, Error> {
         history::decision_at(&self.0.replica, request, scope).await
+    }
+
+    pub async fn decisions_at(
+        &self,
+        request: &pb::ListDecisionsRequest,
+        filter: &DecisionFilter,
+    ) -> Result<(Past, Revision), Error> {
+        history::list_decisions_at(&self.0.replica, request, filter).await
+    }
+
+    pub async fn edits(
+        &self,
+        request: &pb::ListWritesRequest,
+        scope: &Scope,
+    ) -> Result<(Vec<LoggedEdit>, pb::ListWritesResponse), Error> {
+        audit::list(&self.0.replica, request, scope).await
+    }
+
+    pub async fn latest_edits(&self, scope: &Scope) -> Result<Vec<LoggedEdit>, Error> {
+        self.0.replica.fresh()?;
+        audit::latest(&self.0.replica, scope).await
+    }
+
+    /// When each watched target was last heard.
+    pub async fn last_heartbeats(&self) -> Result<Vec<(TargetKind, Name, Time)>, Error> {
+        self.0.replica.fresh()?;
+        Ok(self.0.replica.store.heartbeats().await?)
     }
 
     /// The decisions that a rollback is to restore.

@@ -55,7 +55,7 @@ fn preemption_reason(delta: &stored::Delta) -> Option<pb::preemption::Reason> {
     let (before, after) = delta.before.as_ref().zip(delta.after.as_ref())?;
     let is_news =
         before.preemption != after.preemption && !before.is_with_job() && after.reason != Decision::WAITING_FOR_JOB;
-    after.preemption.as_ref().filter(|preemption| is_news && preemption.at.is_none()).map(|it| it.reason())
+    after.preemption.as_ref().filter(|preemption| is_news && preemption.deadline().is_none()).map(|it| it.reason())
 }
 
 fn eviction_label(reason: Reason, cause: Type) -> Option<&'static str> {
@@ -94,6 +94,7 @@ pub fn gauges(replica: &Replica, queue: &Queue, watches: &Watches) -> Gauges {
     let census = published.fleet.census();
     Gauges {
         unsatisfied: census.unsatisfied as u64,
+        lost: census.lost as u64,
         set_aside: census.set_aside as u64,
         held: census.held as u64,
         backlog: census.backlog as u64,

@@ -1,10 +1,15 @@
 //! Rebuilding old decisions. The log holds only differences, so Berth starts from the current decisions and applies the
 //! later differences in reverse.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Bound,
+    sync::Arc,
+};
 
 use super::published::Published;
 use crate::{
+    api::DecisionFilter,
     model::{Decision, Revision, WorkloadKey},
     proto::stored::Delta,
     store::{self, Direction, LogRange, Store},
@@ -63,6 +68,16 @@ impl Past {
 
     pub fn decision(&self, key: &WorkloadKey) -> Option<&Arc<Decision>> {
         self.differences.get(key).map_or_else(|| self.present.fleet.decision(key), Option::as_ref)
+    }
+
+    /// Those that a filter selects, by namespace and then name.
+    pub fn select<'a>(
+        &'a self,
+        filter: &'a DecisionFilter,
+    ) -> impl Iterator<Item = (&'a WorkloadKey, &'a Arc<Decision>)> {
+        let present = self.present.fleet.decisions(Bound::Unbounded).map(|(key, _)| key);
+        let keys: BTreeSet<_> = present.chain(self.differences.keys()).filter(|key| filter.covers(key)).collect();
+        keys.into_iter().filter_map(|key| Some((key, self.decision(key)?))).filter(|(key, it)| filter.matches(key, it))
     }
 
     fn set(&mut self, key: WorkloadKey, decision: Option<Arc<Decision>>) {

@@ -54,7 +54,7 @@ impl<'a> Profile<'a> {
     /// `requirements` are the pod's own, or those with what its flavors add.
     pub fn for_pod(pod: &'a Pod, requirements: &'a PodRequirements, scoring: &'a Scoring) -> Self {
         let PodRequirements { requests, tolerations, .. } = requirements;
-        let PodPreferences { nodes, pods: _, spreads, images } = &pod.preferences;
+        let PodPreferences { nodes, pods: _, spreads, images, has_default_spreads: _ } = &pod.preferences;
         let scorers = [
             Some((Scorer::NodeTaints(tolerations), 3)),
             (!nodes.is_empty()).then_some((Scorer::NodeAffinity(nodes), 2)),

@@ -69,6 +69,7 @@ pub enum Repulsion {
 
 #[derive(Debug)]
 pub enum VolumeFault<'a> {
+    Missing,
     Terminating,
     Unbound,
     NoProvisioner,
@@ -83,6 +84,7 @@ impl VolumeFault<'_> {
     /// What is so of the claim, and what would mend it.
     fn words(&self) -> (String, &'static str) {
         match self {
+            Self::Missing => ("does not exist".into(), "create it"),
             Self::Terminating => ("is being deleted".into(), "make it again"),
             Self::Unbound => (
                 "is not bound".into(),

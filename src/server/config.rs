@@ -9,7 +9,7 @@ use std::{
 use clap::builder::BoolishValueParser;
 use jiff::{Span, SpanRelativeTo};
 
-use crate::model::Quantity;
+use crate::model::{Quantity, check_subdomain};
 
 const LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 50051);
 const DATA_DIR: &str = "berth-data";
@@ -23,6 +23,14 @@ pub struct Config {
     /// The address to serve gRPC on
     #[arg(long, env = "BERTH_LISTEN", value_name = "ADDR", default_value_t = LISTEN)]
     pub listen: SocketAddr,
+
+    /// Also serve HTTP on this address: the console, the Connect protocol, and Argo CD's plugin generator
+    #[arg(long, env = "BERTH_HTTP_LISTEN", value_name = "ADDR")]
+    pub http_listen: Option<SocketAddr>,
+
+    /// A name by which browsers and programs reach that address. Needed behind a proxy, or with no TLS and no access file
+    #[arg(long, env = "BERTH_HTTP_HOST", value_name = "NAME", value_delimiter = ',', value_parser = host)]
+    pub http_host: Vec<String>,
 
     /// The Postgres database that holds the state. Replicas share one
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
@@ -66,6 +74,8 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             listen: LISTEN,
+            http_listen: None,
+            http_host: Vec::new(),
             database_url: None,
             data_dir: DATA_DIR.into(),
             retention: duration(RETENTION).expect("the default is a duration"),
@@ -79,10 +89,17 @@ impl Default for Config {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let positive = signed.ok().filter(|duration| duration.is_positive());
     positive.map(|duration| duration.unsigned_abs()).ok_or("give a positive duration, such as 7d, 12h or 90s")
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let name = text.trim().to_ascii_lowercase();
+    check_subdomain(&name)
+        .map(|()| name)
+        .map_err(|_| "give a host's name, such as berth.example.com, with no scheme or port")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -1,10 +1,9 @@
-//! The life of one connection: the TLS handshake, HTTP/2, and the GOAWAY that sends its caller elsewhere.
+//! The life of one connection: the TLS handshake, HTTP, and the GOAWAY that sends its caller elsewhere.
 //!
 //! This drives hyper directly, because tonic's server cannot close a single connection, waits for ever for the HTTP/2
 //! preface, and answers a missed deadline with `CANCELLED`.
 
 use std::{
-    convert::Infallible,
     future::pending,
     net::SocketAddr,
     pin::pin,
@@ -17,15 +16,18 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::TryFutureExt;
-use hyper::{body::Incoming, server::conn::http2, service::service_fn};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     sync::watch,
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::{io::InspectReader, sync::CancellationToken};
 use tonic::body::Body;
 use tower::ServiceExt;
@@ -38,22 +40,38 @@ const PREFACE_BYTES: usize = 24;
 /// A caller that is silent is pinged, and dropped if it does not answer, so that a dead one holds no watch.
 const PING_AFTER: Duration = Duration::from_secs(30);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long an HTTP/1 connection may take to bring the head of its next request.
+const IDLE_HTTP1_TIME: Duration = Duration::from_secs(30);
+const MAX_HTTP1_HEAD_BYTES: usize = 64 << 10;
 const MAX_STREAMS: u32 = 16_384;
 /// How long an unhealthy replica keeps a connection. A fault that passes sooner costs no caller a reconnection.
 const UNHEALTHY_CONNECTION_AGE: Duration = Duration::from_millis(500);
 
-/// What all of a server's connections share.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Protocols {
+    /// All that gRPC needs.
+    Http2,
+    Http1And2,
+}
+
+/// What all the connections of one port share.
 pub struct Connections {
-    http2: http2::Builder<TokioExecutor>,
+    http: auto::Builder<TokioExecutor>,
     tls: Option<TlsAcceptor>,
     healthy: watch::Receiver<bool>,
     stopping: CancellationToken,
 }
 
 impl Connections {
-    pub fn new(tls: Option<TlsAcceptor>, healthy: watch::Receiver<bool>, stopping: CancellationToken) -> Self {
-        let mut http2 = http2::Builder::new(TokioExecutor::new());
-        http2
+    pub fn new(
+        protocols: Protocols,
+        tls: Option<ServerConfig>,
+        healthy: watch::Receiver<bool>,
+        stopping: CancellationToken,
+    ) -> Self {
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_HTTP1_TIME).max_buf_size(MAX_HTTP1_HEAD_BYTES);
+        http.http2()
             .timer(TokioTimer::new())
             .keep_alive_interval(PING_AFTER)
             .keep_alive_timeout(PING_TIMEOUT)
@@ -63,15 +81,23 @@ impl Connections {
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             // This counts over a connection's whole life, and an agent keeps one for months.
             .max_local_error_reset_streams(None);
-        Self { http2, tls, healthy, stopping }
+        let (http, names) = match protocols {
+            Protocols::Http2 => (http.http2_only(), &["h2"][..]),
+            Protocols::Http1And2 => (http, &["h2", "http/1.1"][..]),
+        };
+        let tls = tls.map(|mut tls| {
+            tls.alpn_protocols = names.iter().map(|name| name.as_bytes().to_vec()).collect();
+            Arc::new(tls).into()
+        });
+        Self { http, tls, healthy, stopping }
     }
 
-    pub async fn serve(self: Arc<Self>, stream: TcpStream, address: SocketAddr, stack: impl Stack<Infallible>) {
+    pub async fn serve(self: Arc<Self>, stream: TcpStream, address: SocketAddr, stack: Stack) {
         if let Err(error) = stream.set_nodelay(true) {
             tracing::debug!(%address, %error, "cannot set TCP_NODELAY");
         }
         let Some(tls) = &self.tls else {
-            return self.serve_http2(stream, Peer { address, certificate: None }, stack).await;
+            return self.serve_http(stream, Peer { address, certificate: None }, stack).await;
         };
         // Boxed, so that plain connections do not carry TLS's buffers in their tasks.
         let handshake = Box::pin(timeout(HANDSHAKE_TIME, tls.accept(stream).map_ok(Box::new)));
@@ -79,7 +105,7 @@ impl Connections {
             Some(Ok(Ok(stream))) => {
                 let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
                 let certificate = certificate.map(|der| Bytes::copy_from_slice(der));
-                self.serve_http2(stream, Peer { address, certificate }, stack).await;
+                self.serve_http(stream, Peer { address, certificate }, stack).await;
             }
             Some(Ok(Err(error))) => tracing::debug!(%address, %error, "a TLS handshake failed"),
             Some(Err(_)) => tracing::debug!(%address, "a TLS handshake timed out"),
@@ -87,7 +113,7 @@ impl Connections {
         }
     }
 
-    async fn serve_http2<I>(&self, io: I, peer: Peer, stack: impl Stack<Infallible>)
+    async fn serve_http<I>(&self, io: I, peer: Peer, stack: Stack)
     where
         I: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -110,7 +136,7 @@ impl Connections {
                 pending::<()>().await;
             }
         };
-        let mut connection = pin!(self.http2.serve_connection(TokioIo::new(io), service));
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(io), service));
         let mut ended = tokio::select! {
             biased;
             result = &mut connection => Some(result),

@@ -2,26 +2,24 @@
 
 use std::{fmt::Display, path::Path, sync::Arc};
 
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{
-        RootCertStore, ServerConfig,
-        crypto::ring,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::WebPkiClientVerifier,
-    },
+use tokio_rustls::rustls::{
+    RootCertStore, ServerConfig,
+    crypto::ring,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
 };
 
 use super::{config::Config, error::Error};
 use crate::access::{Access, AccessFile};
 
 pub async fn access(config: &Config) -> Result<Access, Error> {
-    let exposed = !config.listen.ip().to_canonical().is_loopback();
+    let mut addresses = [config.listen].into_iter().chain(config.http_listen);
+    let exposed = addresses.find(|address| !address.ip().to_canonical().is_loopback());
     let certified = config.tls_client_ca.is_some();
     match &config.access_file {
         Some(path) => {
             let file = AccessFile::open(path, certified).await.map_err(|why| Error::AccessFile(path.clone(), why))?;
-            if exposed && config.tls_cert.is_none() {
+            if exposed.is_some() && config.tls_cert.is_none() {
                 tracing::warn!(
                     "there is no --tls-cert, so tokens cross the network in clear unless something else encrypts it"
                 );
@@ -31,21 +29,24 @@ pub async fn access(config: &Config) -> Result<Access, Error> {
             Ok(access)
         }
         None if certified => Ok(Access::ClientCertificates),
-        None if exposed && !config.insecure => Err(Error::Exposed(config.listen)),
-        None => Ok(Access::open()),
+        None => exposed.filter(|_| !config.insecure).map_or(Ok(Access::open()), |address| Err(Error::Exposed(address))),
     }
 }
 
-/// `None` if the port is to speak plain text.
-pub async fn tls(config: &Config) -> Result<Option<TlsAcceptor>, Error> {
-    let (chain, key) = match (&config.tls_cert, &config.tls_key, &config.tls_client_ca) {
-        (None, None, None) => return Ok(None),
-        (Some(chain), Some(key), _) => (certificates(chain).await?, private_key(key).await?),
-        _ => return Err(Error::Tls("it needs both --tls-cert and --tls-key".into())),
-    };
+/// `None` if the ports are to speak plain text.
+pub async fn tls(config: &Config) -> Result<Option<ServerConfig>, Error> {
+    match (&config.tls_cert, &config.tls_key, &config.tls_client_ca) {
+        (None, None, None) => Ok(None),
+        (Some(chain), Some(key), authorities) => read_tls(chain, key, authorities.as_deref()).await.map(Some),
+        _ => Err(Error::Tls("it needs both --tls-cert and --tls-key".into())),
+    }
+}
+
+pub async fn read_tls(chain: &Path, key: &Path, client_authorities: Option<&Path>) -> Result<ServerConfig, Error> {
+    let (chain, key) = (certificates(chain).await?, private_key(key).await?);
     #[allow(deprecated, reason = "tonic and sqlx use ring, and a second provider would bring a second C library")]
     let provider = Arc::new(ring::default_provider());
-    let verifier = if let Some(authorities) = &config.tls_client_ca {
+    let verifier = if let Some(authorities) = client_authorities {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates(authorities).await?);
         // A certificate that is shown must verify. Whether one is needed is decided call by call: probes show none.
@@ -56,9 +57,7 @@ pub async fn tls(config: &Config) -> Result<Option<TlsAcceptor>, Error> {
     };
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(tls_error)?.with_client_cert_verifier(verifier);
-    let mut tls = builder.with_single_cert(chain, key).map_err(tls_error)?;
-    tls.alpn_protocols = vec![b"h2".into()];
-    Ok(Some(Arc::new(tls).into()))
+    builder.with_single_cert(chain, key).map_err(tls_error)
 }
 
 async fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -95,6 +94,11 @@ mod tests {
             ("every address", on("0.0.0.0:0"), false),
             ("every IPv6 address", on("[::]:0"), false),
             ("TLS alone names no caller", Config { tls_cert: Some("cert.pem".into()), ..on("0.0.0.0:0") }, false),
+            (
+                "HTTP alone on every address",
+                Config { http_listen: "0.0.0.0:0".parse().ok(), ..Config::default() },
+                false,
+            ),
             ("--insecure", Config { insecure: true, ..on("0.0.0.0:0") }, true),
             ("client certificates", Config { tls_client_ca: Some("ca.pem".into()), ..on("0.0.0.0:0") }, true),
             ("an access file", Config { access_file: Some(file.path().into()), ..on("0.0.0.0:0") }, true),

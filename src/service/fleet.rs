@@ -60,15 +60,27 @@ impl Service {
 
     pub async fn heartbeat(&self, call: &Call, request: pb::HeartbeatRequest) -> Result<pb::HeartbeatResponse, Error> {
         call.principal.check_rpc(Rpc::Heartbeat)?;
-        let principal = call.principal.clone();
+        let (principal, forget) = (call.principal.clone(), request.forget);
         let check = move || heartbeat_targets(request, &principal);
         let targets = self.pools.run(call, Purpose::Heartbeat, Cost::Trivial, check).await??;
+        if forget {
+            let write =
+                self.prepare(call, Purpose::Request, Cost::Trivial, |caller| api::write::forget(targets, caller));
+            return self.commit(call, write.await?).await;
+        }
         Ok(self.runtime.heartbeat(targets).await?)
+    }
+
+    pub async fn label(&self, call: &Call, request: pb::LabelRequest) -> Result<pb::LabelResponse, Error> {
+        call.principal.check_rpc(Rpc::Label)?;
+        let purpose = Purpose::of_write(request.dry_run);
+        let write = self.prepare(call, purpose, Cost::Trivial, |caller| api::write::label(request, caller)).await?;
+        self.commit_or_forecast(call, write).await
     }
 }
 
 fn heartbeat_targets(request: pb::HeartbeatRequest, principal: &Principal) -> Result<Vec<(TargetKind, Name)>, Refusal> {
-    let pb::HeartbeatRequest { clusters, nodes } = request;
+    let pb::HeartbeatRequest { clusters, nodes, forget: _ } = request;
     let mut targets = Vec::new();
     for (kind, field, names) in [(TargetKind::Cluster, "clusters", clusters), (TargetKind::Node, "nodes", nodes)] {
         for (index, name) in names.into_iter().enumerate() {

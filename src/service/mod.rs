@@ -10,6 +10,7 @@ mod fair_semaphore;
 mod fleet;
 pub mod limits;
 mod moves;
+mod overview;
 mod pools;
 mod scheduler;
 
@@ -134,7 +135,8 @@ impl Service {
         let principal = call.principal.clone();
         let traceparent = telemetry::traceparent(&Span::current());
         let prepared = self.pools.run(call, purpose, cost, move || {
-            let write = parse(&Caller { actor: principal.name.clone(), traceparent, scope: principal.scope.clone() })?;
+            let (actor, scope) = (principal.name.clone(), principal.scope.clone());
+            let write = parse(&Caller { actor, traceparent, scope, writes_only_workloads: !principal.is_admin() })?;
             principal.check_write(&write.command)?;
             Ok::<_, Refusal>(write)
         });

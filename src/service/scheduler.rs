@@ -80,6 +80,13 @@ impl Service {
         request: pb::ListDecisionsRequest,
     ) -> Result<pb::ListDecisionsResponse, Error> {
         call.principal.check_rpc(Rpc::ListDecisions)?;
+        if request.at.is_some() {
+            let scope = call.principal.scope.clone();
+            let filter = api::DecisionFilter::of_list(&request, &scope)?;
+            let (past, revision) = self.runtime.decisions_at(&request, &filter).await?;
+            let list = move || api::page_of_decisions(past.select(&filter), &request, &scope);
+            return Ok(self.pools.run(call, Purpose::Question, Cost::Moderate, list).await??.with_revision(revision.0));
+        }
         self.ask(call, Cost::Moderate, request.min_revision, move |view| api::list_decisions(view, &request)).await
     }
 

@@ -5,10 +5,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use prost::Message;
+
 use super::{Error, Position, Store, connection::Connection, value::Value};
 use crate::{
+    api::audit::LoggedEdit,
     fleet::Event,
-    model::{Revision, Time, WorkloadKey},
+    model::{Kind, ObjectKey, Revision, Time, WorkloadKey},
     proto::stored,
 };
 
@@ -58,6 +62,31 @@ impl LogRange {
     pub fn is_empty(&self) -> bool {
         self.after >= self.through
     }
+
+    /// Leaves only what comes after a revision, going in one direction.
+    pub fn pass(&mut self, revision: Revision, direction: Direction) {
+        match direction {
+            Direction::Forward => self.after = revision,
+            Direction::Backward => self.through = Revision(revision.0.saturating_sub(1)),
+        }
+    }
+
+    /// The bounds of up to `span` revisions at one end.
+    fn next_span(&self, direction: Direction, span: u64) -> (Revision, Revision) {
+        match direction {
+            Direction::Forward => (self.after, self.through.min(Revision(self.after.0.saturating_add(span)))),
+            Direction::Backward => (self.after.max(Revision(self.through.0.saturating_sub(span))), self.through),
+        }
+    }
+
+    /// Goes past the last entry of a page that was full, or else to the bound that its query reached.
+    fn advance(&mut self, direction: Direction, last_of_full_page: Option<Revision>, reached: Revision) {
+        match (last_of_full_page, direction) {
+            (Some(last), _) => self.pass(last, direction),
+            (None, Direction::Forward) => self.after = reached,
+            (None, Direction::Backward) => self.through = reached,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +96,7 @@ pub enum Direction {
 }
 
 type EventRow = (i64, i64, Time, Vec<u8>);
+type EditRow = (i64, i64, Time, Vec<u8>, String, String, String);
 
 const EVENTS: &str = "
     SELECT revision, commit_id, time, event FROM events WHERE revision >= $1 AND revision <= $2 ORDER BY revision";
@@ -91,6 +121,17 @@ macro_rules! changes {
             ", namespace ",
             $order,
             ", revision ",
+            $order,
+            " LIMIT $3"
+        )
+    };
+}
+
+macro_rules! edits {
+    ($order:literal) => {
+        concat!(
+            "SELECT revision, commit_id, time, event, kind, namespace, name FROM events
+            WHERE type IN ('Put', 'Deleted') AND revision > $1 AND revision <= $2 ORDER BY revision ",
             $order,
             " LIMIT $3"
         )
@@ -143,13 +184,12 @@ impl Store {
     /// Takes a page of changes off one end of a range. A page may be empty although the range goes on.
     pub async fn changes(&self, range: &mut LogRange, direction: Direction) -> Result<Vec<LoggedChange>, Error> {
         let mut snapshot = self.pool.shared_snapshot().await?;
-        let (status, oldest) = cursor_status(&mut snapshot, range.within).await?;
-        if status != CursorStatus::Retained || range.after < oldest {
+        if !is_retained(&mut snapshot, range).await? {
             snapshot.end().await?;
             return Err(Error::NotInLog);
         }
 
-        let (sql, values, mut reached) = page_query(range, direction);
+        let (sql, values, reached) = page_query(range, direction);
         let mut page = Vec::new();
         let mut bytes = 0;
         let take = |row: EventRow| {
@@ -166,13 +206,50 @@ impl Store {
         snapshot.for_each(sql, &values, take).await?;
         snapshot.end().await?;
 
-        if let Some(last) = page.last().filter(|_| bytes >= PAGE_BYTES || page.len() as u64 == PAGE) {
-            reached = Revision(last.position.revision.0 - u64::from(direction == Direction::Backward));
+        let last = page.last().filter(|_| bytes >= PAGE_BYTES || page.len() as u64 == PAGE);
+        range.advance(direction, last.map(|last| last.position.revision), reached);
+        Ok(page)
+    }
+
+    /// The same for the edits of objects, of which it takes up to `most`.
+    pub async fn edits(
+        &self,
+        range: &mut LogRange,
+        direction: Direction,
+        most: usize,
+    ) -> Result<Vec<LoggedEdit>, Error> {
+        let mut snapshot = self.pool.shared_snapshot().await?;
+        if !is_retained(&mut snapshot, range).await? {
+            snapshot.end().await?;
+            return Err(Error::NotInLog);
         }
-        match direction {
-            Direction::Forward => range.after = reached,
-            Direction::Backward => range.through = reached,
-        }
+
+        // One write may be followed by a decision for each workload, which the database passes over quickly.
+        let (after, through) = range.next_span(direction, 16 * PAGE);
+        let (sql, reached) =
+            if direction == Direction::Forward { (edits!("ASC"), through) } else { (edits!("DESC"), after) };
+        let mut page = Vec::new();
+        let mut bytes = 0;
+        let take = |(revision, _, time, event, kind, namespace, name): EditRow| {
+            if bytes < PAGE_BYTES {
+                bytes += event.len();
+                let stored::Event { kind: edit, audit } =
+                    Message::decode(Bytes::from(event)).map_err(Error::corrupt)?;
+                page.push(LoggedEdit {
+                    revision: Revision(revision.cast_unsigned()),
+                    time,
+                    key: ObjectKey::new(Kind::from_str_name(&kind).unwrap_or_default(), namespace, name),
+                    after: if let Some(stored::event::Kind::Put(object)) = edit { Some(object) } else { None },
+                    audit,
+                });
+            }
+            Ok(())
+        };
+        snapshot.for_each(sql, &[after.into(), through.into(), (most as i64).into()], take).await?;
+        snapshot.end().await?;
+
+        let last = page.last().filter(|_| bytes >= PAGE_BYTES || page.len() == most);
+        range.advance(direction, last.map(|last| last.revision), reached);
         Ok(page)
     }
 
@@ -242,6 +319,11 @@ fn position(history: Position, &(revision, commit, ..): &EventRow) -> Position {
     Position { revision: Revision(revision.cast_unsigned()), commit, ..history }
 }
 
+async fn is_retained(snapshot: &mut Connection, range: &LogRange) -> Result<bool, Error> {
+    let (status, oldest) = cursor_status(snapshot, range.within).await?;
+    Ok(status == CursorStatus::Retained && range.after >= oldest)
+}
+
 /// A position's status, and the log's oldest revision.
 async fn cursor_status(snapshot: &mut Connection, position: Position) -> Result<(CursorStatus, Revision), Error> {
     const FACTS: &str = "
@@ -260,13 +342,9 @@ async fn cursor_status(snapshot: &mut Connection, position: Position) -> Result<
 
 /// The query for a range's next page, and where the range will end if that page is not full.
 fn page_query(range: &LogRange, direction: Direction) -> (&'static str, Vec<Value>, Revision) {
-    let LogRange { after, through, .. } = *range;
     // One workload's changes are found by index. For all, a page is a span of revisions, however few are changes.
     let span = if range.workload.is_some() { u64::MAX } else { PAGE };
-    let (after, through) = match direction {
-        Direction::Forward => (after, through.min(Revision(after.0.saturating_add(span)))),
-        Direction::Backward => (after.max(Revision(through.0.saturating_sub(span))), through),
-    };
+    let (after, through) = range.next_span(direction, span);
     let mut values = vec![after.into(), through.into(), PAGE.cast_signed().into()];
     values.extend(range.workload.iter().flat_map(|key| [(&key.name).into(), (&key.namespace).into()]));
     let sql = match (direction, range.workload.is_some()) {

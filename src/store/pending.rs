@@ -41,18 +41,24 @@ impl PendingCommit {
         rows.push(Table::Head, Verb::Upsert, head.to_row(after.control().encode_to_vec().into()));
         PendingCommit { head, rows }
     }
+
+    /// Also removes the heartbeats of some targets, none of which is among those that were heard.
+    pub fn forgetting(mut self, targets: &BTreeSet<(TargetKind, Name)>) -> PendingCommit {
+        targets.iter().for_each(|target| self.rows.heartbeat(target, None));
+        self
+    }
 }
 
 /// The format that a store must have to hold an event, or `None` if any will do.
 fn required_format(event: &Event) -> Option<StoreFormat> {
     match event {
-        Event::Put(object) => Some(object.store_format()),
+        Event::Put(object, _) => Some(object.store_format()),
         // Any placement can be rebalanced or rolled back, whatever its spec says.
         Event::Decided(delta) if delta.after.iter().any(|after| !after.moves.is_empty()) => Some(StoreFormat::SECOND),
         Event::Deferred(deferral) if deferral.task.iter().any(|task| task.reassignment.is_some()) => {
             Some(StoreFormat::SECOND)
         }
-        Event::Deleted(_)
+        Event::Deleted(..)
         | Event::Decided(_)
         | Event::Deferred(_)
         | Event::Completed(_)

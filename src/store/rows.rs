@@ -70,10 +70,14 @@ impl Rows {
             let changes = new.get(since).map(|changes| [changes.to_message().encode_to_vec().into()]);
             self.set(Table::ClusterChanges, [(*since).into()], old.contains_key(since), changes);
         }
-        for target @ (kind, name) in heard.union(&touched.deleted_targets) {
-            let heard = (!touched.deleted_targets.contains(target)).then(|| [now.into()]);
-            self.set(Table::Heartbeats, [kind.kind().as_str_name().into(), name.into()], true, heard);
+        for target in heard.union(&touched.deleted_targets) {
+            self.heartbeat(target, (!touched.deleted_targets.contains(target)).then_some(now));
         }
+    }
+
+    pub fn heartbeat(&mut self, (kind, name): &(TargetKind, Name), heard: Option<Time>) {
+        let key = [kind.kind().as_str_name().into(), name.into()];
+        self.set(Table::Heartbeats, key, true, heard.map(|time| [time.into()]));
     }
 
     fn object(&mut self, key: &ObjectKey, before: Option<&Stored>, after: Option<&Stored>) {
@@ -162,10 +166,10 @@ impl<'a> Touched<'a> {
         let mut touched = Touched::default();
         for event in events {
             match event {
-                Event::Put(object) => {
+                Event::Put(object, _) => {
                     touched.objects.insert(object.key());
                 }
-                Event::Deleted(key) => {
+                Event::Deleted(key, _) => {
                     touched.objects.insert(key);
                     touched.deleted_targets.extend(TargetKind::of(key.kind).map(|kind| (kind, key.name.clone())));
                     touched.tasks.extend(key.kind.is_workload().then(|| WorkloadKey::new(&*key.namespace, &*key.name)));
@@ -190,8 +194,8 @@ impl<'a> Touched<'a> {
 /// An event's `type`, `kind`, `namespace` and `name`.
 fn subject(event: &Event) -> [Value; 4] {
     match event {
-        Event::Put(object) => ["Put", object.key().kind.as_str_name(), &object.key().namespace, &object.key().name],
-        Event::Deleted(key) => ["Deleted", key.kind.as_str_name(), &key.namespace, &key.name],
+        Event::Put(object, _) => ["Put", object.key().kind.as_str_name(), &object.key().namespace, &object.key().name],
+        Event::Deleted(key, _) => ["Deleted", key.kind.as_str_name(), &key.namespace, &key.name],
         Event::Decided(delta) => {
             let kind =
                 delta.after.as_ref().or(delta.before.as_ref()).map_or("", |summary| summary.kind().as_str_name());

@@ -1,4 +1,4 @@
-//! Every metric that Berth reports. Label values are `&'static str`, so no caller's text can become one.
+//! Every metric that a server reports. Label values are `&'static str`, so no caller's text can become one.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -60,6 +60,11 @@ impl Metrics {
         });
     }
 
+    #[cfg(feature = "bridge")]
+    pub(super) fn meter(&self) -> Option<&Meter> {
+        self.0.get().map(|instruments| &instruments.meter)
+    }
+
     pub fn rpc(&self, method: &'static str, code: Code, took: Duration) {
         if let Some(instruments) = self.0.get() {
             let labels = [
@@ -106,6 +111,7 @@ impl Metrics {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gauges {
     pub unsatisfied: u64,
+    pub lost: u64,
     pub set_aside: u64,
     pub held: u64,
     pub backlog: u64,
@@ -136,6 +142,7 @@ pub fn observe(read: impl Fn() -> Option<Gauges> + Send + Sync + 'static) {
             .build();
     };
     gauge("berth.decisions.unsatisfied", "Workloads that lack some of what they asked for.", |now| now.unsatisfied);
+    gauge("berth.workloads.lost", "Workloads that have lost every target.", |now| now.lost);
     gauge("berth.workloads.set_aside", "Workloads that Berth failed to decide.", |now| now.set_aside);
     gauge("berth.decisions.deferred", "Workloads that wait for a later batch to decide them.", |now| now.backlog);
     gauge("berth.targets.held", "Targets that are kept although they are due to be removed.", |now| now.held);

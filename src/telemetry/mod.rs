@@ -2,6 +2,8 @@
 //!
 //! Until something asks for them, spans are never created and recording a metric is one atomic load.
 
+#[cfg(feature = "bridge")]
+mod bridge;
 mod error;
 mod logs;
 mod metrics;
@@ -19,8 +21,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Subscriber;
 use tracing_subscriber::{Layer, layer::SubscriberExt, util::SubscriberInitExt};
 
+#[cfg(feature = "bridge")]
+pub use bridge::bridge;
 pub use error::Error;
 pub use metrics::{Gauges, code_name, error_type, metrics, observe, observe_write_fault};
+pub use scrape::set_ready;
 use settings::Settings;
 pub use traces::{continue_trace, link, traceparent};
 

@@ -1,6 +1,10 @@
-//! The Prometheus endpoint.
+//! The Prometheus endpoint, and beside it the probes.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{
+    net::SocketAddr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
@@ -17,6 +21,13 @@ use super::error::Error;
 const MAX_CONNECTIONS: usize = 16;
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 
+static IS_READY: AtomicBool = AtomicBool::new(false);
+
+/// What `/readyz` says. `/healthz` says only that the process answers.
+pub fn set_ready(is_ready: bool) {
+    IS_READY.store(is_ready, Relaxed);
+}
+
 /// Serves at `/metrics` whatever the returned reader reads, until the returned task is dropped.
 pub async fn serve(address: SocketAddr) -> Result<(PrometheusExporter, AbortOnDropHandle<()>), Error> {
     let registry = Registry::new();
@@ -31,7 +42,11 @@ pub async fn serve(address: SocketAddr) -> Result<(PrometheusExporter, AbortOnDr
     let address = listener.local_addr().map_err(cannot_listen)?;
     tracing::info!("serving metrics at http://{address}/metrics");
 
-    let routes = Router::new().route("/metrics", get(page)).with_state(registry);
+    let routes = Router::new()
+        .route("/metrics", get(page))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(registry);
     Ok((reader, AbortOnDropHandle::new(tokio::spawn(accept(listener, routes)))))
 }
 
@@ -48,6 +63,10 @@ async fn accept(mut listener: TcpListener, routes: Router) {
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         connections.spawn(timeout(CONNECTION_TIME, connection));
     }
+}
+
+async fn readiness() -> impl IntoResponse {
+    if IS_READY.load(Relaxed) { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
 }
 
 async fn page(State(registry): State<Registry>) -> impl IntoResponse {

@@ -7,8 +7,8 @@ mod workloads;
 
 pub use self::{
     moves::{approve, rebalance, report_ready, rollback, rollback_filter},
-    objects::{apply, delete},
-    taints::{add_taint, remove_taint},
+    objects::{apply, delete, label},
+    taints::{add_taint, forget, remove_taint},
     workloads::{place, release},
 };
 use super::{

@@ -1,4 +1,4 @@
-//! `AddTaint` and `RemoveTaint`.
+//! `AddTaint` and `RemoveTaint`, and the forgetting of heartbeats, which removes the taint of silence.
 
 use std::collections::BTreeSet;
 
@@ -6,17 +6,30 @@ use super::{Options, Simulation, Write};
 use crate::{
     api::{Caller, page::abridge},
     fleet::{Action, Outcome, Selection, Written},
-    model::{Kind, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
+    model::{Effect, Name, Refusal, Source, Taint, TargetKind, Within, check_key, check_subdomain, limits},
     proto::{self as pb, taint::Origin},
 };
 
 pub fn add_taint(request: pb::AddTaintRequest, caller: &Caller) -> Result<Write<pb::AddTaintResponse>, Refusal> {
-    let pb::AddTaintRequest { kind, names, selector, taint, reason, dry_run, force } = request;
+    let pb::AddTaintRequest { kind, names, selector, taint, reason, dry_run, force, more_taints, removed_taints } =
+        request;
     let (kind, selection) = select(kind, &names, &selector)?;
-    let taint = taint.ok_or_else(Refusal::required).and_then(|taint| Taint::parse(&taint, kind)).within("taint")?;
-    let taint = Taint { origin: Origin { source: Source::Operator.into(), ..Origin::default() }, ..taint };
+    if taint.is_none() && removed_taints.is_empty() {
+        return Err(Refusal::required().within("taint"));
+    }
+    Refusal::past_limit(more_taints.len() + removed_taints.len(), limits::TAINTS).within("moreTaints")?;
+    let origin = Origin { source: Source::Operator.into(), ..Origin::default() };
+    let mut added = Vec::<Taint>::new();
+    for (field, stated) in taint.iter().map(|it| ("taint", it)).chain(more_taints.iter().map(|it| ("moreTaints", it))) {
+        let taint = Taint { origin: origin.clone(), ..Taint::parse(stated, kind).within(field)? };
+        if added.iter().any(|earlier| earlier.same_key_and_effect(&taint)) {
+            return Err(Refusal::invalid(format!("{taint} has the key and effect of an earlier one")).within(field));
+        }
+        added.push(taint);
+    }
+    let removed = removed_taints.iter().map(|it| parse_removal(kind, &it.key, it.effect).within("removedTaints"));
     Write::new(
-        Action::AddTaint(selection, taint),
+        Action::Retaint(selection, removed.collect::<Result<_, _>>()?, added),
         Options { reason, dry_run, force },
         caller,
         move |outcome, simulation: Simulation| {
@@ -41,8 +54,7 @@ pub fn remove_taint(
 ) -> Result<Write<pb::RemoveTaintResponse>, Refusal> {
     let pb::RemoveTaintRequest { kind, names, selector, key, effect, reason, dry_run, force } = request;
     let (kind, selection) = select(kind, &names, &selector)?;
-    check_key(&key).within("key")?;
-    let action = Action::RemoveTaint(selection, key.into(), kind.parse_effect(effect).within("effect")?);
+    let action = Action::Retaint(selection, vec![parse_removal(kind, &key, effect)?], vec![]);
     Write::new(action, Options { reason, dry_run, force }, caller, move |outcome, simulation: Simulation| {
         let Report { changed, unchanged, omitted, warnings, revision, disruption } =
             Report::new(kind, outcome, &simulation);
@@ -58,9 +70,21 @@ pub fn remove_taint(
     })
 }
 
+pub fn forget(targets: Vec<(TargetKind, Name)>, caller: &Caller) -> Result<Write<pb::HeartbeatResponse>, Refusal> {
+    let options = Options::because("its heartbeats are no longer watched".into());
+    Write::new(Action::Forget(targets), options, caller, |outcome: Outcome, simulation: Simulation| {
+        let unknown = simulation.size_limit().fill(outcome.refused.iter().map(|(key, _)| key.to_message()));
+        pb::HeartbeatResponse { unknown, revision: outcome.revision.0 }
+    })
+}
+
+fn parse_removal(kind: TargetKind, key: &str, effect: i32) -> Result<(Name, Option<Effect>), Refusal> {
+    check_key(key).within("key")?;
+    Ok((key.into(), kind.parse_effect(effect).within("effect")?))
+}
+
 fn select(kind: i32, names: &[String], selector: &str) -> Result<(TargetKind, Selection), Refusal> {
-    let kind = Kind::parse(kind).ok().and_then(TargetKind::of);
-    let kind = kind.ok_or_else(|| Refusal::invalid("must be ManagedCluster or Node").within("kind"))?;
+    let kind = TargetKind::parse(kind).within("kind")?;
     // A blank selector would match every target, which nobody should do by leaving something out.
     if names.is_empty() == selector.trim().is_empty() {
         return Err(Refusal::invalid("give either names or a selector").within("names"));

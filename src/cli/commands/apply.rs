@@ -1,30 +1,26 @@
-use std::time::Duration;
-
-use indicatif::{HumanBytes, ProgressBar};
+use indicatif::HumanBytes;
 use jiff::Timestamp;
 
 use crate::cli::connection::Common;
-use crate::cli::input::Files;
-use crate::cli::output::{self, Page};
+use crate::cli::input::Desired;
+use crate::cli::output::{self, Page, SCREENFUL};
 use crate::cli::writing::Writing;
-use crate::cli::{Error, show};
+use crate::cli::{Error, progress, show};
 use crate::model::Refusal;
 use crate::proto as pb;
 
 const EXAMPLES: &str = "Examples:
   berth apply -f examples/fleet
   berth apply -f clusters.yaml --dry-run                   see which decisions would change, and when
+  berth apply -f fleet/ --prune -l owner=git               also delete what has left the folder
   kubectl get managedclusters -o yaml | berth apply -f -";
-
-/// A quicker write shows no progress.
-const QUICK: Duration = Duration::from_millis(500);
 
 /// Create or replace objects, all or nothing
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, mut_arg("paths", |paths| paths.required(true)))]
+#[command(after_help = EXAMPLES)]
 pub struct Apply {
     #[command(flatten)]
-    files: Files,
+    desired: Desired,
     /// Take only the status of clusters and nodes, and add-on scores
     #[arg(long)]
     status_only: bool,
@@ -36,61 +32,51 @@ pub struct Apply {
 
 impl Apply {
     pub async fn run(self) -> Result<(), Error> {
-        let files = self.files.read()?;
-        let bytes = HumanBytes(files.iter().map(|file| file.text.len() as u64).sum());
+        let request = self.desired.request(self.common.namespace.as_ref())?;
+        let bytes = HumanBytes(request.files.iter().map(|file| file.text.len() as u64).sum());
         let request = pb::ApplyRequest {
-            files,
-            namespace: self.common.namespace(),
             reason: self.writing.reason,
             dry_run: self.writing.dry_run,
             force: self.writing.force,
             status_only: self.status_only,
-            ..Default::default()
+            ..request
         };
         let client = self.common.client()?;
-        let answer = with_progress(&format!("applying {bytes} of manifests"), client.apply(request)).await?;
-        output::skipped(&answer.skipped);
-        output::warnings(&answer.warnings);
-        if answer.results.is_empty() && answer.skipped.is_empty() {
-            // What an earlier command in a pipe leaves when it fails.
-            return Err(Refusal::invalid("the input holds no object").into());
-        } else if answer.results.is_empty() {
-            output::warning("there was no object to apply");
-        }
+        let answer = progress::shown(|| format!("applying {bytes} of manifests"), client.apply(request)).await?;
+        report_input(&answer)?;
         show::disruption::warn(answer.disruption, self.writing.dry_run);
         self.common.output.print(&answer, || page(&answer, self.writing.dry_run))
     }
 }
 
-/// The spinner draws on standard error, and only if that is a terminal.
-async fn with_progress<T>(doing: &str, work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + QUICK, Duration::from_millis(100));
-    let spinner = ProgressBar::new_spinner();
-    loop {
-        tokio::select! {
-            result = &mut work => {
-                spinner.finish_and_clear();
-                return result;
-            }
-            _ = ticks.tick() => {
-                spinner.set_message(format!("{doing} ({}s)", spinner.elapsed().as_secs()));
-                spinner.tick();
-            }
-        }
+pub fn report_input(answer: &pb::ApplyResponse) -> Result<(), Error> {
+    output::skipped(&answer.skipped);
+    output::warnings(&answer.warnings);
+    if answer.created + answer.configured + answer.unchanged > 0 {
+        return Ok(());
     }
+    if answer.skipped.is_empty() {
+        // What an earlier command in a pipe leaves when it fails.
+        return Err(Refusal::invalid("the input holds no object").into());
+    }
+    output::warning("there was no object to apply");
+    Ok(())
 }
 
 fn page(answer: &pb::ApplyResponse, dry_run: bool) -> Page {
-    let pb::ApplyResponse { results, created, configured, unchanged, forecast, .. } = answer;
+    let pb::ApplyResponse { results, created, configured, unchanged, deleted, deleted_count, forecast, .. } = answer;
     let mut page = Page::default();
     for result in results {
         let Some(object) = &result.object else { continue };
         page.line(show::outcome(object, &result.outcome().as_str_name().to_lowercase(), dry_run));
     }
-    let total: u64 = [created, configured, unchanged].into_iter().map(|count| u64::from(*count)).sum();
-    if total > results.len() as u64 {
-        page.line(format!("and more: in all, {created} created, {configured} configured, {unchanged} unchanged"));
+    deleted.iter().for_each(|object| page.line(show::outcome(object, "pruned", dry_run)));
+    let total = (created + configured + unchanged + deleted_count) as usize;
+    let is_cut = total > results.len() + deleted.len();
+    if is_cut || total > SCREENFUL {
+        let pruned = if *deleted_count > 0 { format!(", {deleted_count} pruned") } else { String::new() };
+        let start = if is_cut { "and more: in all" } else { "In all" };
+        page.line(format!("{start}, {created} created, {configured} configured, {unchanged} unchanged{pruned}"));
     }
     show::changes::forecast(&mut page, forecast.as_ref(), Timestamp::now());
     show::disruption::line(&mut page, answer.disruption);

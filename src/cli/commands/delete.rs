@@ -4,16 +4,18 @@ use jiff::Timestamp;
 
 use crate::cli::connection::Common;
 use crate::cli::input::Files;
-use crate::cli::output::{self, Page};
+use crate::cli::output::{self, Page, SCREENFUL};
 use crate::cli::writing::Writing;
-use crate::cli::{Error, kinds, show};
+use crate::cli::{Error, kinds, pages, show};
 use crate::manifest;
 use crate::model::Refusal;
-use crate::proto::{self as pb, object_ref::Kind};
+use crate::proto as pb;
+use crate::v1::Client;
 
 const EXAMPLES: &str = "Examples:
   berth delete pod train-1                       end a workload, and free what it held
   berth delete cluster frankfurt --dry-run       see what would move
+  berth delete pods -l job=sweep -n batch
   berth delete -f examples/fleet";
 
 /// Delete objects, in one write
@@ -26,6 +28,9 @@ pub struct Delete {
     /// The objects to delete
     #[arg(value_name = "NAME")]
     names: Vec<String>,
+    /// In place of names, the objects whose labels match
+    #[arg(short = 'l', long, conflicts_with_all = ["names", "paths"])]
+    selector: Option<String>,
     #[command(flatten)]
     files: Files,
     /// Succeed even if an object is already gone
@@ -39,21 +44,22 @@ pub struct Delete {
 
 impl Delete {
     pub async fn run(self) -> Result<(), Error> {
-        let objects = match &self.kind {
-            Some(kind) => self.named(kind)?,
+        let client = self.common.client()?;
+        let deletions = match &self.kind {
+            Some(kind) => self.named(&client, kind).await?,
             None => self.in_files()?,
         };
+        let objects: Vec<_> = deletions.iter().flat_map(|deletion| deletion.object.clone()).collect();
         if objects.is_empty() {
             output::warning("there was no object to delete");
         }
-        let deletion = |object: &pb::ObjectRef| pb::Deletion { object: Some(object.clone()), expected_revision: None };
         let request = pb::DeleteRequest {
-            deletions: objects.iter().map(deletion).collect(),
+            deletions,
             reason: self.writing.reason,
             dry_run: self.writing.dry_run,
             force: self.writing.force,
         };
-        let answer = self.common.client()?.delete(request).await?;
+        let answer = client.delete(request).await?;
         output::warnings(&answer.warnings);
         show::disruption::warn(answer.disruption, self.writing.dry_run);
         self.common.output.print(&answer, || {
@@ -63,6 +69,8 @@ impl Delete {
             }
             if answer.omitted > 0 {
                 page.line(format!("and {} more", answer.omitted));
+            } else if answer.deleted.len() > SCREENFUL {
+                page.line(format!("In all, {} deleted", answer.deleted.len()));
             }
             show::changes::forecast(&mut page, answer.forecast.as_ref(), Timestamp::now());
             show::disruption::line(&mut page, answer.disruption);
@@ -79,32 +87,46 @@ impl Delete {
         }
     }
 
-    fn named(&self, kind: &str) -> Result<Vec<pb::ObjectRef>, Refusal> {
-        match kinds::parse_with_names(kind, &self.names)? {
-            (Kind::PlacementDecision, _) => {
-                Err(Refusal::invalid("a decision ends with its workload: delete the placement or the pod"))
-            }
-            (kind, names) if names.is_empty() => {
-                Err(Refusal::invalid(format!("name the {} to delete", kinds::name(kind))))
-            }
-            (kind, names) => {
-                Ok(names.iter().map(|name| kinds::reference(kind, &self.common.namespace(), name)).collect())
+    async fn named(&self, client: &Client, first: &str) -> Result<Vec<pb::Deletion>, Error> {
+        let (mut deletions, namespace) = (Vec::new(), self.common.namespace());
+        for (kind, names) in kinds::parse_with_names(first, &self.names)? {
+            match &self.selector {
+                _ if !kind.is_stored() => {
+                    return Err(
+                        Refusal::invalid("a decision ends with its workload: delete the placement or the pod").into()
+                    );
+                }
+                // One that changes meanwhile may no longer match, so each is deleted only as it was listed.
+                Some(selector) if names.is_empty() => {
+                    let deletion =
+                        |it: &pb::Object| deletion(kinds::reference_to(it, "")).with_expected_revision(it.revision);
+                    deletions
+                        .extend(pages::selected(client, kind, namespace.clone(), selector).await?.iter().map(deletion));
+                }
+                None if !names.is_empty() => {
+                    deletions.extend(names.iter().map(|name| deletion(kinds::reference(kind, &namespace, name))))
+                }
+                _ => {
+                    return Err(Refusal::invalid(format!(
+                        "name the {} to delete, or give --selector",
+                        kinds::name(kind)
+                    ))
+                    .into());
+                }
             }
         }
+        Ok(deletions)
     }
 
-    fn in_files(&self) -> Result<Vec<pb::ObjectRef>, Error> {
+    fn in_files(&self) -> Result<Vec<pb::Deletion>, Error> {
         let manifest = manifest::read(&self.files.read()?)?;
         output::skipped(&manifest.skipped);
         output::warnings(&manifest.omissions);
-        let unstated = self.common.namespace();
-        let stored =
-            manifest.documents.into_iter().map(|it| it.object).filter(|it| it.kind() != Kind::PlacementDecision);
-        let reference = |object: pb::Object| {
-            let metadata = object.metadata().cloned().unwrap_or_default();
-            let namespace = if metadata.namespace.is_empty() { &unstated } else { &metadata.namespace };
-            kinds::reference(object.kind(), namespace, &metadata.name)
-        };
-        Ok(stored.map(reference).collect())
+        let stored = manifest.documents.iter().map(|it| &it.object).filter(|it| it.kind().is_stored());
+        Ok(stored.map(|object| deletion(kinds::reference_to(object, &self.common.namespace()))).collect())
     }
+}
+
+fn deletion(object: pb::ObjectRef) -> pb::Deletion {
+    pb::Deletion::default().with_object(object)
 }

@@ -1,5 +1,5 @@
 use crate::cli::connection::Common;
-use crate::cli::output::{self, Format};
+use crate::cli::output;
 use crate::cli::show::explanation;
 use crate::cli::source::SnapshotAt;
 use crate::cli::{Error, kinds};
@@ -38,7 +38,7 @@ impl Explain {
             namespace: self.common.namespace(),
             name: kinds::parse_workload(&self.name)?,
             target: self.target.clone().unwrap_or_default(),
-            limit: self.limit.unwrap_or(if format == Format::Table { SHOWN } else { 0 }),
+            limit: self.limit.unwrap_or(if format.is_for_people() { SHOWN } else { 0 }),
             min_revision: 0,
         };
         let answer = self.snapshot.or_server(&self.common)?.explain(request).await?;

@@ -6,7 +6,8 @@ use crate::proto::{self as pb, object_ref::Kind};
 
 const EXAMPLES: &str = "Examples:
   berth heartbeat cluster frankfurt paris
-  while sleep 10; do berth heartbeat node \"$(hostname)\"; done";
+  while sleep 10; do berth heartbeat node \"$(hostname)\"; done
+  berth heartbeat node gpu-7 --forget            before its agent is switched off";
 
 /// Report targets alive. From then on, they are tainted when they fall silent
 #[derive(clap::Args)]
@@ -17,6 +18,9 @@ pub struct Heartbeat {
     /// The targets that are alive
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
+    /// Stop watching them instead, until their next heartbeat, and remove any taint of silence
+    #[arg(long)]
+    forget: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -24,17 +28,18 @@ pub struct Heartbeat {
 impl Heartbeat {
     pub async fn run(self) -> Result<(), Error> {
         let kind = kinds::parse_target(&self.kind)?;
-        let count = self.names.len();
+        let (count, forget) = (self.names.len(), self.forget);
         let request = match kind {
-            Kind::Node => pb::HeartbeatRequest { nodes: self.names, clusters: Vec::new() },
-            _ => pb::HeartbeatRequest { clusters: self.names, nodes: Vec::new() },
+            Kind::Node => pb::HeartbeatRequest { nodes: self.names, clusters: Vec::new(), forget },
+            _ => pb::HeartbeatRequest { clusters: self.names, nodes: Vec::new(), forget },
         };
         let answer = self.common.client()?.heartbeat(request).await?;
         self.common.output.print(&answer, || {
             let mut page = Page::default();
             page.line(format!(
-                "{} heard",
-                show::counted(count.saturating_sub(answer.unknown.len()), kinds::name(kind))
+                "{} {}",
+                show::counted(count.saturating_sub(answer.unknown.len()), kinds::name(kind)),
+                if forget { "no longer watched" } else { "heard" }
             ));
             page
         })?;

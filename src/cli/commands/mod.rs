@@ -3,15 +3,23 @@
 mod admit;
 mod apply;
 mod approve;
+#[cfg(feature = "bridge")]
+mod bridge;
 mod completions;
+mod cordon;
 mod delete;
 mod demo;
+mod describe;
+mod diff;
+mod drain;
+mod dump;
 mod explain;
 mod filter;
 mod get;
 mod health;
 mod heartbeat;
 mod history;
+mod label;
 mod place;
 mod preview;
 mod ready;
@@ -19,8 +27,11 @@ mod rebalance;
 mod rollback;
 mod score;
 mod serve;
+mod status;
 mod taint;
 mod token;
+mod version;
+mod wait;
 mod watch;
 
 use super::Error;
@@ -29,10 +40,25 @@ use super::Error;
 pub enum Command {
     Demo(demo::Demo),
     Serve(serve::Serve),
+    #[cfg(feature = "bridge")]
+    Bridge(bridge::Bridge),
+    Status(status::Status),
     Apply(apply::Apply),
+    Diff(diff::Diff),
     Get(get::Get),
+    Describe(describe::Describe),
     Delete(delete::Delete),
+    Label(label::Label),
+    Dump(dump::Dump),
     Taint(taint::Taint),
+    /// Keep new work off clusters or nodes, and leave what is there
+    #[command(after_help = cordon::EXAMPLES, long_about = None)]
+    Cordon(cordon::Cordon),
+    /// Let new work onto them again
+    #[command(after_help = cordon::EXAMPLES, long_about = None)]
+    Uncordon(cordon::Cordon),
+    Drain(drain::Drain),
+    Wait(wait::Wait),
     Heartbeat(heartbeat::Heartbeat),
     Admit(admit::Admit),
     Filter(filter::Filter),
@@ -47,6 +73,7 @@ pub enum Command {
     Preview(preview::Preview),
     History(history::History),
     Health(health::Health),
+    Version(version::Version),
     Token(token::Token),
     Completions(completions::Completions),
 }
@@ -56,6 +83,18 @@ impl Command {
         match self {
             Self::Demo(command) => command.run().await,
             Self::Serve(command) => command.run().await,
+            #[cfg(feature = "bridge")]
+            Self::Bridge(command) => command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Diff(command) => command.run().await,
+            Self::Describe(command) => command.run().await,
+            Self::Label(command) => command.run().await,
+            Self::Dump(command) => command.run().await,
+            Self::Drain(command) => command.run().await,
+            Self::Wait(command) => command.run().await,
+            Self::Version(command) => command.run().await,
+            Self::Cordon(command) => command.run(true).await,
+            Self::Uncordon(command) => command.run(false).await,
             Self::Apply(command) => command.run().await,
             Self::Get(command) => command.run().await,
             Self::Delete(command) => command.run().await,

@@ -1,13 +1,13 @@
 use jiff::Timestamp;
 
 use crate::cli::connection::Common;
-use crate::cli::output::{self, Page};
+use crate::cli::output::{self, Page, SCREENFUL};
 use crate::cli::writing::Writing;
 use crate::cli::{Error, kinds, show, time};
 use crate::model::{Refusal, Time, parse_taint_text};
-use crate::proto::{self as pb, object_ref::Kind, taint::Effect};
+use crate::proto::{self as pb, object_ref::Kind};
 
-const USAGE: &str = "berth taint [OPTIONS] cluster|node <NAME...|-l SELECTOR> <TAINT>";
+const USAGE: &str = "berth taint [OPTIONS] cluster|node <NAME...|-l SELECTOR> <TAINT>...";
 
 const EXAMPLES: &str = "Effects:
   cluster          node
@@ -20,7 +20,7 @@ Examples:
   berth taint cluster -l region=eu upgrade:NoSelect --at 2h --until 3h --dry-run
   berth taint cluster frankfurt outage-";
 
-/// Put a taint on clusters or nodes, or take it off
+/// Put taints on clusters or nodes, or take them off
 #[derive(clap::Args)]
 #[command(override_usage = USAGE, after_help = EXAMPLES)]
 pub struct Taint {
@@ -48,91 +48,103 @@ pub struct Taint {
 }
 
 impl Taint {
-    pub async fn run(mut self) -> Result<(), Error> {
-        let kind = kinds::parse_target(&self.kind)?;
-        let text = self.words.pop().unwrap_or_default();
+    pub async fn run(self) -> Result<(), Error> {
         let is_taint = |word: &String| word.contains(':') || word.ends_with('-');
-        if self.words.is_empty() == self.selector.is_none() || self.words.iter().any(is_taint) {
-            return Err(Refusal::invalid("give either names or --selector, and then one taint").into());
+        // The last word is a taint whatever it looks like, so that its fault is named.
+        let (names, texts) =
+            self.words.split_at(self.words.iter().position(is_taint).unwrap_or(self.words.len().saturating_sub(1)));
+        let (kind, names) = kinds::parse_targets(&self.kind, names)?;
+        if names.is_empty() == self.selector.is_none() {
+            return Err(Refusal::invalid("give either names or --selector, and then the taints").into());
         }
-        match text.strip_suffix('-') {
-            Some(removed) => self.remove(kind, removed).await,
-            None => self.add(kind, &text).await,
+        let (time_added, until) = (self.at.map(Time::to_message), self.until.map(Time::to_message));
+        let (mut added, mut removed) = (Vec::new(), Vec::new());
+        for text in texts {
+            match text.strip_suffix('-') {
+                None => added.push(pb::Taint { time_added, until, ..parse_taint_text(text)? }),
+                // As in kubectl, the value plays no part in a removal.
+                Some(text) if text.contains(':') => removed.push(parse_taint_text(text)?),
+                Some(text) => removed.push(pb::Taint::default().with_key(text.split('=').next().unwrap_or(text))),
+            }
         }
-    }
-
-    async fn add(&self, kind: Kind, text: &str) -> Result<(), Error> {
-        let time_added = self.at.map(Time::to_message);
-        let until = self.until.map(Time::to_message);
-        let request = pb::AddTaintRequest {
-            kind: kind.into(),
-            names: self.words.clone(),
-            selector: self.selector.clone().unwrap_or_default(),
-            taint: Some(pb::Taint { time_added, until, ..parse_taint_text(text)? }),
-            reason: self.writing.reason.clone(),
-            dry_run: self.writing.dry_run,
-            force: self.writing.force,
-        };
-        let answer = self.common.client()?.add_taint(request).await?;
-        output::warnings(&answer.warnings);
-        show::disruption::warn(answer.disruption, self.writing.dry_run);
-        let outcomes = [("tainted", &answer.changed), ("already has that taint", &answer.unchanged)];
-        self.common
-            .output
-            .print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref(), answer.disruption))
-    }
-
-    async fn remove(&self, kind: Kind, text: &str) -> Result<(), Error> {
-        if self.at.or(self.until).is_some() {
+        if added.is_empty() && time_added.or(until).is_some() {
             return Err(
                 Refusal::invalid("a taint is removed at once; to plan its end, set it again with --until").into()
             );
         }
-        // As in kubectl, the value plays no part in a removal.
-        let (key, effect) = if text.contains(':') {
-            let taint = parse_taint_text(text)?;
-            (taint.key, taint.effect)
-        } else {
-            (text.split('=').next().unwrap_or(text).to_owned(), Effect::Unspecified.into())
-        };
-        let request = pb::RemoveTaintRequest {
-            kind: kind.into(),
-            names: self.words.clone(),
-            selector: self.selector.clone().unwrap_or_default(),
-            key,
-            effect,
-            reason: self.writing.reason.clone(),
-            dry_run: self.writing.dry_run,
-            force: self.writing.force,
-        };
-        let answer = self.common.client()?.remove_taint(request).await?;
-        output::warnings(&answer.warnings);
-        show::disruption::warn(answer.disruption, self.writing.dry_run);
-        let outcomes = [("untainted", &answer.changed), ("has no such taint", &answer.unchanged)];
-        self.common
-            .output
-            .print(&answer, || self.page(kind, outcomes, answer.omitted, answer.forecast.as_ref(), answer.disruption))
+        let verbs =
+            if added.is_empty() { ["untainted", "has no such taint"] } else { ["tainted", "already has that taint"] };
+        let retaint = Retaint { kind, names, selector: self.selector.unwrap_or_default(), added, removed };
+        retaint.send(&self.writing, &self.common, verbs).await
     }
+}
 
-    fn page(
-        &self,
-        kind: Kind,
-        outcomes: [(&str, &Vec<String>); 2],
-        omitted: u32,
-        forecast: Option<&pb::Forecast>,
-        disruption: Option<pb::Disruption>,
-    ) -> Page {
-        let mut page = Page::default();
-        for (verb, names) in outcomes {
-            for name in names {
-                page.line(show::outcome(&kinds::reference(kind, "", name), verb, self.writing.dry_run));
+/// One write to the taints of some targets.
+pub struct Retaint {
+    pub kind: Kind,
+    pub names: Vec<String>,
+    pub selector: String,
+    pub added: Vec<pb::Taint>,
+    pub removed: Vec<pb::Taint>,
+}
+
+impl Retaint {
+    /// `verbs` are for the targets that it changes, and for the others.
+    pub async fn send(self, writing: &Writing, common: &Common, verbs: [&str; 2]) -> Result<(), Error> {
+        let Self { kind, names, selector, added, removed } = self;
+        let (client, mut added) = (common.client()?, added.into_iter());
+        let (reason, dry_run, force) = (writing.reason.clone(), writing.dry_run, writing.force);
+        let answer = match (added.next(), &removed[..]) {
+            // A server of any release knows this call.
+            (None, [pb::Taint { key, effect, .. }]) => {
+                let request = pb::RemoveTaintRequest {
+                    kind: kind.into(),
+                    names,
+                    selector,
+                    key: key.clone(),
+                    effect: *effect,
+                    reason,
+                    dry_run,
+                    force,
+                };
+                let pb::RemoveTaintResponse { changed, unchanged, forecast, revision, omitted, warnings, disruption } =
+                    client.remove_taint(request).await?;
+                pb::AddTaintResponse { changed, unchanged, forecast, revision, omitted, warnings, disruption }
             }
-        }
-        if omitted > 0 {
-            page.line(format!("and {omitted} more"));
-        }
-        show::changes::forecast(&mut page, forecast, Timestamp::now());
-        show::disruption::line(&mut page, disruption);
-        page
+            (taint, _) => {
+                let (more_taints, removed_taints) = (added.collect(), removed);
+                client
+                    .add_taint(pb::AddTaintRequest {
+                        kind: kind.into(),
+                        names,
+                        selector,
+                        taint,
+                        reason,
+                        dry_run,
+                        force,
+                        more_taints,
+                        removed_taints,
+                    })
+                    .await?
+            }
+        };
+        output::warnings(&answer.warnings);
+        show::disruption::warn(answer.disruption, dry_run);
+        common.output.print(&answer, || {
+            let mut page = Page::default();
+            for (verb, names) in verbs.into_iter().zip([&answer.changed, &answer.unchanged]) {
+                names
+                    .iter()
+                    .for_each(|name| page.line(show::outcome(&kinds::reference(kind, "", name), verb, dry_run)));
+            }
+            if answer.omitted > 0 {
+                page.line(format!("and {} more", answer.omitted));
+            } else if answer.changed.len() > SCREENFUL {
+                page.line(format!("In all, {} {}", answer.changed.len(), verbs[0]));
+            }
+            show::changes::forecast(&mut page, answer.forecast.as_ref(), Timestamp::now());
+            show::disruption::line(&mut page, answer.disruption);
+            page
+        })
     }
 }

@@ -2,9 +2,9 @@ use jiff::Timestamp;
 use tonic::{Code, Status};
 
 use crate::cli::connection::Common;
-use crate::cli::output::{self, DIM, Format, Page};
+use crate::cli::output::{self, DIM, Page};
 use crate::cli::show::changes::Feed;
-use crate::cli::{Error, kinds, time};
+use crate::cli::{Error, kinds, pages, time};
 use crate::proto::{self as pb, watch_decisions_response::Type};
 
 const EXAMPLES: &str = "Examples:
@@ -42,15 +42,17 @@ impl Watch {
         let format = self.common.output;
         let request = pb::WatchDecisionsRequest {
             namespace: self.common.namespace.clone().unwrap_or_default(),
-            name: kinds::parse_workload(&self.name.unwrap_or_default())?,
+            name: kinds::parse_workload(&self.name.clone().unwrap_or_default())?,
             selector: self.selector.unwrap_or_default(),
             target: self.target.unwrap_or_default(),
             cursor: self.cursor.unwrap_or_default(),
-            changes_only: self.changes_only || format == Format::Table,
+            changes_only: self.changes_only || format.is_for_people(),
             min_revision: 0,
         };
         let interrupted = |status: &Status| output::warning(format!("{}; still trying", status.message()));
-        let mut watch = self.common.client()?.watch_reporting(request, interrupted);
+        let client = self.common.client()?;
+        pages::note_unknown(&client, &self.common, &request.name, &request.target).await;
+        let mut watch = client.watch_reporting(request, interrupted);
         let mut feed = Feed::default();
         let mut began = None;
         loop {

@@ -3,7 +3,7 @@
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
-use super::{FEW, counted, decisions, some};
+use super::{FEW, attribution, counted, decisions, some};
 use crate::cli::output::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW};
 use crate::cli::time;
 use crate::proto::watch_decisions_response::Type;
@@ -23,7 +23,9 @@ impl Feed {
         let Some(decision) = &event.decision else { return };
         self.heading(page, stamp, event.cause.as_ref().map_or_else(|| "as things stand".to_owned(), cause));
         match event.r#type() {
-            Type::Removed => return self.entry(page, decision, (RED, "removed".to_owned())),
+            Type::Removed => {
+                return self.entry(page, decision, (RED, if event.ended { "ended" } else { "removed" }.to_owned()));
+            }
             Type::Changed => self.entry(page, decision, summary(decision, &event.removed, &event.added, at)),
             _ if decision.targets.is_empty() => self.entry(page, decision, summary(decision, &[], &[], at)),
             _ => self.entry(page, decision, (PLAIN, format!("on {}", decisions::targets(decision, at)))),
@@ -106,18 +108,13 @@ pub fn forecast(page: &mut Page, forecast: Option<&pb::Forecast>, now: Timestamp
     }
 }
 
-fn time_of(change: &Change) -> Timestamp {
+pub(super) fn time_of(change: &Change) -> Timestamp {
     time::of(change.time.unwrap_or_default())
 }
 
-fn cause(cause: &pb::Cause) -> String {
+pub(super) fn cause(cause: &pb::Cause) -> String {
     let pb::Cause { message, actor, reason, forced, .. } = cause;
-    let message = if *forced { format!("{message}, by force") } else { message.clone() };
-    match (actor.as_str(), reason.as_str()) {
-        ("", "") => message,
-        (only, "") | ("", only) => format!("{message} ({only})"),
-        _ => format!("{message} ({actor}: {reason})"),
-    }
+    format!("{message}{}{}", if *forced { ", by force" } else { "" }, attribution(actor, reason))
 }
 
 /// What changed, given a decision that lists only the targets that came or whose terms changed.

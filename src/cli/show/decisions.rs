@@ -4,24 +4,21 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{FEW, counted, pairs, some};
+use super::{Columns, FEW, Row, counted, some, when};
 use crate::cli::output::{BOLD, GREEN, PLAIN, Page, YELLOW};
 use crate::cli::{kinds, time};
 use crate::proto::decision::{Displaced, Hold, Phase, Proposal, Target};
 use crate::proto::{Decision, ObjectRef, Preemption, object_ref::Kind};
 
-/// "web", or "shop/web" outside the default namespace.
 pub fn workload(decision: &Decision) -> String {
-    match decision.namespace.as_str() {
-        "default" => decision.name.clone(),
-        namespace => format!("{namespace}/{}", decision.name),
-    }
+    super::workload(&decision.namespace, &decision.name)
 }
 
 /// "3 replicas, expires in 4m10s", or why the target is held. `None` if there is nothing to say of it.
 pub fn terms(decision: &Decision, target: &Target, now: Timestamp) -> Option<String> {
     let deadline = target.expires_at.map(|at| time::relative(time::of(at), now));
     let outlook = match (target.held(), target.phase()) {
+        _ if decision.eviction.is_some() => Some("to be evicted".to_owned()),
         (Hold::Brake, _) => Some("held by the brake".to_owned()),
         (Hold::NoReplacement, _) => Some("held for want of a replacement".to_owned()),
         (Hold::Approval, _) => Some("held for approval".to_owned()),
@@ -65,21 +62,29 @@ pub fn shortfall(decision: &Decision) -> String {
     if decision.satisfied { String::new() } else { decision.message.clone() }
 }
 
-pub fn table(decisions: &[Decision], all_namespaces: bool, labels: bool, now: Timestamp) -> Page {
-    let rows = decisions.iter().map(|decision| {
-        [
-            if all_namespaces { decision.namespace.clone() } else { String::new() },
-            decision.name.clone(),
-            decision.kind().as_str_name().to_owned(),
-            decision.state().as_str_name().to_owned(),
-            targets(decision, now),
-            shortfall(decision),
-            if labels { pairs(&decision.labels) } else { String::new() },
-        ]
-    });
-    let mut page = Page::default();
-    page.table(&["NAMESPACE", "NAME", "KIND", "STATE", "TARGETS", "MESSAGE", "LABELS"], rows);
-    page
+pub fn table(decisions: &[Decision], columns: &Columns<'_>, now: Timestamp) -> Page {
+    columns.table(decisions.iter().map(|decision| {
+        let row = vec![
+            ("NAMESPACE", when(columns.namespaces, &decision.namespace)),
+            ("NAME", decision.name.clone()),
+            ("KIND", decision.kind().as_str_name().to_owned()),
+            ("STATE", decision.state().as_str_name().to_owned()),
+            ("TARGETS", targets(decision, now)),
+        ];
+        ([row, standing(Some(decision), columns.wide)].concat(), Some(&decision.labels))
+    }))
+}
+
+/// The last columns of a workload.
+pub(super) fn standing(decision: Option<&Decision>, wide: bool) -> Row {
+    let cell = |word: &dyn Fn(&Decision) -> String| decision.map(word).unwrap_or_default();
+    vec![
+        ("COUNT", cell(&|it| when(wide, it.targets.len()))),
+        ("REASON", cell(&|it| when(wide, &it.reason))),
+        ("VERSION", cell(&|it| when(wide, it.version))),
+        ("CLUSTERQUEUE", cell(&|it| when(wide, it.admission.as_ref().map_or("", |held| &held.cluster_queue)))),
+        ("MESSAGE", cell(&shortfall)),
+    ]
 }
 
 /// "placement/web is Placed on a, b", then what it lacks and what quota it holds.
@@ -88,7 +93,7 @@ pub fn headline(page: &mut Page, decision: &Decision, now: Timestamp) {
     let state = (if decision.satisfied { GREEN } else { YELLOW }, decision.state().as_str_name());
     let place = if decision.targets.is_empty() { String::new() } else { format!(" on {}", targets(decision, now)) };
     page.styled(&[(BOLD, &subject), (PLAIN, " is "), state, (PLAIN, &place)]);
-    if !decision.satisfied {
+    if !decision.satisfied || decision.eviction.is_some() {
         page.line(format!("  {}", decision.message));
     }
     if let Some(Proposal { added, removed }) = &decision.proposed {
@@ -107,6 +112,7 @@ pub fn headline(page: &mut Page, decision: &Decision, now: Timestamp) {
     if let Some(Preemption { preemptor: Some(preemptor), at, .. }) = &decision.preemption {
         page.line(match at {
             Some(at) => format!("  is to be preempted by {} {}", other(preemptor), time::relative(time::of(*at), now)),
+            None if decision.eviction.is_some() => format!("  is being preempted by {}", other(preemptor)),
             None => format!("  was preempted by {}", other(preemptor)),
         });
     }

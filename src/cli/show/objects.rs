@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Row, decisions, pairs, queues, some};
+use super::{Columns, Row, decisions, pairs, queues, some, targets, when};
 use crate::cli::output::Page;
-use crate::cli::time;
+use crate::cli::{kinds, time};
+use crate::model::{CPU, MEMORY};
 use crate::proto::managed_cluster_set::cluster_selector::SelectorType;
 use crate::proto::{self as pb, object::Kind};
 
@@ -15,44 +16,46 @@ const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub struct Listing<'a> {
     /// Those of the listed workloads.
     pub decisions: &'a [pb::Decision],
-    pub all_namespaces: bool,
-    pub labels: bool,
+    /// Those of the listed clusters or nodes.
+    pub targets: &'a [pb::TargetStatus],
+    pub columns: Columns<'a>,
     pub now: Timestamp,
 }
 
 impl Listing<'_> {
     pub fn table(&self, objects: &[pb::Object]) -> Page {
         let decisions: BTreeMap<_, _> = self.decisions.iter().map(|it| ((&it.namespace, &it.name), it)).collect();
+        let targets: BTreeMap<_, _> = self.targets.iter().map(|it| (&it.name, it)).collect();
         let mut rows = Vec::new();
         for object in objects {
             let (Some(kind), Some(metadata)) = (&object.kind, object.metadata()) else { continue };
             let decision = decisions.get(&(&metadata.namespace, &metadata.name)).copied();
-            for (index, cells) in self.rows(kind, decision).into_iter().enumerate() {
-                let once = |shown: bool, text: &str| if shown && index == 0 { text.to_owned() } else { String::new() };
+            let prefix = when(self.columns.kinds, format_args!("{}/", kinds::name(object.kind())));
+            for (index, cells) in
+                self.rows(kind, decision, targets.get(&metadata.name).copied()).into_iter().enumerate()
+            {
+                let is_first = index == 0;
                 let mut row = vec![
-                    ("NAMESPACE", once(self.all_namespaces, &metadata.namespace)),
-                    ("NAME", once(true, &metadata.name)),
+                    ("NAMESPACE", when(is_first && self.columns.namespaces, &metadata.namespace)),
+                    ("NAME", when(is_first, format_args!("{prefix}{}", metadata.name))),
                 ];
                 row.extend(cells);
-                row.push(("LABELS", once(self.labels, &pairs(&metadata.labels))));
-                rows.push(row);
+                row.push(("REVISION", when(is_first && self.columns.wide, object.revision)));
+                rows.push((row, is_first.then_some(&metadata.labels)));
             }
         }
-        let header: Vec<_> = rows.first().into_iter().flatten().map(|(heading, _)| *heading).collect();
-        let mut page = Page::default();
-        page.table(&header, rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect::<Vec<_>>()));
-        page
+        self.columns.table(rows.into_iter())
     }
 
-    fn rows(&self, kind: &Kind, decision: Option<&pb::Decision>) -> Vec<Row> {
+    fn rows(&self, kind: &Kind, decision: Option<&pb::Decision>, target: Option<&pb::TargetStatus>) -> Vec<Row> {
         let row = match kind.clone() {
             Kind::ManagedCluster(it) => {
-                self.target(&it.status.unwrap_or_default().allocatable, &it.spec.unwrap_or_default().taints)
+                self.target(target, &it.status.unwrap_or_default().allocatable, &it.spec.unwrap_or_default().taints)
             }
             Kind::Node(it) => {
                 let spec = it.spec.unwrap_or_default();
                 let mut row = vec![("UNSCHEDULABLE", yes(spec.unschedulable))];
-                row.extend(self.target(&it.status.unwrap_or_default().allocatable, &spec.taints));
+                row.extend(self.target(target, &it.status.unwrap_or_default().allocatable, &spec.taints));
                 row
             }
             Kind::Placement(it) => {
@@ -126,36 +129,46 @@ impl Listing<'_> {
             Kind::ClusterQueue(it) => return queues::cluster_queue(it),
             Kind::LimitRange(it) => return limit_range(it),
             Kind::Settings(it) => settings(it.spec.unwrap_or_default()),
-            Kind::Namespace(_) | Kind::PlacementDecision(_) => Vec::new(),
+            Kind::Namespace(_) | Kind::PlacementDecision(_) | Kind::SavedDecision(_) => Vec::new(),
         };
         vec![row]
     }
 
-    fn target(&self, allocatable: &BTreeMap<String, String>, taints: &[pb::Taint]) -> Row {
-        let amount = |resource| allocatable.get(resource).cloned().unwrap_or_default();
-        vec![("CPU", amount("cpu")), ("MEMORY", amount("memory")), ("TAINTS", self.taints(taints))]
+    fn target(
+        &self,
+        status: Option<&pb::TargetStatus>,
+        allocatable: &BTreeMap<String, String>,
+        taints: &[pb::Taint],
+    ) -> Row {
+        let amount = |name: &String| match status.and_then(|it| it.resources.iter().find(|it| it.name == *name)) {
+            Some(resource) => targets::use_of(resource),
+            None => allocatable.get(name).cloned().unwrap_or_default(),
+        };
+        // Kubernetes' own resources, such as pods and huge pages, have no domain.
+        let is_other =
+            |name: &&String| name.contains('/') || (self.columns.wide && ![CPU, MEMORY].contains(&name.as_str()));
+        let others = allocatable.keys().filter(is_other).map(|name| format!("{name} {}", amount(name)));
+        vec![
+            ("WORKLOADS", status.map(|it| it.workloads.to_string()).unwrap_or_default()),
+            ("CPU", amount(&CPU.into())),
+            ("MEMORY", amount(&MEMORY.into())),
+            ("OTHER", Vec::from_iter(others).join(", ")),
+            ("HEARD", status.and_then(|it| it.last_heartbeat).map(|at| self.when(at)).unwrap_or_default()),
+            ("TAINTS", self.taints(taints)),
+        ]
     }
 
     fn workload(&self, targets: &'static str, decision: Option<&pb::Decision>) -> Row {
         let cell = |word: &dyn Fn(&pb::Decision) -> String| decision.map(word).unwrap_or_default();
-        vec![
+        let row = vec![
             ("STATE", cell(&|it| it.state().as_str_name().to_owned())),
             (targets, cell(&|it| decisions::targets(it, self.now))),
-            ("MESSAGE", cell(&decisions::shortfall)),
-        ]
+        ];
+        [row, decisions::standing(decision, self.columns.wide)].concat()
     }
 
     fn taints(&self, taints: &[pb::Taint]) -> String {
-        let word = |taint: &pb::Taint| {
-            let starts =
-                taint.time_added.filter(|at| time::of(*at) > self.now).map(|at| format!("starts {}", self.when(at)));
-            let plan: Vec<_> =
-                starts.into_iter().chain(taint.until.map(|at| format!("ends {}", self.when(at)))).collect();
-            let plan = if plan.is_empty() { String::new() } else { format!(" ({})", plan.join(", ")) };
-            let equals = if taint.value.is_empty() { "" } else { "=" };
-            format!("{}{equals}{}:{}{plan}", taint.key, taint.value, taint.effect().as_str_name())
-        };
-        some(&taints.iter().map(word).collect::<Vec<_>>())
+        some(&taints.iter().map(|taint| targets::taint(taint, self.now)).collect::<Vec<_>>())
     }
 
     fn when(&self, at: prost_types::Timestamp) -> String {

@@ -1,33 +1,48 @@
 //! What each command does to objects.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
 use super::{
+    apply::{self, Writer},
     moves,
-    objects::{delete, delete_scores_of, put, put_merged},
+    objects::{check_revision, delete, put, rewrite_taints},
     scheduler::{Savepoint, Scheduler},
 };
 use crate::{
     fleet::{
-        affinity,
-        command::{
-            Action, Command, Deferred, Note, Outcome, Selection, Submission, Unsettled, Written, adoptions,
-            in_apply_order,
-        },
+        command::{Action, Command, Deferred, Note, Outcome, Selection, Submission, Unsettled, Written},
         edit::{Editor, StatedBy, taints},
         event::Event,
         state::Fleet,
     },
-    model::{Body, Kind, Name, Object, ObjectKey, Refusal, Revision, Taint, Within, WorkloadKey},
+    model::{Kind, Name, Object, ObjectKey, Refusal, Revision, Taint, Within},
+    proto::stored::Audit,
 };
 
 /// Makes the command's edits, and decides nothing yet. A refusal may come after some of them.
 pub fn edit(scheduler: &mut Scheduler<'_>, Command { action, note }: &Command) -> Result<Outcome, Refusal> {
+    scheduler.audit = Some(Audit {
+        write: scheduler.fleet().revision().next().0,
+        actor: note.actor.clone(),
+        reason: note.reason.clone(),
+        forced: note.forced,
+        is_report: matches!(action, Action::Report(_)),
+        ..Audit::default()
+    });
+    let outcome = act(scheduler, action, note);
+    scheduler.audit = None;
+    outcome
+}
+
+fn act(scheduler: &mut Scheduler<'_>, action: &Action, note: &Note) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
     match action {
-        Action::Apply(submissions) => apply(scheduler, submissions, StatedBy::Apply, note, &mut outcome)?,
+        Action::Apply(changes) => return apply::apply(scheduler, changes, note),
         Action::Place(submission) => {
-            apply(scheduler, std::slice::from_ref(submission), StatedBy::Place, note, &mut outcome)?
+            Writer::new(scheduler, note, &mut outcome).store(slice::from_ref(submission), StatedBy::Place)?
         }
         Action::Report(submissions) => {
             for Submission { object, expected, origin } in submissions {
@@ -36,31 +51,37 @@ pub fn edit(scheduler: &mut Scheduler<'_>, Command { action, note }: &Command) -
                 outcome.written.push(put(scheduler, merged.map_err(|refusal| refusal.from_origin(origin))?, note));
             }
         }
-        Action::Delete(deletions) => {
-            for (key, expected) in deletions {
-                check_revision(scheduler.fleet(), key, *expected)?;
-                outcome.written.push(delete(scheduler, key, note));
-            }
-            // These come last, so that a score that the caller also names is checked against its revision first.
-            for (cluster, _) in deletions.iter().filter(|(key, _)| key.kind == Kind::ManagedCluster) {
-                outcome.written.extend(delete_scores_of(scheduler, &cluster.name, note));
-            }
-        }
+        Action::Delete(deletions) => Writer::new(scheduler, note, &mut outcome).delete(deletions)?,
         Action::Release(workload, expected) => {
             let stored = scheduler.fleet().workload(workload);
             let key = stored.map_or_else(|| workload.object(Kind::Pod), |stored| stored.object.key().clone());
             check_revision(scheduler.fleet(), &key, *expected)?;
             outcome.written.push(delete(scheduler, &key, note));
         }
-        Action::AddTaint(selection, taint) => {
-            if taint.until.is_some_and(|until| until <= scheduler.now) {
+        Action::Retaint(selection, removed, added) => {
+            if added.iter().any(|taint| taint.until.is_some_and(|until| until <= scheduler.now)) {
                 return Err(Refusal::invalid("is in the past").within("taint.until"));
             }
-            retaint(scheduler, selection, note, &mut outcome, |editor, target| editor.add_taint(target, taint))?;
+            let is_removed = |taint: &Taint| {
+                removed.iter().any(|(key, effect)| taint.key == *key && effect.is_none_or(|it| it == taint.effect))
+            };
+            retaint(scheduler, selection, note, &mut outcome, |editor, target| {
+                let target = if removed.is_empty() { target.clone() } else { taints::without(target, is_removed)? };
+                added.iter().try_fold(target, |target, taint| editor.add_taint(&target, taint))
+            })?;
         }
-        Action::RemoveTaint(selection, key, effect) => {
-            let is_named = |taint: &Taint| taint.key == *key && effect.is_none_or(|effect| effect == taint.effect);
-            retaint(scheduler, selection, note, &mut outcome, |_, target| taints::without(target, is_named))?;
+        Action::Label(keys, labels) => {
+            let stated = keys.iter().map(|key| relabelled(scheduler.fleet(), key, labels));
+            let stated = stated.collect::<Result<Vec<_>, _>>()?;
+            Writer::new(scheduler, note, &mut outcome).store(&stated, StatedBy::Apply)?;
+        }
+        Action::Forget(targets) => {
+            for key in targets.iter().map(|(kind, name)| ObjectKey::global(kind.kind(), name.clone())) {
+                match scheduler.fleet().object(&key).map(|stored| stored.object.clone()) {
+                    Some(target) => rewrite_taints(scheduler, taints::without(&target, Taint::is_for_silence), note),
+                    None => outcome.refused.push((key, Refusal::not_found("there is no such target"))),
+                }
+            }
         }
         Action::Reassign(reason, placements) => moves::reassign(scheduler, *reason, placements, note),
         Action::Approve(key, version) => moves::approve(scheduler, key, *version, note, &mut outcome)?,
@@ -106,61 +127,24 @@ pub fn conclude(
     outcome
 }
 
-fn apply(
-    scheduler: &mut Scheduler<'_>,
-    submissions: &[Submission],
-    stated_by: StatedBy,
-    note: &Note,
-    outcome: &mut Outcome,
-) -> Result<(), Refusal> {
-    let mut adoptions = adoptions(submissions);
-    let mut written = Vec::with_capacity(submissions.len());
-    for (index, Submission { object, expected, origin }) in in_apply_order(submissions) {
-        let key = object.key();
-        if let Body::Adoption { placement, .. } = object.body() {
-            let result = if adoptions.contains_key(&WorkloadKey::new(key.namespace.clone(), placement.clone())) {
-                outcome.warnings.push(format!("{key} is not adopted, as no new placement in this request is its own"));
-                Written::Unchanged
-            } else {
-                Written::Created
+/// The stored object with other labels, which is then stated as any other would be.
+fn relabelled(
+    fleet: &Fleet,
+    key: &ObjectKey,
+    labels: &BTreeMap<String, Option<String>>,
+) -> Result<Submission, Refusal> {
+    let stored = fleet.object(key).ok_or_else(|| Refusal::not_found(format!("there is no {key}")))?;
+    let mut message = stored.object.to_message();
+    if let Some(metadata) = message.metadata_mut() {
+        for (label, value) in labels {
+            match value {
+                Some(value) => metadata.labels.insert(label.clone(), value.clone()),
+                None => metadata.labels.remove(label),
             };
-            written.push((index, (key.clone(), result, Revision(0))));
-            continue;
-        }
-        let merged = check_revision(scheduler.fleet(), key, *expected)
-            .and_then(|()| scheduler.editor(note, &mut outcome.warnings).merge(object, stated_by));
-        let result @ (_, what, _) =
-            &put_merged(scheduler, merged.map_err(|refusal| refusal.from_origin(origin))?, note);
-        if (key.kind, *what) == (Kind::Placement, Written::Created)
-            && let Some(clusters) = adoptions.remove(&key.workload())
-            && let Some(item) = scheduler.impact.dirty.items.get_mut(&key.workload())
-        {
-            item.task.afresh = false;
-            item.task.adopted = clusters.iter().map(Name::to_string).collect();
-        }
-        outcome.warnings.extend(overruled_observation(scheduler.fleet(), object));
-        written.push((index, result.clone()));
-    }
-    // These are checked last, since one request may turn an affinity round.
-    for Submission { object, origin, .. } in submissions {
-        if object.placement().is_some_and(|placement| !placement.affinities.is_empty()) {
-            let checked = affinity::check(scheduler.fleet(), &object.key().workload()).within("spec.affinity");
-            checked.map_err(|refusal| refusal.from_origin(origin))?;
         }
     }
-    written.sort_by_key(|(index, _)| *index);
-    outcome.written = written.into_iter().map(|(_, result)| result).collect();
-    Ok(())
-}
-
-/// A warning, if the pod names a node that it was not put back on.
-fn overruled_observation(fleet: &Fleet, stated: &Object) -> Option<String> {
-    let key = stated.key();
-    let node = stated.pod()?.node_name.as_ref()?;
-    let is_elsewhere =
-        !fleet.pod(&key.workload())?.1.is_finished() && fleet.decision(&key.workload())?.node() != Some(node);
-    is_elsewhere
-        .then(|| format!("{key}: it was evicted from {node}, and the cause is still there, so the eviction stands"))
+    let object = Object::parse(message).map_err(|refusal| refusal.from_origin(key.to_string()))?;
+    Ok(Submission { object, expected: None, origin: key.to_string() })
 }
 
 fn retaint(
@@ -189,20 +173,7 @@ fn selected(fleet: &Fleet, selection: &Selection) -> Result<Vec<Object>, Refusal
         }
         Selection::Matching(kind, selector) => {
             let objects = fleet.objects_of(kind.kind()).map(|stored| &stored.object);
-            let matches = |object: &&Object| object.target().is_some_and(|target| selector.matches(&target.labels));
-            Ok(objects.filter(matches).cloned().collect())
+            Ok(objects.filter(|object| object.matches(selector)).cloned().collect())
         }
     }
-}
-
-fn check_revision(fleet: &Fleet, key: &ObjectKey, expected: Option<Revision>) -> Result<(), Refusal> {
-    let Some(expected) = expected else { return Ok(()) };
-    let message = match fleet.object(key).map(|stored| stored.revision) {
-        actual if actual.unwrap_or_default() == expected => return Ok(()),
-        Some(actual) if expected == Revision(0) => format!("{key} already exists, at revision {actual}"),
-        Some(actual) => format!("{key} is at revision {actual}, not {expected}"),
-        None => format!("there is no {key}"),
-    };
-    // In a dry run, the revision that is expected may be one that this replica has yet to read.
-    Err(Refusal::conflict(message).within("expectedRevision").for_absence())
 }

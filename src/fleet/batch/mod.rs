@@ -4,6 +4,7 @@
 //! workloads dirty, and then runs a `pass`, which decides them, and then the `pending` pods, for as long as there is time.
 //! They share only the [`Scheduler`].
 
+mod apply;
 mod attempts;
 mod backlog;
 mod commands;
@@ -22,7 +23,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::scheduler::Scheduler;
 use super::{
-    command::{Command, Outcome},
+    command::{Command, Outcome, Written},
     event::Event,
     liveness::Liveness,
     state::Fleet,
@@ -75,7 +76,13 @@ impl<'a> Batch<'a> {
     pub fn simulate(&mut self, command: &Command) -> Result<Outcome, Refusal> {
         let savepoint = self.0.savepoint();
         snapshot::reopen_imported(&mut self.0, command);
-        let outcome = commands::edit(&mut self.0, command)?;
+        let before = self.0.fleet().clone();
+        let mut outcome = commands::edit(&mut self.0, command)?;
+        for (key, ..) in outcome.written.iter().filter(|(_, written, _)| *written == Written::Changed) {
+            if let [Some(old), Some(new)] = [&before, self.0.fleet()].map(|fleet| fleet.object(key)) {
+                outcome.edited.insert(key.clone(), [old.object.clone(), new.object.clone()]);
+            }
+        }
         snapshot::requeue_undecided_ahead(&mut self.0, command);
         let deferred = pass::settle(&mut self.0);
         Ok(commands::conclude(&self.0, &savepoint, command, outcome, deferred))

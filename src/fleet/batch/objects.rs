@@ -9,12 +9,12 @@ use crate::{
         command::{Note, Written},
         dirty::WorkItem,
         edit::Merged,
-        event::Event,
         impact::Edit,
         plan::{
             Planner, Proposal,
             pods::{PodScheduler, release_pods_of},
         },
+        state::Fleet,
     },
     model::{Kind, Object, ObjectKey, Pod, Refusal, Revision, TargetKind, WorkloadKey},
     proto::Cause,
@@ -81,16 +81,20 @@ pub fn rewrite_taints(scheduler: &mut Scheduler<'_>, target: Result<Object, Refu
 }
 
 pub fn delete(scheduler: &mut Scheduler<'_>, key: &ObjectKey, note: &Note) -> WriteResult {
+    delete_as(scheduler, key, Verb::Deleted, note)
+}
+
+pub fn delete_as(scheduler: &mut Scheduler<'_>, key: &ObjectKey, verb: Verb, note: &Note) -> WriteResult {
     if scheduler.fleet().object(key).is_none() {
         return (key.clone(), Written::Unchanged, Revision(0));
     }
     if key.kind.is_workload() {
-        let cause = cause::of_edit(key, Verb::Deleted, note);
+        let cause = cause::of_edit(key, verb, note);
         let (fleet, impact) = scheduler.split();
         impact.hints.before_pod_edit(fleet, &key.workload(), &cause);
         let pod = fleet.object(key).and_then(|stored| stored.object.pod().cloned());
         end_decision(scheduler, &key.workload(), "the workload ended", cause.clone());
-        scheduler.emit(Event::Deleted(key.clone()));
+        scheduler.log_edit(key, None);
         if let Some(pod) = pod {
             leave_gang(scheduler, &key.workload(), &pod, &cause);
         }
@@ -153,7 +157,7 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
         impact.before_placement_edit(fleet, &key, placement, &cause);
     }
     if is_changed {
-        scheduler.emit(Event::Put(object.clone()));
+        scheduler.log_edit(object.key(), Some(object.clone()));
     }
     if let Some(pod) = object.pod() {
         let before = before.and_then(Object::pod).map(AsRef::as_ref);
@@ -169,7 +173,8 @@ fn put_workload(scheduler: &mut Scheduler<'_>, before: Option<&Object>, object: 
         }
     }
     // Labels are no part of what a placement reads, so changing only them moves nothing.
-    let spec = |object: &Object| object.placement().map(|placement| placement.encoded_spec.clone());
+    let spec =
+        |object: &Object| object.placement().map(|placement| (placement.encoded_spec.clone(), placement.options));
     let is_afresh = object.placement().is_some() && !(is_changed && before.and_then(spec) == spec(&object));
     let item = if is_afresh { WorkItem::afresh(&cause) } else { WorkItem::repair(&cause) };
     scheduler.impact.dirty.add(&key, item.refreshing_message());
@@ -190,7 +195,7 @@ fn observe_node(scheduler: &mut Scheduler<'_>, key: &WorkloadKey, before: Option
     }
 }
 
-fn decide_now(
+pub fn decide_now(
     scheduler: &mut Scheduler<'_>,
     key: &WorkloadKey,
     cause: &Cause,
@@ -220,4 +225,16 @@ fn can_return(scheduler: &Scheduler<'_>, key: &WorkloadKey) -> bool {
 
 fn is_resized(before: &Pod, after: &Pod) -> bool {
     before.requirements.requests != after.requirements.requests
+}
+
+pub fn check_revision(fleet: &Fleet, key: &ObjectKey, expected: Option<Revision>) -> Result<(), Refusal> {
+    let Some(expected) = expected else { return Ok(()) };
+    let message = match fleet.object(key).map(|stored| stored.revision) {
+        actual if actual.unwrap_or_default() == expected => return Ok(()),
+        Some(actual) if expected == Revision(0) => format!("{key} already exists, at revision {actual}"),
+        Some(actual) => format!("{key} is at revision {actual}, not {expected}"),
+        None => format!("there is no {key}"),
+    };
+    // In a dry run, the revision that is expected may be one that this replica has yet to read.
+    Err(Refusal::conflict(message).within("expectedRevision").for_absence())
 }

@@ -14,8 +14,8 @@ use crate::{
         plan::{Interrupted, Pass, Plan, plan},
         state::Fleet,
     },
-    model::{Time, WorkloadKey},
-    proto::stored::{Completion, Control},
+    model::{Object, ObjectKey, Time, WorkloadKey},
+    proto::stored::{Audit, Completion, Control},
 };
 
 /// Finished tasks are logged together, up to this many.
@@ -30,6 +30,8 @@ pub struct Scheduler<'a> {
     edits: Option<(Fleet, Vec<Edit>)>,
     /// Between commands it holds only cluster changes.
     pub impact: Impact,
+    /// That of the next edit, while a command is making its edits.
+    pub audit: Option<Audit>,
     /// Workloads in the backlog that have now been decided.
     completed: BTreeSet<WorkloadKey>,
 }
@@ -42,7 +44,15 @@ pub struct Savepoint {
 impl<'a> Scheduler<'a> {
     pub fn new(fleet: Fleet, now: Time, out_of_time: Option<&'a dyn Fn() -> bool>) -> Self {
         let journal = Journal::new(fleet);
-        Self { journal, now, out_of_time, edits: None, impact: Impact::default(), completed: BTreeSet::new() }
+        Self {
+            journal,
+            now,
+            out_of_time,
+            edits: None,
+            impact: Impact::default(),
+            audit: None,
+            completed: BTreeSet::new(),
+        }
     }
 
     pub fn fleet(&self) -> &Fleet {
@@ -77,9 +87,20 @@ impl<'a> Scheduler<'a> {
 
     /// Stores or deletes an object that is not a workload.
     pub fn apply(&mut self, edit: Edit) {
-        let event = edit.after.clone().map_or_else(|| Event::Deleted(edit.key.clone()), Event::Put);
+        let (key, after) = (edit.key.clone(), edit.after.clone());
         self.edits.get_or_insert_with(|| (self.journal.fleet().clone(), Vec::new())).1.push(edit);
-        self.emit(event);
+        self.log_edit(&key, after);
+    }
+
+    /// Logs an object's new version, or its deletion, with what the audit trail needs.
+    pub fn log_edit(&mut self, key: &ObjectKey, after: Option<Object>) {
+        let previous = self.fleet().object(key).map(|stored| stored.object.bytes().clone()).unwrap_or_default();
+        let audit = Some(Audit { previous, ..self.audit.clone().unwrap_or_default() });
+        self.audit.iter_mut().for_each(|audit| audit.ordinal += 1);
+        self.emit(match after {
+            Some(object) => Event::Put(object, audit),
+            None => Event::Deleted(key.clone(), audit),
+        });
     }
 
     /// Brings `impact` up to date with the edits.
@@ -110,6 +131,11 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// For a plan that leaves its workloads still to be decided.
+    pub fn record_step(&mut self, plan: Plan) {
+        self.record(Plan { decided: vec![], ..plan });
+    }
+
     /// Whether the workload's task is done, though the backlog still lists it.
     pub fn has_completed(&self, key: &WorkloadKey) -> bool {
         self.completed.contains(key)
@@ -136,6 +162,7 @@ impl<'a> Scheduler<'a> {
             self.journal.truncate(events);
         }
         self.edits = None;
+        self.audit = None;
         self.impact = Impact { cluster_changes, ..Impact::default() };
         self.completed.clear();
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{objects::end_decision, scheduler::Scheduler};
 use crate::fleet::{
     cause::{self, Verb},
-    command::{Action, Command, Submission},
+    command::{Command, Submission},
     dirty::WorkItem,
     route::head_of,
 };
@@ -47,17 +47,5 @@ pub fn requeue_undecided_ahead(scheduler: &mut Scheduler<'_>, command: &Command)
 }
 
 fn workloads(command: &Command) -> impl Iterator<Item = &Submission> {
-    let submissions = match &command.action {
-        Action::Apply(submissions) => submissions.as_slice(),
-        Action::Place(submission) => std::slice::from_ref(submission),
-        Action::Report(_)
-        | Action::Delete(_)
-        | Action::Release(..)
-        | Action::AddTaint(..)
-        | Action::RemoveTaint(..)
-        | Action::Reassign(..)
-        | Action::Approve(..)
-        | Action::ReportReady(..) => &[],
-    };
-    submissions.iter().filter(|submission| submission.object.key().kind.is_workload())
+    command.submissions().iter().filter(|submission| submission.object.key().kind.is_workload())
 }

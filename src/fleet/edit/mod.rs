@@ -18,6 +18,10 @@ use crate::{
 pub enum StatedBy {
     Apply,
     Place,
+    /// An `Apply` from a system that is right where it differs from Berth.
+    Mirror,
+    /// An `Apply` of a pod with its saved decision. It has been admitted before.
+    Restore,
 }
 
 /// The object to store, and how it follows on the stored one.
@@ -50,7 +54,7 @@ impl Editor<'_> {
         match stated.key().kind {
             Kind::Pod => self.merge_pod(stated, stated_by),
             Kind::Job => self.merge_job(stated),
-            _ => self.merge_object(stated).map(Merged::Update),
+            _ => self.merge_as(stated, stated_by).map(Merged::Update),
         }
     }
 
@@ -77,10 +81,14 @@ impl Editor<'_> {
 
     /// For every kind but pods. A new uid is recorded and changes nothing else, so taints and decisions stay.
     pub fn merge_object(&mut self, stated: &Object) -> Result<Object, Refusal> {
+        self.merge_as(stated, StatedBy::Apply)
+    }
+
+    fn merge_as(&mut self, stated: &Object, stated_by: StatedBy) -> Result<Object, Refusal> {
         let stored = self.fleet.object(stated.key()).map(|stored| &stored.object);
         let mut message = stated.to_message();
         let earlier = stored.map(Object::to_message);
-        self.settle_status(stated.key(), &mut message, earlier.as_ref());
+        self.settle_status(stated.key(), &mut message, earlier.as_ref().filter(|_| stated_by != StatedBy::Mirror));
         if let Some(earlier) = &earlier {
             identity::keep_uid(message.metadata_mut(), earlier.metadata());
             equality::keep_stored_spelling(&mut message, earlier);

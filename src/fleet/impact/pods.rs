@@ -7,7 +7,7 @@ use crate::{
         route::route,
         state::{Fleet, QueueKey},
     },
-    model::{Body, Decision, Kind, Object, StopPolicy, TargetKind, WorkloadKey},
+    model::{Body, Decision, Kind, StopPolicy, TargetKind, WorkloadKey},
     proto::{decision::State, stored::Delta},
 };
 
@@ -58,7 +58,9 @@ pub fn after_decision(fleet: &Fleet, delta: &Delta, dirty: &mut DirtySet) {
     }
     // A victim has yet to look for another place, and a pod that was evicted for any reason has yet to try preempting.
     let Some(after) = after.filter(|it| it.kind().runs_on_nodes() && it.state() != State::Placed) else { return };
-    let is_evicted = fleet.settings().preempts && delta.targets.iter().any(|target| target.after.is_none());
+    let may_preempt =
+        || fleet.pod(&delta.key()).is_some_and(|(_, pod)| fleet.is_preemption_on(&pod.requirements.priority));
+    let is_evicted = delta.targets.iter().any(|target| target.after.is_none()) && may_preempt();
     let is_waiting = after.reservation.is_none() && after.nomination.is_none() && !after.satisfied;
     if is_waiting && (is_evicted || before.nomination.is_some() || after.reason == Decision::PREEMPTED) {
         dirty.add(&delta.key(), WorkItem::repair(cause));
@@ -72,13 +74,16 @@ fn mark_occupants(fleet: &Fleet, edit: &Edit, dirty: &mut DirtySet) {
     }
 }
 
+/// When a drain ends, the pods that stay put and are still there lose their mark.
 fn mark_drained(fleet: &Fleet, edit: &Edit, dirty: &mut DirtySet) {
-    let cluster_queue = match edit.after.as_ref().map(Object::body) {
-        Some(Body::ClusterQueue(queue)) if queue.stop == StopPolicy::HoldAndDrain => &edit.key.name,
-        Some(Body::LocalQueue(queue)) if queue.stop == StopPolicy::HoldAndDrain => &queue.cluster_queue,
-        _ => return,
-    };
-    fleet.quota().holders(cluster_queue).for_each(|pod| dirty.add(pod, WorkItem::repair(&edit.cause).urgent()));
+    for object in edit.after.iter().chain(&edit.before) {
+        let cluster_queue = match object.body() {
+            Body::ClusterQueue(queue) if queue.stop == StopPolicy::HoldAndDrain => &edit.key.name,
+            Body::LocalQueue(queue) if queue.stop == StopPolicy::HoldAndDrain => &queue.cluster_queue,
+            _ => continue,
+        };
+        fleet.quota().holders(cluster_queue).for_each(|pod| dirty.add(pod, WorkItem::repair(&edit.cause).urgent()));
+    }
 }
 
 /// When a queue is blocked or unblocked, every pod in it waits for something else than its decision says.

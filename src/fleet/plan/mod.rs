@@ -1,5 +1,6 @@
 //! Working out what decisions should become. Nothing here changes the fleet.
 
+pub mod adoption;
 mod attribution;
 mod eviction;
 mod moves;
@@ -195,6 +196,9 @@ fn propose(
     #[cfg(test)]
     panic_if_asked(key);
     let (item, placement) = (prepared(fleet, key, item), fleet.placement(key)?);
+    if placement.is_disabled() {
+        return adoption::keep_as_it_is(fleet, key, placement);
+    }
     let eligible = EligibleClusterSets::of(fleet, &key.namespace, placement);
     let subject = Subject { fleet, key, placement, eligible: &eligible, item: &item, cel, now: pass.now };
     match moves::applies_to(subject) {
@@ -223,7 +227,7 @@ fn with_subject<T>(
     now: Time,
     ask: impl FnOnce(Subject<'_>) -> Option<T>,
 ) -> Option<T> {
-    let placement = fleet.placement(key)?;
+    let placement = fleet.placement(key).filter(|placement| !placement.is_disabled())?;
     let eligible = &EligibleClusterSets::of(fleet, &key.namespace, placement);
     let cel = &CelEvaluator::unlimited(fleet.cel_caches());
     ask(Subject { fleet, key, placement, eligible, item: &WorkItem::afresh(&Default::default()), cel, now })

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    adoption::summary_for,
     eviction::{EvictionGate, Review},
     placement_query::{PlacementQuery, Subject},
     placement_status::{PlacementStatus, describe_hold, summary},
     proposal::Proposal,
 };
 use crate::{
-    fleet::{cluster_sets::EligibleClusterSets, state::Fleet},
+    fleet::state::Fleet,
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
     proto::{
         decision::Hold,
@@ -62,10 +63,7 @@ pub fn observe(
         TargetDelta { name: name.to_string(), after: Some(assignment.unwrap_or_default()), ..Default::default() }
     };
     let summary = match placement {
-        Some(placement) => {
-            let eligible = EligibleClusterSets::of(fleet, &key.namespace, placement);
-            summary(placement, PlacementStatus::of(clusters, placement, &eligible, names.len()), names.len())
-        }
+        Some(placement) => summary_for(fleet, key, placement, names.len()),
         None => Summary { kind: Kind::Placement.into(), ..Default::default() },
     };
     Proposal::new(summary, names.iter().map(change).collect())
@@ -116,8 +114,13 @@ fn choose<'a>(
 /// The feasible clusters to have besides the held ones, given the present clusters that are feasible.
 fn fill(query: &PlacementQuery<'_>, still_feasible: &Slots, held: &BTreeMap<Slot, Assignment>) -> Slots {
     let Subject { placement, item, .. } = query.subject;
+    let held: Slots = held.keys().collect();
+    let places = placement.count.map_or(usize::MAX, |count| count.saturating_sub(held.len() as usize));
+    if item.task.is_adopted && still_feasible.len() as usize > places {
+        return select(&query.query, still_feasible, &held, places, &placement.spreads);
+    }
     let kept = if item.task.afresh { Slots::new() } else { still_feasible.clone() };
-    let taken = &kept | held.keys().collect::<Slots>();
+    let taken = &kept | held;
     match placement.count.unwrap_or(usize::MAX).saturating_sub(taken.len() as usize) {
         0 => kept,
         wanted => kept | select(&query.query, query.all_filtered().feasible(), &taken, wanted, &placement.spreads),

@@ -4,12 +4,18 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use super::proposal::{Proposal, Removal};
 use crate::{
-    fleet::{event::Event, state::Fleet},
+    fleet::{
+        cause::{self, Verb},
+        command::Note,
+        event::Event,
+        state::Fleet,
+    },
     model::{Decision, Name, Time, WorkloadKey},
     proto::{
         Cause,
         change::removal::Reason,
-        stored::{Assignment, Control, Delta, Summary, TargetDelta},
+        decision::State,
+        stored::{Assignment, Control, Delta, Loss, Summary, TargetDelta},
     },
 };
 
@@ -57,8 +63,45 @@ impl<'a> Planner<'a> {
         self.now
     }
 
+    /// The decision stays as it is, but for the revision that it answers.
     pub fn keep(&mut self, key: &WorkloadKey) {
-        self.plan.decided.push(key.clone());
+        let revision = self.workload_revision(key);
+        let decision = (revision > 0).then(|| self.decision(key)).flatten();
+        match decision.filter(|it| it.summary.workload_revision != revision) {
+            Some(decision) => {
+                let cause = cause::of_edit(&key.object(decision.summary.kind()), Verb::Changed, &Note::default());
+                self.decide(key, Proposal::new(decision.summary.clone(), vec![]), cause);
+            }
+            None => self.plan.decided.push(key.clone()),
+        }
+    }
+
+    /// 0 unless the workload has options.
+    fn workload_revision(&self, key: &WorkloadKey) -> u64 {
+        self.trial.workload(key).filter(|stored| stored.object.has_options()).map_or(0, |stored| stored.revision.0)
+    }
+
+    /// Since when a workload has had no target, if this change leaves it so. To be preempted or drained is no loss: the
+    /// workload only waits its turn again.
+    fn loss(
+        &self,
+        key: &WorkloadKey,
+        before: Option<&Summary>,
+        after: &Summary,
+        changes: &[TargetDelta],
+        cause: &Cause,
+    ) -> Option<Box<Loss>> {
+        let before = before.filter(|_| after.state() != State::Placed && !after.satisfied)?;
+        if self.trial.placement(key).is_some_and(|placement| placement.count == Some(0)) {
+            return None;
+        }
+        let is_lost = |target: &TargetDelta| {
+            let is_expected = [Reason::Preempted, Reason::QueueDrained, Reason::WorkloadEnded, Reason::Observed]
+                .contains(&target.reason());
+            target.after.is_none() && !is_expected
+        };
+        let new = || Box::new(Loss { time: self.now.micros(), cause: Some(cause.clone()) });
+        before.loss.clone().or_else(|| changes.iter().any(is_lost).then(new))
     }
 
     pub fn decide(&mut self, key: &WorkloadKey, Proposal { summary, changes, uses_pace, .. }: Proposal, cause: Cause) {
@@ -67,7 +110,9 @@ impl<'a> Planner<'a> {
         let version = before.as_ref().map_or(0, |before| before.version) + 1;
         let is_paced = uses_pace && self.trial.settings().eviction_interval.is_some();
         let control = is_paced.then(|| Control { last_eviction, ..self.fleet().control().clone() });
-        self.push(key, before, Some(Summary { version, ..summary }), changes, cause);
+        let (workload_revision, loss) =
+            (self.workload_revision(key), self.loss(key, before.as_ref(), &summary, &changes, &cause));
+        self.push(key, before, Some(Summary { version, workload_revision, loss, ..summary }), changes, cause);
         self.plan.events.extend(control.map(Event::Control));
     }
 
@@ -106,20 +151,17 @@ impl<'a> Planner<'a> {
         let (namespace, name) = (key.namespace.to_string(), key.name.to_string());
         self.plan.events.push(Event::Decided(Delta { namespace, name, before, after, targets, cause: Some(cause) }));
         self.unapplied.insert(key.clone());
-        self.keep(key);
+        self.plan.decided.push(key.clone());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        fleet::{
-            dirty::WorkItem,
-            plan::pods::PodScheduler,
-            tests::world::{World, key, node, pod},
-        },
-        proto::decision::State,
+    use crate::fleet::{
+        dirty::WorkItem,
+        plan::pods::PodScheduler,
+        tests::world::{World, key, node, pod},
     };
 
     #[test]

@@ -6,14 +6,16 @@ use crate::{
     fleet::state::Fleet,
     model::{Decision, Name, Pod, Taint, Time, WorkloadKey},
     proto::{
-        change::removal::Reason,
+        Preemption,
+        change::{self, removal::Reason},
         decision::{Hold, State},
+        preemption,
         stored::{Assignment, Summary, TargetDelta},
     },
 };
 
 pub struct Proposal {
-    /// Without its version.
+    /// Without what the planner adds: its version, its workload's revision and its loss.
     pub summary: Summary,
     /// The targets whose assignment differs from the stored one, in name order.
     pub changes: Vec<TargetDelta>,
@@ -51,6 +53,24 @@ impl Removal {
         Self::new(Reason::QueueDrained, "its queue is being drained")
     }
 
+    pub fn of_preemption(preemption: &Preemption) -> Self {
+        let why = match preemption.reason() {
+            preemption::Reason::OnNode | preemption::Reason::Unspecified => "a pod of higher priority needs the room",
+            preemption::Reason::InClusterQueue => "a workload that goes first in its queue needs the quota",
+            preemption::Reason::InCohortReclamation => "another queue takes back the quota that it lent",
+            preemption::Reason::InCohortFairSharing => "its queue has more than its fair share",
+            preemption::Reason::InCohortReclaimWhileBorrowing => {
+                "a workload of higher priority needs to borrow the quota"
+            }
+        };
+        Self::new(Reason::Preempted, why)
+    }
+
+    /// As the mark on a pod that stays put.
+    pub fn to_eviction(&self, node: &str) -> change::Removal {
+        change::Removal { target: node.into(), why: self.why.clone(), reason: self.reason.into() }
+    }
+
     pub fn of_deleted_node() -> Self {
         Self::new(Reason::TargetDeleted, "the node is gone")
     }
@@ -84,6 +104,13 @@ impl TargetDelta {
     }
 }
 
+impl Summary {
+    /// Without its message, and what the planner adds.
+    fn as_proposed(&self) -> Self {
+        Self { message: String::new(), version: 0, workload_revision: 0, loss: None, ..self.clone() }
+    }
+}
+
 impl Proposal {
     pub(super) fn new(summary: Summary, changes: Vec<TargetDelta>) -> Self {
         Self { summary, changes, eviction: None, uses_pace: false }
@@ -102,10 +129,9 @@ impl Proposal {
         refreshes_message: bool,
         message: impl FnOnce() -> String,
     ) -> Option<Self> {
-        let unchanged = stored.map(|stored| &stored.summary).filter(|stored| {
-            self.changes.is_empty()
-                && self.summary == Summary { message: String::new(), version: 0, ..Summary::clone(stored) }
-        });
+        let unchanged = stored
+            .map(|stored| &stored.summary)
+            .filter(|stored| self.changes.is_empty() && self.summary == stored.as_proposed());
         if unchanged.is_some() && !refreshes_message {
             return None;
         }
@@ -124,8 +150,7 @@ impl Proposal {
             lost.check_at.take_if(|time| *time <= now.micros());
         }
         summary.nomination = None;
-        let summary =
-            Summary { satisfied: false, reason: reason.into(), message: String::new(), version: 0, ..summary };
+        let summary = Summary { satisfied: false, reason: reason.into(), ..summary.as_proposed() };
         let change = |(name, before): (&Name, &Assignment)| {
             let expires_at = before.expires_at.filter(|deadline| *deadline > now.micros());
             let after = Assignment { expires_at, held: Hold::Unspecified.into(), ..*before };

@@ -91,7 +91,7 @@ impl Task {
     /// Becomes the one task that does the work of both. The first cause stands, unless a person asked for the other,
     /// or only the other is an eviction's.
     pub(crate) fn merge_with(&mut self, other: Self) {
-        let Self { afresh, urgent, since, cause, adopted, reassignment, approved, ready } = other;
+        let Self { afresh, urgent, since, cause, adopted, reassignment, approved, ready, is_adopted } = other;
         let is_asked_for = reassignment.is_some() || !approved.is_empty() || !ready.is_empty();
         if is_asked_for || (urgent && !self.urgent && self.reassignment.is_none()) {
             self.cause = cause;
@@ -101,7 +101,9 @@ impl Task {
         self.ready.extend(ready);
         // An adopted or a reassigned decision stands, whatever else arrives with it.
         self.adopted.extend(adopted);
-        self.afresh = (self.afresh || afresh) && self.adopted.is_empty() && self.reassignment.is_none();
+        self.is_adopted |= is_adopted;
+        let stands = self.is_adopted || !self.adopted.is_empty() || self.reassignment.is_some();
+        self.afresh = (self.afresh || afresh) && !stands;
         self.urgent |= urgent;
         self.since = self.since.min(since);
     }

@@ -32,6 +32,10 @@ pub struct PendingEviction {
 }
 
 impl Deadlines {
+    pub fn has_holds(&self) -> bool {
+        self.held() > 0
+    }
+
     pub(super) fn held(&self) -> usize {
         self.paced.len() + self.braked.len() + self.held_indefinitely
     }

@@ -147,7 +147,11 @@ impl Fleet {
 
     /// Whether such a pod may evict others from a node.
     pub fn may_preempt(&self, priority: &Priority) -> bool {
-        self.settings.preempts && !self.never_preempts(priority)
+        self.is_preemption_on(priority) && !self.never_preempts(priority)
+    }
+
+    pub fn is_preemption_on(&self, priority: &Priority) -> bool {
+        self.settings.preempts.unwrap_or(priority.preempts_by_default)
     }
 
     pub fn queue_priority(&self, stated: &Priority) -> i32 {

@@ -72,6 +72,7 @@ pub struct Fleet {
     gangs: Gangs,
     placed: usize,
     unsatisfied: usize,
+    lost: usize,
     set_aside: usize,
 }
 
@@ -87,6 +88,8 @@ pub struct Stored {
 pub struct Census {
     pub placed: usize,
     pub unsatisfied: usize,
+    /// Those that had a target, and have none.
+    pub lost: usize,
     pub set_aside: usize,
     pub held: usize,
     /// Deferred workloads, and deferred changes to clusters.
@@ -243,7 +246,7 @@ impl Fleet {
         let paced = paced.get_min().map(|eviction| eviction.deadline.max(self.next_paced_eviction()));
         let upcoming = upcoming.get_min().map(|eviction| eviction.deadline);
         let failback = self.dependents.failbacks.get_min().map(|(time, ..)| *time);
-        let notice = notices.get_min().map(|(time, _)| *time);
+        let notice = notices.get_min().map(|(time, _)| *time).filter(|end| *end != Decision::UNTIL_DELETED);
         [paced, upcoming, failback, notice, timers.get_min().map(|(time, _)| *time)].into_iter().flatten().min()
     }
 
@@ -259,6 +262,7 @@ impl Fleet {
         Census {
             placed: self.placed,
             unsatisfied: self.unsatisfied,
+            lost: self.lost,
             set_aside: self.set_aside,
             held: self.deadlines.held(),
             backlog: self.backlog.len() + self.cluster_changes.values().map(|changes| changes.0.len()).sum::<usize>(),

@@ -14,14 +14,14 @@ impl Fleet {
     pub fn apply(&mut self, event: &Event) {
         self.revision = self.revision.next();
         match event {
-            Event::Put(object) => {
+            Event::Put(object, _) => {
                 let created = self.object(object.key()).map_or(self.revision, |stored| stored.created);
                 self.set_object(
                     object.key(),
                     Some(Stored { object: object.clone(), revision: self.revision, created }),
                 );
             }
-            Event::Deleted(key) => self.set_object(key, None),
+            Event::Deleted(key, _) => self.set_object(key, None),
             Event::Decided(delta) => self.apply_delta(delta),
             Event::Deferred(deferral) => {
                 for workload in &deferral.workloads {
@@ -192,6 +192,7 @@ impl Fleet {
         let counts = [
             (&mut self.placed, !decision.targets.is_empty()),
             (&mut self.unsatisfied, !decision.summary.satisfied),
+            (&mut self.lost, decision.summary.loss.is_some()),
             (&mut self.set_aside, decision.is_set_aside()),
         ];
         for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {

@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use tracing::Span;
 
 use crate::{
-    fleet::{Action, Command, Outcome},
+    fleet::{Action, Changes, Command, Outcome},
     model::Name,
     runtime::error::Error,
 };
@@ -56,13 +56,16 @@ impl Write {
 /// fill the share that clusters and nodes depend on.
 fn first_namespace(action: &Action) -> Option<&Name> {
     match action {
-        Action::Apply(submissions) | Action::Report(submissions) => Some(&submissions.first()?.object.key().namespace),
+        Action::Apply(Changes { submissions, .. }) | Action::Report(submissions) => {
+            Some(&submissions.first()?.object.key().namespace)
+        }
+        Action::Label(keys, _) => Some(&keys.first()?.namespace),
         Action::Place(submission) => Some(&submission.object.key().namespace),
         Action::Delete(deletions) => Some(&deletions.first()?.0.namespace),
         Action::Release(workload, _) | Action::Approve(workload, _) | Action::ReportReady(workload, _) => {
             Some(&workload.namespace)
         }
         Action::Reassign(_, placements) => Some(&placements.first_key_value()?.0.namespace),
-        Action::AddTaint(..) | Action::RemoveTaint(..) => None,
+        Action::Retaint(..) | Action::Forget(_) => None,
     }
 }

@@ -84,6 +84,7 @@ impl WatchFilter {
             added: delta.added(),
             removed: delta.removed(),
             cause: delta.cause.clone(),
+            ended: delta.after.is_none(),
             ..marker(kind, *position, *time)
         })
     }

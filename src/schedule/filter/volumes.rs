@@ -51,6 +51,7 @@ fn resolve<'a>(context: &Context<'a>, pod: &PodRequirements, name: &Name) -> Res
     let claim = match find(Kind::PersistentVolumeClaim, &pod.namespace, name) {
         Some(Body::Claim(claim)) if claim.is_terminating => return Err(VolumeFault::Terminating),
         Some(Body::Claim(claim)) => claim,
+        _ if pod.waits_for_claims => return Err(VolumeFault::Missing),
         // A claim that Berth has not been given earns its pod a warning, and bars no node.
         _ => return Ok(Allowed { reach: &EVERYWHERE, volume: None, node: None }),
     };

@@ -19,24 +19,30 @@ pub fn score(
     let (nodes, spreads) = (context.targets, &*pod.preferences.spreads);
     let with_key =
         |spread: &TopologySpread, slots: &Slots| nodes.labels.meeting(&Requirement::exists(&spread.key), slots);
-    let scored = spreads.iter().fold(candidates.set.clone(), |slots, spread| with_key(spread, &slots));
+    let required = if pod.preferences.has_default_spreads { &[] } else { spreads };
+    let scored = required.iter().fold(candidates.set.clone(), |slots, spread| with_key(spread, &slots));
 
     let mut sums = vec![0.0; candidates.slots.len()];
     for spread in spreads {
         let pods = counted(context, &pod.as_seen.namespace, spread);
+        let keyed = with_key(spread, &scored);
         let (domains, counts) = if spread.key == HOSTNAME {
-            let on_candidates = pods.flatten().filter(|(slot, _)| scored.contains(**slot));
+            let on_candidates = pods.flatten().filter(|(slot, _)| keyed.contains(**slot));
             (scored.len() as usize, candidates.sum(on_candidates.map(|(slot, count)| (Slots::from([*slot]), *count))))
         } else {
-            let among = taking_part(context, requirements, spread, spreads);
+            let among = taking_part(context, requirements, spread, required);
             let counts = DomainCounts::new(nodes, &spread.key, pods, Some(&among));
             let domains = nodes.labels.domains(&spread.key).filter(|(_, slots)| !slots.is_disjoint(&scored)).count();
             let sets = counts.domains(nodes).map(|(slots, count)| (slots & &scored, count as u32));
-            (domains, candidates.sum(sets))
+            // Upstream counts the nodes that lack the key as one more domain, and adds nothing to their score.
+            (domains + usize::from(keyed.len() < scored.len()), candidates.sum(sets))
         };
         let weight = ((domains + 2) as f64).ln();
-        for (sum, count) in sums.iter_mut().zip(counts) {
-            *sum += f64::from(count) * weight + f64::from(spread.max_skew - 1);
+        let has_key = (keyed.len() < scored.len()).then(|| candidates.sum([(keyed, 1)].into_iter()));
+        for (index, (sum, count)) in sums.iter_mut().zip(counts).enumerate() {
+            if has_key.as_ref().is_none_or(|has_key| has_key[index] > 0) {
+                *sum += f64::from(count) * weight + f64::from(spread.max_skew - 1);
+            }
         }
     }
     let is_scored = candidates.sum([(scored, 1)].into_iter());

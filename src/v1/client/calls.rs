@@ -1,6 +1,6 @@
-//! The client, with a method for each unary RPC.
+//! The client, with a method for each RPC but the watch.
 
-use tonic::Status;
+use tonic::{Status, Streaming};
 
 use super::session::{Session, fill_request_id, reads, send, writes};
 use crate::proto as pb;
@@ -43,6 +43,12 @@ impl Client {
         get(GetRequest) -> GetResponse = "FleetService/Get";
         /// One page of the objects of a kind.
         list(ListRequest) -> ListResponse = "FleetService/List";
+        /// What is wrong with the fleet, why, and what happens next.
+        get_status(GetStatusRequest) -> GetStatusResponse = "SchedulerService/GetStatus";
+        /// One page of clusters or nodes, with their use.
+        list_targets(ListTargetsRequest) -> ListTargetsResponse = "FleetService/ListTargets";
+        /// One page of the audit trail.
+        list_writes(ListWritesRequest) -> ListWritesResponse = "FleetService/ListWrites";
     }
 
     writes! {
@@ -66,6 +72,8 @@ impl Client {
         remove_taint(RemoveTaintRequest) -> RemoveTaintResponse = "FleetService/RemoveTaint";
         /// Reports targets alive.
         heartbeat(HeartbeatRequest) -> HeartbeatResponse = "FleetService/Heartbeat";
+        /// Sets and removes labels, all or nothing.
+        label(LabelRequest) -> LabelResponse = "FleetService/Label";
     }
 
     /// Stores a workload and decides it. An empty `request_id` is filled in, so that a retry with `generate_name`
@@ -76,6 +84,12 @@ impl Client {
             request.min_revision = self.session.at_least_seen(request.min_revision);
         }
         send!(self.session, "SchedulerService/Place", request => pb::PlaceResponse)
+    }
+
+    /// The parts of one dump. If the stream ends in an error, the dump is not whole and must be started again.
+    pub async fn dump(&self, mut request: pb::DumpRequest) -> Result<Streaming<pb::DumpResponse>, Status> {
+        request.min_revision = self.session.at_least_seen(request.min_revision);
+        self.session.open_stream("/berth.v1.FleetService/Dump", request).await
     }
 
     /// Asks the standard health service. The name `""` stands for the replica as a whole.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use prost::Message;
-use tonic::{Code, Status};
+use tonic::{Code, Status, Streaming};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus};
 use tonic_types::StatusExt;
 
@@ -67,6 +67,26 @@ impl Session {
                 // Only UNAVAILABLE tells the caller of the doubt, whatever the last attempt met.
                 let hides_doubt = may_have_landed && failure.code() != Code::Unavailable;
                 return Err(if hides_doubt { Status::unavailable(failure.message()) } else { failure });
+            }
+        }
+    }
+
+    /// Only the opening is retried.
+    pub(super) async fn open_stream<Q, A>(&self, path: &'static str, request: Q) -> Result<Streaming<A>, Status>
+    where
+        Q: Message + Clone + 'static,
+        A: Message + Default + 'static,
+    {
+        let mut retries = self.retries();
+        loop {
+            match retries.replica().stream(path, request.clone()).await {
+                Ok(stream) => return Ok(stream),
+                Err(Failure::Final(status)) => return Err(self.note_refusal(status)),
+                Err(Failure::NotRun(status) | Failure::InDoubt(status)) => {
+                    if !retries.move_on_within(self.retry_for).await {
+                        return Err(status);
+                    }
+                }
             }
         }
     }

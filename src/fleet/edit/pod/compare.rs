@@ -52,7 +52,7 @@ impl Normalized {
             class: Some(&spec.priority_class_name).filter(|name| !name.is_empty()).map(Name::from),
             value: spec.priority,
             never_preempts: spec.preemption_policy() == PreemptionPolicy::Never,
-            workload_class: None,
+            ..Priority::default()
         };
         spec.priority = Some(fleet.priority(&priority));
         spec.preemption_policy = if fleet.never_preempts(&priority) { PreemptionPolicy::Never.into() } else { 0 };

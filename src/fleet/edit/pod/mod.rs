@@ -60,6 +60,7 @@ impl Editor<'_> {
         let pod = StoredPod::of(stated).pod;
         let mut warnings = Vec::new();
         let merged = match self.fleet.object(key).map(|stored| StoredPod::of(&stored.object)) {
+            None if stated_by == StatedBy::Restore => Merged::Update(stated.clone()),
             None => Merged::Update(stated.revise(&self.create(pod, &mut warnings)?.into_message())?),
             Some(stored) if is_successor(&pod, &stored.pod, stated_by) => {
                 Merged::Successor(stated.revise(&self.create(pod, &mut warnings)?.into_message())?)

@@ -43,7 +43,7 @@ fn missing_priority_classes(fleet: &Fleet, pod: &Pod) -> Vec<String> {
 }
 
 fn missing_claims(fleet: &Fleet, key: &ObjectKey, pod: &Pod) -> Vec<String> {
-    let claims = pod.requirements.claims.iter();
+    let claims = pod.requirements.claims.iter().filter(|_| !pod.requirements.waits_for_claims);
     let missing = claims.filter(|claim| fleet.body(Kind::PersistentVolumeClaim, &key.namespace, claim).is_none());
     let warning = |claim| {
         format!("spec.volumes: there is no PersistentVolumeClaim named {}, so it rules out no node", one_line(claim))

@@ -11,6 +11,7 @@ use crate::{
     model::{Decision, Name, Pod, Time, WorkloadKey},
     proto::{
         ObjectRef, Preemption,
+        change::{self, removal::Reason},
         decision::{Hold, State},
         stored::{Assignment, Nomination, QuotaReservation, Summary, TargetDelta},
     },
@@ -31,12 +32,15 @@ pub struct Allocation {
     pub preemption: Option<Preemption>,
     pub preempted: Vec<ObjectRef>,
     pub preemption_depth: u32,
+    /// Why a pod that stays put should leave its node, unless that is for a preemptor.
+    pub eviction: Option<change::Removal>,
 }
 
 impl Allocation {
     pub fn of(decision: &Decision) -> Self {
-        let Summary { reservation, nomination, admission_order, preemption, preempted, preemption_depth, .. } =
-            &decision.summary;
+        let Summary {
+            reservation, nomination, admission_order, preemption, preempted, preemption_depth, eviction, ..
+        } = &decision.summary;
         let held = Self {
             nodes: decision.targets.iter().map(|(name, assignment)| (name.clone(), *assignment)).collect(),
             reservation: reservation.clone(),
@@ -46,6 +50,7 @@ impl Allocation {
             preemption: preemption.as_deref().cloned(),
             preempted: preempted.clone(),
             preemption_depth: *preemption_depth,
+            eviction: eviction.as_deref().filter(|it| it.reason() != Reason::Preempted).cloned(),
         };
         let Some(Nomination { nodes, reservation, ends_at }) = nomination.as_deref() else { return held };
         let kept = |(name, pods): (&String, &u32)| (name.into(), Assignment { replicas: *pods, ..Default::default() });
@@ -64,6 +69,10 @@ impl Allocation {
     /// Whether it has a node or quota now, and not only in prospect.
     pub fn is_held(&self) -> bool {
         !self.is_empty() && self.nominated_until.is_none()
+    }
+
+    pub fn is_marked_for(&self, reason: Reason) -> bool {
+        self.eviction.as_ref().is_some_and(|it| it.reason() == reason)
     }
 
     pub fn pods(&self) -> u32 {
@@ -129,7 +138,7 @@ impl Allocation {
         refreshes_message: bool,
         message: impl FnOnce() -> String,
     ) -> Option<Proposal> {
-        let notice = self.notice_ends().map(Time::micros);
+        let notice = self.preemption.as_ref().and_then(Preemption::deadline).map(Time::micros);
         let with_notice =
             |it: &Assignment| Assignment { expires_at: it.expires_at.into_iter().chain(notice).min(), ..*it };
         let held = self.nodes.iter().filter(|_| self.is_held());
@@ -153,10 +162,18 @@ impl Allocation {
             nomination: nomination.map(Box::new),
             admission_order: self.admission_order,
             preemption_depth: self.preemption_depth,
+            eviction: self.mark(pod).map(Box::new),
             ..Summary::default()
         };
         let proposal = Proposal::new(summary, TargetDelta::all(&had, &has, removal));
         proposal.if_changed(stored, refreshes_message, message)
+    }
+
+    /// Why a pod that stays put is to be evicted now, if it is.
+    fn mark(&self, pod: &Pod) -> Option<change::Removal> {
+        let node = self.nodes.keys().next().filter(|_| pod.stays_put && self.is_held())?;
+        let preemption = self.preemption.as_ref().filter(|_| self.notice_ends() == Some(Decision::UNTIL_DELETED));
+        preemption.map(|it| Removal::of_preemption(it).to_eviction(node)).or_else(|| self.eviction.clone())
     }
 
     /// For one that is not empty, as is [`Self::message`].
@@ -171,8 +188,11 @@ impl Allocation {
     }
 
     pub fn message(&self, pod: &Pod) -> String {
-        if let Some(until) = self.nominated_until {
-            return format!("room is kept for it until its victims' notice ends at {until}");
+        match (self.nominated_until, self.mark(pod)) {
+            (Some(Decision::UNTIL_DELETED), _) => return "room is kept for it until its victims are gone".into(),
+            (Some(until), _) => return format!("room is kept for it until its victims' notice ends at {until}"),
+            (None, Some(mark)) => return format!("is to be evicted from {}: {}", mark.target, mark.why),
+            (None, None) => {}
         }
         let held = self.nodes.iter().find(|(_, assignment)| assignment.held() != Hold::Unspecified);
         let place = match (held, self.nodes.keys().next()) {
@@ -184,7 +204,8 @@ impl Allocation {
                 format!("holds quota in ClusterQueue {queue}; the fleet has no nodes")
             }
         };
-        self.notice_ends().map_or(place.clone(), |ends| format!("{place}; it is to be preempted at {ends}"))
+        let notice = self.preemption.as_ref().and_then(Preemption::deadline);
+        notice.map_or(place.clone(), |ends| format!("{place}; it is to be preempted at {ends}"))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
         },
     },
     model::{Name, ObjectKey, Pod, WorkloadKey},
-    proto::{Cause, Preemption, change::removal::Reason, preemption},
+    proto::{Cause, Preemption, change::removal::Reason},
 };
 
 /// What a trial does not know of its changes: why they are made.
@@ -68,6 +68,10 @@ impl Remarks {
 
     pub fn remove(&mut self, key: &WorkloadKey, node: &Name, removal: Removal) {
         self.of(key).lost.insert(node.clone(), removal);
+    }
+
+    pub fn removal(&self, key: &WorkloadKey, node: &Name) -> Option<&Removal> {
+        self.by_workload.get(key)?.lost.get(node)
     }
 
     pub fn remove_all(&mut self, key: &WorkloadKey, removal: Removal) {
@@ -153,7 +157,7 @@ impl Trial<'_> {
         let removal = |node: &str| {
             let given = || remark.lost.get(node).or(remark.removal.as_ref()).cloned();
             let otherwise = || Removal::new(Reason::Gang, "its Job's pods are on other nodes, or are fewer");
-            preemption.filter(|it| it.at.is_none()).map(removal_for).or_else(given).unwrap_or_else(otherwise)
+            preemption.filter(|it| it.at.is_none()).map(Removal::of_preemption).or_else(given).unwrap_or_else(otherwise)
         };
         let Some(proposal) = own.propose(pod, stored, standing, removal, true, || message) else {
             planner.keep(key);
@@ -165,15 +169,4 @@ impl Trial<'_> {
         planner.decide(key, Proposal { uses_pace, ..proposal }, cause);
         true
     }
-}
-
-fn removal_for(preemption: &Preemption) -> Removal {
-    let why = match preemption.reason() {
-        preemption::Reason::OnNode | preemption::Reason::Unspecified => "a pod of higher priority needs the room",
-        preemption::Reason::InClusterQueue => "a workload that goes first in its queue needs the quota",
-        preemption::Reason::InCohortReclamation => "another queue takes back the quota that it lent",
-        preemption::Reason::InCohortFairSharing => "its queue has more than its fair share",
-        preemption::Reason::InCohortReclaimWhileBorrowing => "a workload of higher priority needs to borrow the quota",
-    };
-    Removal::new(Reason::Preempted, why)
 }

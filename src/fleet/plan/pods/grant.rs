@@ -10,7 +10,7 @@ use super::{
     trial::Trial,
 };
 use crate::{
-    model::{Name, Time, WorkloadKey},
+    model::{Decision, Name, Time, WorkloadKey},
     proto::{
         Preemption,
         preemption::Reason,
@@ -57,6 +57,21 @@ impl<'a> Grant<'a> {
         self.victims.iter().flat_map(|victim| &victim.members)
     }
 
+    /// Whether a victim that stays put holds a node, which only its deletion frees.
+    pub fn awaits_deletion(&self, trial: &Trial<'_>) -> bool {
+        let stays_put = |key| trial.fleet.pod(key).is_some_and(|(_, pod)| pod.stays_put);
+        self.victim_keys().any(|key| stays_put(key) && trial.fleet.decision(key).is_some_and(|it| it.node().is_some()))
+    }
+
+    /// When its victims' notice would end. `None` if they go at once.
+    pub fn notice_ends(&self, trial: &Trial<'_>) -> Option<Time> {
+        let notice = trial.fleet.settings().notice;
+        match self.victims.is_empty() || notice.is_zero() {
+            true => self.awaits_deletion(trial).then_some(Decision::UNTIL_DELETED),
+            false => Some(trial.now.plus(notice)),
+        }
+    }
+
     pub fn describe(&self, trial: &Trial<'a>, NoRoom { set, placed }: NoRoom) -> String {
         let (set, reservation) = &self.sets[set];
         Placer { trial, set, reservation: reservation.as_ref() }.describe(placed)
@@ -86,12 +101,14 @@ impl<'a> Trial<'a> {
 
     /// Carries a grant out, or changes nothing. With a notice time, the victims get their notice and the room is kept.
     pub fn take(&mut self, gang: &Gang<'a>, grant: &Grant<'a>) -> Result<(), NoRoom> {
-        let notice = self.fleet.settings().notice;
-        if grant.victims.is_empty() || notice.is_zero() {
-            *self = self.clone().taken(gang, grant)?;
-            return Ok(());
+        match grant.notice_ends(self) {
+            Some(until) => self.nominate(gang, grant, until),
+            None => self.clone().taken(gang, grant).map(|taken| *self = taken),
         }
-        let (until, then) = (self.now.plus(notice), self.after_notices().taken(gang, grant)?);
+    }
+
+    pub(super) fn nominate(&mut self, gang: &Gang<'a>, grant: &Grant<'a>, until: Time) -> Result<(), NoRoom> {
+        let then = self.after_notices().taken(gang, grant)?;
         self.mark_victims(gang, grant, Some(until));
         for Member { key, .. } in grant.members() {
             let Allocation { nodes, reservation, .. } = Rc::unwrap_or_clone(then.allocation(key));

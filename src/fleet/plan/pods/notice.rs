@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fleet::plan::queues::{find_free_place, has_quota_for},
-    model::WorkloadKey,
+    model::{Decision, WorkloadKey},
     proto::{cluster_queue::preemption::Policy, preemption::Reason},
 };
 
@@ -18,11 +18,14 @@ use crate::{
 /// still fit, and each victim must still be needed. The victims of a notice that is called off are told by being marked
 /// dirty, since their preemptor then has no nomination.
 ///
+/// A victim that stays put cannot be evicted when its notice ends. It is marked instead, and a second notice begins, which
+/// ends when the last such victim has been deleted.
+///
 /// `None` if it goes on waiting.
 pub fn review<'a>(trial: &Trial<'a>, gang: &Gang<'a>) -> Option<Trial<'a>> {
     let nominated = gang.members.iter().map(|member| (&member.key, trial.allocation(&member.key)));
     let nominated: BTreeMap<_, _> = nominated.filter(|(_, it)| it.nominated_until.is_some()).collect();
-    let is_due = nominated.values().any(|it| it.nominated_until.is_some_and(|until| until <= trial.now));
+    let ends = nominated.values().filter_map(|it| it.nominated_until).min()?;
     let mut called_off = trial.clone();
     nominated.keys().for_each(|key| called_off.release(key));
 
@@ -46,6 +49,7 @@ pub fn review<'a>(trial: &Trial<'a>, gang: &Gang<'a>) -> Option<Trial<'a>> {
     if !grant.victims.iter().all(|victim| may_still_evict(trial, gang, victim)) {
         return Some(called_off);
     }
+    let is_due = if ends == Decision::UNTIL_DELETED { !grant.awaits_deletion(trial) } else { ends <= trial.now };
     if !is_due && !grant.victims.is_empty() {
         let mut members = grant.sets.iter().flat_map(|(set, quota)| set.members.iter().map(move |it| (it, quota)));
         let is_valid = members.all(|(member, reservation)| {
@@ -75,6 +79,10 @@ pub fn review<'a>(trial: &Trial<'a>, gang: &Gang<'a>) -> Option<Trial<'a>> {
         is_needed
     });
     grant.victims = needed;
+    if grant.awaits_deletion(trial) {
+        let mut waiting = called_off.clone();
+        return Some(waiting.nominate(gang, &grant, Decision::UNTIL_DELETED).map_or(called_off, |()| waiting));
+    }
 
     let Ok(placed) = called_off.without_nominations().taken(gang, &grant) else { return Some(called_off) };
     let mut trial = called_off;

@@ -71,7 +71,7 @@ pub fn on_node<'a>(
 /// The end of the message of a pod that fits no node. It is empty while preemption is off.
 pub fn why_not<'a>(trial: &Trial<'a>, member: &Member<'a>, reservation: Option<&QuotaReservation>) -> String {
     let why = match member.pod {
-        _ if !trial.fleet.settings().preempts => return String::new(),
+        pod if !trial.fleet.is_preemption_on(&pod.requirements.priority) => return String::new(),
         pod if pod.is_gang() => "a Job or a pod group preempts only by its queue's policy".into(),
         pod if trial.fleet.never_preempts(&pod.requirements.priority) => "its preemptionPolicy is Never".into(),
         _ => match on_node(trial, member, reservation, trial.nodes.all()) {

@@ -21,7 +21,8 @@ use crate::{
 };
 
 /// Each pod keeps its node by the rules for a single pod. Those that must leave theirs get others, under the quota that
-/// the gang holds. If any cannot, the whole gang is evicted, and waits again.
+/// the gang holds. If any cannot, the whole gang is evicted, and waits again. Pods that stay put are
+/// marked instead, and their owner replaces them.
 ///
 /// The members that want a place and may be tried are left as they are, for their queue's next cycle.
 pub fn review<'a>(trial: &mut Trial<'a>, remarks: &mut Remarks, gang: &Gang<'a>, item: &WorkItem) {
@@ -48,7 +49,12 @@ pub fn review<'a>(trial: &mut Trial<'a>, remarks: &mut Remarks, gang: &Gang<'a>,
                 own.reservation =
                     PodScheduler::new(fleet, &member.key, trial.now).and_then(|it| it.reservation_on(node));
             }
-            let kept = review_nodes(trial, remarks, member, &own, item);
+            let mut kept = review_nodes(trial, remarks, member, &own, item);
+            own.eviction = None;
+            if let Some(node) = own.nodes.keys().next().filter(|_| member.pod.stays_put && kept.is_empty()) {
+                own.eviction = remarks.removal(&member.key, node).map(|removal| removal.to_eviction(node));
+                kept.insert(node.clone(), Assignment::default());
+            }
             has_lost_node |= kept.len() < own.nodes.len();
             trial.set(&member.key, Allocation { nodes: kept, ..own });
         }
@@ -64,9 +70,15 @@ pub fn review<'a>(trial: &mut Trial<'a>, remarks: &mut Remarks, gang: &Gang<'a>,
         false if replace_nodes(trial, gang) || !(has_lost_node || (!had_nodes && has_no_node(trial, gang))) => None,
         false => Some(Removal::new(Reason::Gang, "another of its pods lost its node, and no other fits")),
     };
-    for Member { key, .. } in gang.members.iter().filter(|_| eviction.is_some()) {
-        eviction.iter().for_each(|removal| remarks.remove_all(key, removal.clone()));
-        trial.release(key);
+    for (Member { key, pod, .. }, removal) in gang.members.iter().zip(eviction.iter().cycle()) {
+        remarks.remove_all(key, removal.clone());
+        let own = trial.allocation(key);
+        match own.nodes.keys().next().filter(|_| pod.stays_put && own.is_held()) {
+            Some(node) => {
+                trial.set(key, Allocation { eviction: Some(removal.to_eviction(node)), ..Allocation::clone(&own) })
+            }
+            None => trial.release(key),
+        }
     }
 
     let active: BTreeSet<&WorkloadKey> = gang.active().map(|member| &member.key).collect();
@@ -102,13 +114,15 @@ fn review_nodes(
 ) -> BTreeMap<Name, Assignment> {
     let (fleet, nodes) = (trial.fleet, &trial.nodes);
     let present = nodes.slots_of(own.nodes.keys());
-    let review = member.with_gate(fleet, own.reservation.as_ref(), trial.now, |gate| {
-        gate.review(nodes.in_name_order(&present), |_| 0)
+    let has_had_its_turn = own.is_marked_for(Reason::Taint);
+    let review = member.with_gate(fleet, own.reservation.as_ref(), trial.now, |gate| match has_had_its_turn {
+        true => gate.review_unpaced(nodes.in_name_order(&present), |_| 0),
+        false => gate.review(nodes.in_name_order(&present), |_| 0),
     });
     let mut kept: BTreeMap<Name, Assignment> =
         review.kept.iter().map(|(slot, it)| (nodes.name(*slot).clone(), *it)).collect();
     for (_, node, deadline) in &review.evicted {
-        if remarks.uses_pace && fleet.settings().eviction_interval.is_some() {
+        if remarks.uses_pace && !has_had_its_turn && fleet.settings().eviction_interval.is_some() {
             let (expires_at, held) = (Some(deadline.at.micros()), Hold::Paced.into());
             kept.insert(node.name.clone(), Assignment { expires_at, held, ..Assignment::default() });
         } else {
@@ -117,12 +131,12 @@ fn review_nodes(
                 &node.name,
                 Removal::new(Reason::Taint, Rejection::Tainted(*deadline).to_string()),
             );
-            remarks.uses_pace = true;
+            remarks.uses_pace |= !has_had_its_turn;
         }
     }
     for name in own.nodes.keys().filter(|name| nodes.get(name).is_none()) {
         // A pod may be recorded on a node before that node is applied. It leaves only when one is deleted.
-        match item.task.afresh {
+        match item.task.afresh || own.is_marked_for(Reason::TargetDeleted) {
             true => remarks.remove(&member.key, name, Removal::of_deleted_node()),
             false => drop(kept.insert(name.clone(), Assignment::default())),
         }

@@ -21,8 +21,9 @@ use crate::{
         route::{head_of, is_draining, route},
         state::{Fleet, QueueKey},
     },
-    model::{ClusterQueue, Decision, Name, Pod, Target, TargetKind, Time, WorkloadKey},
+    model::{ClusterQueue, Decision, Name, Pod, SavedDecision, Target, TargetKind, Time, WorkloadKey},
     proto::{
+        Admission,
         change::removal::Reason,
         stored::{Assignment, QuotaReservation},
     },
@@ -55,7 +56,8 @@ impl<'a> PodScheduler<'a> {
     }
 
     /// A pod that has a node keeps it, however the node has changed, until it finishes, its queue is drained, the node
-    /// is deleted or a taint evicts it. It then looks for another at once, as a pod that has none does.
+    /// is deleted or a taint evicts it. It then looks for another at once, as a pod that has none does. One that
+    /// stays put is only marked, for as long as the cause is there.
     ///
     /// `None` if the decision stays as it is.
     pub fn propose(&self, item: &WorkItem) -> Option<Proposal> {
@@ -66,23 +68,59 @@ impl<'a> PodScheduler<'a> {
         }
         let node = self.decision.and_then(Decision::node);
         let reservation = node.map_or_else(|| self.reservation().cloned(), |node| self.reservation_on(node));
+        let stay = |name, assignment| self.staying(name, assignment, reservation.clone());
+        let evict = |removal: Removal| match node.filter(|_| self.pod.stays_put) {
+            Some(name) => {
+                let eviction = Some(removal.to_eviction(name));
+                propose(Ok(Allocation { eviction, ..stay(name, Assignment::default()) }), None)
+            }
+            None => propose(schedule(), Some(removal)),
+        };
         if self.is_drained(reservation.as_ref()) {
-            return propose(schedule(), Some(Removal::of_drain()));
+            return evict(Removal::of_drain());
         }
         let Some(name) = node else { return propose(schedule(), None) };
-        let stay = |assignment| propose(Ok(self.staying(name, assignment, reservation.clone())), None);
         let Some((slot, node)) = self.nodes().slot(name).zip(self.nodes().get(name)) else {
             // A pod may be recorded on a node before that node is applied. It leaves only when one is deleted.
-            return match item.task.afresh {
-                true => propose(schedule(), Some(Removal::of_deleted_node())),
-                false => stay(Assignment::default()),
+            return match item.task.afresh || self.own.is_marked_for(Reason::TargetDeleted) {
+                true => evict(Removal::of_deleted_node()),
+                false => propose(Ok(stay(name, Assignment::default())), None),
             };
         };
-        let review = self.with_gate(self.reservation(), |gate| gate.review([(slot, node)], |_| 0));
-        let Some((.., deadline)) = review.evicted.first() else { return stay(*review.kept.get(&slot)?) };
-        let removal = Removal::new(Reason::Taint, Rejection::Tainted(*deadline).to_string());
-        let proposal = propose(schedule(), Some(removal))?;
-        Some(Proposal { eviction: review.first_eviction(), uses_pace: true, ..proposal })
+        // A pod that is marked has had its turn.
+        let uses_pace = !self.own.is_marked_for(Reason::Taint);
+        let review = self.with_gate(self.reservation(), |gate| match uses_pace {
+            true => gate.review([(slot, node)], |_| 0),
+            false => gate.review_unpaced([(slot, node)], |_| 0),
+        });
+        let Some((.., deadline)) = review.evicted.first() else {
+            return propose(Ok(stay(name, *review.kept.get(&slot)?)), None);
+        };
+        let proposal = evict(Removal::new(Reason::Taint, Rejection::Tainted(*deadline).to_string()))?;
+        Some(Proposal { eviction: review.first_eviction(), uses_pace, ..proposal })
+    }
+
+    /// Records the pod or the Job as having the nodes and the quota of a saved decision, whether or not they fit.
+    pub fn adopt(&self, SavedDecision { targets, admission, lost: _ }: &SavedDecision) -> Option<Proposal> {
+        let reservation = admission.clone().map(|Admission { cluster_queue, flavors }| {
+            let held = QuotaReservation { cluster_queue, flavors, ..QuotaReservation::default() };
+            let queue = self.fleet.cluster_queue(&self.queue.cluster_queue);
+            queue.map_or(held.clone(), |queue| self.flavor_assigner(queue).with_constraints(held))
+        });
+        let assign = |(name, stated): (&Name, &Assignment)| {
+            let assignment = self.nodes().get(name).map(|node| self.assignment(node, reservation.as_ref()));
+            let replicas = if self.pod.is_job { stated.pods() } else { 0 };
+            (name.clone(), Assignment { replicas, ..assignment.unwrap_or_default() })
+        };
+        let allocation = Allocation {
+            nodes: targets.iter().take(self.pod.requirements.count as usize).map(assign).collect(),
+            is_with_job: self.fleet.job_of(&self.member.key.namespace, self.pod.job.as_ref()).is_some(),
+            admission_order: if reservation.is_some() { self.fleet.revision().0 } else { 0 },
+            reservation,
+            ..Allocation::default()
+        };
+        let removal = Removal::new(Reason::Observed, "the adopted decision does not have it");
+        self.proposal(Ok(Some(allocation).filter(Allocation::is_held)?), Some(removal), true)
     }
 
     /// Records the pod as running on a node, whether or not it fits.
@@ -91,6 +129,7 @@ impl<'a> PodScheduler<'a> {
         let assignment = self.nodes().get(node).map(|node| self.assignment(node, reservation.as_ref()));
         let allocation = match self.decision.and_then(Decision::node) == Some(node) {
             true if self.own.is_with_job => self.own.clone(),
+            true if self.own.eviction.is_some() => Allocation { reservation, ..self.own.clone() },
             true => self.staying(node, assignment.unwrap_or_default(), reservation),
             false => Allocation {
                 nodes: [(node.clone(), assignment.unwrap_or_default())].into(),
@@ -142,7 +181,13 @@ impl<'a> PodScheduler<'a> {
     }
 
     fn staying(&self, node: &Name, assignment: Assignment, reservation: Option<QuotaReservation>) -> Allocation {
-        Allocation { nodes: [(node.clone(), assignment)].into(), reservation, is_with_job: false, ..self.own.clone() }
+        Allocation {
+            nodes: [(node.clone(), assignment)].into(),
+            reservation,
+            is_with_job: false,
+            eviction: None,
+            ..self.own.clone()
+        }
     }
 
     /// The quota that the pod holds, or else that which it uses by running on the node, once its queue exists.

@@ -26,6 +26,7 @@ pub struct Trial<'a> {
     pub(super) evicted: OrdMap<WorkloadKey, Rc<Allocation>>,
     /// The `admission_order` that was last given. Those of the fleet are no higher than its revision.
     pub(super) last_admission: u64,
+    has_nominated: bool,
 }
 
 impl<'a> Trial<'a> {
@@ -38,6 +39,7 @@ impl<'a> Trial<'a> {
             changed: OrdMap::new(),
             evicted: OrdMap::new(),
             last_admission: fleet.revision().0,
+            has_nominated: false,
         }
     }
 
@@ -90,6 +92,7 @@ impl<'a> Trial<'a> {
             }
             self.count(Update::Add, pod, &new);
         }
+        self.has_nominated |= new.nominated_until.is_some();
         self.changed.insert(key.clone(), new);
     }
 
@@ -119,6 +122,10 @@ impl<'a> Trial<'a> {
         let stored = self.fleet.deadlines().notices.iter().map(|(_, key)| key);
         let keys = stored.filter(|key| !self.changed.contains_key(*key)).chain(self.changed.keys());
         keys.map(|key| (key, self.allocation(key))).filter(|(_, allocation)| allocation.nominated_until.is_some())
+    }
+
+    pub fn may_have_notices(&self) -> bool {
+        self.has_nominated || !self.fleet.deadlines().notices.is_empty()
     }
 
     /// Those of a preemptor's victims that are still under its notice.

@@ -239,7 +239,7 @@ impl<'a> Run<'a> {
         Choice { grant, demand, .. }: &Choice<'a>,
         bookings: &mut Bookings,
     ) -> bool {
-        let gives_notice = !grant.victims.is_empty() && !self.trial.fleet.settings().notice.is_zero();
+        let gives_notice = grant.notice_ends(&self.trial).is_some();
         let mut freed = bookings.freed.clone();
         self.trial.refund(&mut freed, gang.replaced(&self.trial).chain(grant.victim_keys()));
         let mut involved = grant.victim_keys().chain(gang.members.iter().map(|member| &member.key));

@@ -169,9 +169,9 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     fn after_notices(&self) -> &Trial<'a> {
-        match self.trial.fleet.settings().notice.is_zero() && self.trial.fleet.deadlines().notices.is_empty() {
-            true => &self.trial,
-            false => self.after_notices.get_or_init(|| self.trial.after_notices()),
+        match self.trial.may_have_notices() {
+            true => self.after_notices.get_or_init(|| self.trial.after_notices()),
+            false => &self.trial,
         }
     }
 }

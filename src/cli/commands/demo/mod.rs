@@ -1,4 +1,6 @@
-use std::time::Duration;
+mod lively;
+
+use std::{net::SocketAddr, time::Duration};
 
 use tokio::sync::oneshot;
 use tonic::Code;
@@ -11,9 +13,9 @@ use crate::proto::{self as pb, object_ref::Kind, taint::Effect, watch_decisions_
 use crate::server::{Config, Server};
 use crate::v1::client::{Client, Watch};
 
-const CLUSTERS: &str = include_str!("../../../examples/fleet/clusters.yaml");
-const PLACEMENTS: &str = include_str!("../../../examples/fleet/placements.yaml");
-const SETTINGS: &str = include_str!("../../../examples/fleet/settings.yaml");
+const CLUSTERS: &str = include_str!("../../../../examples/fleet/clusters.yaml");
+const PLACEMENTS: &str = include_str!("../../../../examples/fleet/placements.yaml");
+const SETTINGS: &str = include_str!("../../../../examples/fleet/settings.yaml");
 const WORKLOAD: &str = "checkout";
 const CLUSTER: &str = "frankfurt";
 const TAINT: &str = "outage";
@@ -21,22 +23,39 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Watch a refused typo and a failover, on a real server. Needs no set-up
 #[derive(clap::Args)]
-pub struct Demo {}
+pub struct Demo {
+    /// Instead, keep a lively fleet running, and serve the console for it
+    #[arg(long)]
+    console: bool,
+    /// Where to serve the console [default: a free port of 127.0.0.1]
+    #[arg(long, value_name = "ADDR", requires = "console")]
+    http_listen: Option<SocketAddr>,
+}
 
 impl Demo {
     pub async fn run(self) -> Result<(), Error> {
         let interrupted = stop_signal()?;
         let scratch = tempfile::tempdir().map_err(Error::because("cannot make a scratch folder"))?;
-        let config =
-            Config { listen: ([127, 0, 0, 1], 0).into(), data_dir: scratch.path().into(), ..Config::default() };
+        let listen = SocketAddr::from(([127, 0, 0, 1], 0));
+        let http_listen = self.console.then(|| self.http_listen.unwrap_or(listen));
+        let config = Config { listen, http_listen, data_dir: scratch.path().into(), ..Config::default() };
         let server = Server::start(config).await.map_err(Error::failed)?;
         let client = Client::new([server.address().to_string()])?;
 
+        let (address, console) = (server.address(), server.http_address());
+        let play = async {
+            match console {
+                Some(console) => lively::run(client, address, console).await,
+                None => {
+                    tokio::time::timeout(PATIENCE, play(client)).await.map_err(Error::because("the demo is stuck"))?
+                }
+            }
+        };
         let (over, is_over) = oneshot::channel::<()>();
         let show = async {
             let _over = over;
             tokio::select! {
-                played = tokio::time::timeout(PATIENCE, play(client)) => played.map_err(Error::because("the demo is stuck"))?,
+                played = play => played,
                 () = interrupted => Ok(()),
             }
         };
