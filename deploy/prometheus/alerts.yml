@@ -78,6 +78,13 @@ groups:
         annotations:
           summary: "So many {{ $labels.kind }}s are silent that none is evicted for it. Can their agents reach Berth?"
 
+      - alert: BerthWorkloadsLost
+        expr: max by (job) (berth_workloads_lost) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} workloads have lost every target. `berth status` names them."
+
       - alert: BerthWorkloadsSetAside
         expr: max by (job) (berth_workloads_set_aside) > 0
         for: 1m

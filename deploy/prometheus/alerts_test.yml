@@ -159,3 +159,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: berth}
             exp_annotations: {summary: "3 workloads lack some of what they asked for. `berth explain NAME` says why."}
+
+  - name: workloads with no target left are critical, unless they find one at once
+    interval: 1m
+    input_series:
+      - {series: 'berth_workloads_lost{job="berth", instance="a"}', values: 1 0 2x3 0x3}
+      - {series: 'berth_workloads_lost{job="berth", instance="b"}', values: 1 0 2x3 0x3}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: BerthWorkloadsLost}
+      - {eval_time: 7m, alertname: BerthWorkloadsLost}
+      - eval_time: 3m
+        alertname: BerthWorkloadsLost
+        exp_alerts:
+          - exp_labels: {severity: critical, job: berth}
+            exp_annotations: {summary: "2 workloads have lost every target. `berth status` names them."}
