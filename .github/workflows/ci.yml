@@ -35,6 +35,8 @@ jobs:
           - name: Kubernetes manifests
             run: scripts/deploy-test kubernetes
             tools: etcd kubernetes-client kubernetes-server
+          - name: Helm chart
+            run: cargo build --locked && scripts/chart-test
     steps:
       - uses: actions/checkout@v4
         with:
