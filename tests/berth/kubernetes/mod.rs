@@ -1,6 +1,8 @@
 //! Berth beside a real kube-apiserver and etcd. No kubelet or controller runs, so the tests play their parts.
 
 mod admission;
+#[cfg(feature = "bridge")]
+mod bridge;
 mod dumps;
 
 use std::{
