@@ -16,7 +16,7 @@ const METRICS: &str = "127.0.0.1:9464";
 struct Reader<'a> {
     hub: &'a Plane,
     server: String,
-    /// The shell blocks that are yet to be run. Those for Helm are left to `scripts/chart-test`.
+    /// The shell blocks that are yet to be run. Those for Helm are left out: `scripts/chart-test` tries the chart.
     blocks: VecDeque<&'static str>,
     /// That of the bridge that was started last.
     metrics: String,
@@ -137,7 +137,9 @@ async fn move_pods(reader: &mut Reader<'_>) {
 
 #[tokio::test]
 async fn the_guide_shadows_switches_and_switches_back() {
-    let Some(_) = program("curl") else { return };
+    if program("curl").is_none() {
+        return;
+    }
     let Some(hub) = Plane::empty_hub().await else { return };
     let dump: Value = serde_saphyr::from_str(HUB).unwrap();
     let as_new = |object: &Value| Manifest(object.clone()).set("metadata.resourceVersion", Value::Null);

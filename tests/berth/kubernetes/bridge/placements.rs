@@ -167,7 +167,7 @@ async fn an_annotation_asks_for_safe_moves_and_a_bad_one_leaves_the_decision_sta
     hub.decides("ledger", &["a"]).await;
 
     hub.create(&target("b")).await;
-    hub.patch(&cluster("a"), json!({"spec": cluster("a").taint("drain:NoSelect").0["spec"]})).await;
+    hub.patch(&cluster("a"), json!({"spec": {"taints": [{"key": "drain", "effect": "NoSelect"}]}})).await;
     hub.decides("api", &["a", "b"]).await;
     assert_eq!(terms(&hub, "api").await, json!({"a": {"phase": "Leaving"}, "b": {"phase": "Joining"}}));
     berth.run(&["ready", "api", "-n", "shop", "--target", "b"], "").await.success();

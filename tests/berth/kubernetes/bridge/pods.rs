@@ -100,7 +100,7 @@ async fn a_claim_that_waits_for_its_first_consumer_is_provisioned_before_the_pod
 
     cluster.create(&claim).await;
     let selected = async || text(&cluster.get(&claim).await["metadata"]["annotations"][SELECTED_NODE]);
-    eventually(&selected, "a").await;
+    eventually(selected, "a").await;
     cluster.create(&our_pod("rival-a", "1").select(HOST, "a")).await;
     cluster.reaches(&pod("rival-a"), UNSCHEDULABLE).await;
     assert_eq!(cluster.node_of("db").await, "", "it keeps its room, but is not bound");
@@ -110,7 +110,7 @@ async fn a_claim_that_waits_for_its_first_consumer_is_provisioned_before_the_pod
     let mirrored = async || berth.run(&["get", "node", "a", "-o", "json"], "").await.success();
     eventually(async || mirrored().await.contains("unschedulable"), true).await;
     cluster.patch(&claim, json!({"metadata": {"annotations": {SELECTED_NODE: null}}})).await;
-    eventually(&selected, "b").await;
+    eventually(selected, "b").await;
 
     let on_b = json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": ["b"]}]});
     let made = on_disk("PersistentVolume", "made")

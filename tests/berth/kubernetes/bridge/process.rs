@@ -19,7 +19,7 @@ use crate::support::{Berth, Port, Process, Signal, command, eventually};
 /// A failing test prints the end of its log.
 pub struct Bridge {
     pub process: Process,
-    pub metrics: Port,
+    metrics: Port,
     stdout: NamedTempFile,
     log: NamedTempFile,
 }
