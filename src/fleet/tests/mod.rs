@@ -4,6 +4,7 @@ mod causes;
 mod conformance;
 mod costs;
 mod isolation;
+mod mirroring;
 mod moves;
 mod pods;
 mod properties;

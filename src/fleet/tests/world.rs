@@ -148,13 +148,12 @@ pub fn delete(kind: Kind, namespace: &str, name: &str) -> Command {
 }
 
 pub fn taint(cluster: &str, taint: &str, at: Time) -> Command {
+    taint_target(Kind::ManagedCluster, cluster, taint, at)
+}
+
+pub fn taint_target(kind: Kind, name: &str, taint: &str, at: Time) -> Command {
     let taint = Some(pb::Taint { time_added: Some(at.to_message()), ..parse_taint_text(taint).unwrap() });
-    let request = pb::AddTaintRequest {
-        kind: Kind::ManagedCluster.into(),
-        names: vec![cluster.into()],
-        taint,
-        ..Default::default()
-    };
+    let request = pb::AddTaintRequest { kind: kind.into(), names: vec![name.into()], taint, ..Default::default() };
     write::add_taint(request, &Caller::default()).unwrap().command
 }
 
@@ -226,6 +225,11 @@ pub fn node(name: &str, cpu: u32) -> Value {
 pub fn pod(name: &str, millicores: usize) -> Value {
     let requests = json!({"cpu": format!("{millicores}m")});
     object(Kind::Pod, name, json!({"containers": [{"name": "main", "resources": {"requests": requests}}]}))
+}
+
+/// As the bridge states a pod of its own scheduler.
+pub fn staying_put(pod: Value) -> Value {
+    with(pod, "options", json!({"staysPut": true, "preemptsByDefault": true, "waitsForClaims": true}))
 }
 
 pub fn with_priority(workload: Value, priority: i32) -> Value {

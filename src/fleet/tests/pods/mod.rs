@@ -3,6 +3,7 @@
 mod neighbours;
 mod preemption;
 mod resize;
+mod staying_put;
 mod volumes;
 
 use super::world::World;

@@ -16,6 +16,7 @@ mod neighbours;
 mod reference;
 mod runner;
 mod sharing;
+mod staying_put;
 mod steps;
 
 use proptest::{option, prelude::*, test_runner::TestCaseResult};
