@@ -13,8 +13,9 @@ use crate::proto as pb;
 #[derive(Debug)]
 pub struct Placement {
     pub labels: Labels,
-    /// Equal for placements with equal specs, which are many in a large fleet and all read a cluster alike.
+    /// Equal for placements with equal specs. It begins with the [criteria](Self::criteria).
     pub encoded_spec: Bytes,
+    criteria_bytes: usize,
     /// Empty means all that the namespace is bound to.
     pub cluster_sets: Vec<Name>,
     /// `None` means every feasible cluster.
@@ -76,6 +77,12 @@ impl Placement {
         self.count.is_some() || !self.spreads.is_empty()
     }
 
+    /// The encoded spec without the tolerations and the number of clusters, which are what similar placements most often
+    /// differ in. Those with equal criteria read the same fields of a cluster, and filter it alike but for its taints.
+    pub fn criteria(&self) -> &[u8] {
+        &self.encoded_spec[..self.criteria_bytes]
+    }
+
     pub fn uses_cel(&self) -> bool {
         self.predicates.iter().any(|predicate| !predicate.programs.is_empty())
     }
@@ -103,9 +110,11 @@ impl Placement {
         };
         let constraints = spread_policy.as_ref().map_or(&[][..], |policy| &policy.spread_constraints);
         let strategy = decision_strategy.as_ref().and_then(|strategy| strategy.group_strategy.as_ref());
+        let (encoded_spec, criteria_bytes) = encode(spec);
         Ok(Self {
             labels,
-            encoded_spec: spec.encode_to_vec().into(),
+            encoded_spec,
+            criteria_bytes,
             cluster_sets: each(cluster_sets, limits::VALUES, set_name).within("clusterSets")?,
             count: count.map_err(|_| Refusal::invalid("must not be negative").within("numberOfClusters"))?,
             predicates: each(predicates, limits::TERMS, predicate).within("predicates")?,
@@ -122,6 +131,16 @@ impl Placement {
             options: None,
         })
     }
+}
+
+/// Also gives the length of the criteria. They say whether there is a count, since a placement with none ranks nothing.
+fn encode(spec: &pb::placement::Spec) -> (Bytes, usize) {
+    let mut criteria = spec.clone();
+    let (number_of_clusters, tolerations) = (criteria.number_of_clusters, std::mem::take(&mut criteria.tolerations));
+    criteria.number_of_clusters = number_of_clusters.map(|_| 0);
+    let rest = pb::placement::Spec { number_of_clusters, tolerations, ..Default::default() };
+    let criteria = criteria.encode_to_vec();
+    ([criteria.as_slice(), &rest.encode_to_vec()].concat().into(), criteria.len())
 }
 
 fn check_cel_count(predicates: &[pb::ClusterPredicate]) -> Result<(), Refusal> {

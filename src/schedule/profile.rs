@@ -40,6 +40,13 @@ impl<'a> Profile<'a> {
         Self { filters, scorers: scorers.chain(preferences).collect() }
     }
 
+    pub fn tolerating_nothing(mut self) -> Self {
+        for filter in self.filters.iter_mut().filter(|filter| matches!(filter, Filter::Taints(_))) {
+            *filter = Filter::Taints(&[]);
+        }
+        self
+    }
+
     /// For a rebalance, in which having a cluster counts for nothing, unless the totals are equal.
     pub fn with_steady_as_tie_break(mut self) -> Self {
         /// More than any one score, so that one point of another scorer outweighs all of `Steady`.

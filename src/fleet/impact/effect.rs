@@ -1,10 +1,11 @@
 //! What changes to clusters mean for a placement.
 //!
-//! The answer is narrowed in four steps, each shared as widely as it can be: by all placements, by those with one spec,
-//! by those of them in one namespace, and last for one placement and its decision.
+//! The answer is narrowed in four steps, each shared as widely as it can be: by all placements, by those with equal
+//! criteria, by those with one spec in one namespace, and last for one placement and its decision.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::ranges::{Ranges, SharedRanges};
 use crate::{
     fleet::{
         cluster_change::ClusterChange,
@@ -13,12 +14,9 @@ use crate::{
         state::Fleet,
     },
     model::{
-        Body, Kind, Lookup, Name, Object, Placement, Prioritizer, ScoredResource, Target, TargetKind, Time, WorkloadKey,
+        Body, Kind, Lookup, Name, Object, Placement, Predicate, Prioritizer, Target, TargetKind, Time, WorkloadKey,
     },
-    schedule::{
-        AddOns, AllocatableRange, CelEvaluator, Context, Profile, Query, Slot, Slots, TargetChange, TargetDiff,
-        blocking_taints, passes_predicates,
-    },
+    schedule::{AddOns, CelEvaluator, Context, Profile, TargetChange, TargetDiff, blocking_taints, passes_predicates},
 };
 
 /// Each change that any placement reads, grouped by what changed. Most writes make one or two groups.
@@ -63,10 +61,25 @@ impl<'a> ChangedClusters<'a> {
         self.0.values().flatten().map(|cluster| cluster.change)
     }
 
+    /// Whether [`Self::seen_by`] can find any, as far as is known without running CEL.
+    pub fn may_be_seen_by(&self, inputs: &BTreeSet<TargetChange>, placement: &Placement) -> bool {
+        let is_selected = |cluster: &Target| {
+            let selects = |it: &Predicate| it.labels.matches(&cluster.labels) && it.claims.matches(&cluster.claims);
+            placement.predicates.is_empty() || placement.predicates.iter().any(selects)
+        };
+        self.read_by(inputs).any(|cluster| [cluster.before, cluster.after].into_iter().flatten().any(is_selected))
+    }
+
+    fn read_by<'s, 'i>(
+        &'s self,
+        inputs: &'i BTreeSet<TargetChange>,
+    ) -> impl Iterator<Item = &'s ChangedCluster<'a>> + use<'a, 's, 'i> {
+        self.0.iter().filter(|(kinds, _)| !kinds.is_disjoint(inputs)).flat_map(|(_, clusters)| clusters)
+    }
+
     /// Those that the placement reads, and whose predicates it passes before the change or after it.
     pub fn seen_by<'s>(&'s self, context: &Context<'_>, placement: &Placement) -> Vec<Seen<'s>> {
         let inputs = Profile::inputs_of(placement);
-        let read = self.0.iter().filter(|(kinds, _)| !kinds.is_disjoint(&inputs)).flat_map(|(_, clusters)| clusters);
         let see = |cluster: &'s ChangedCluster<'a>| {
             let passing = |version: Option<&'a Target>, add_ons| {
                 let context = Context::new(context.targets, add_ons, context.cel, context.now);
@@ -76,7 +89,7 @@ impl<'a> ChangedClusters<'a> {
             let after = passing(cluster.after, context.add_ons);
             before.or(after).map(|_| Seen { cluster, before, after })
         };
-        read.filter_map(see).collect()
+        self.read_by(&inputs).filter_map(see).collect()
     }
 }
 
@@ -90,7 +103,7 @@ fn add_ons(scores: &[Object]) -> AddOns {
     add_ons
 }
 
-/// A changed cluster as the placements with one spec see it. A version that fails their predicates is `None`.
+/// A changed cluster as the placements with equal criteria see it. A version that fails their predicates is `None`.
 pub struct Seen<'a> {
     cluster: &'a ChangedCluster<'a>,
     before: Option<&'a Target>,
@@ -115,15 +128,17 @@ enum Effect {
 
 impl<'a> Effects<'a> {
     pub fn of(
-        fleet: &Fleet,
+        fleet: &'a Fleet,
         cel: &CelEvaluator<'_>,
         key: &WorkloadKey,
         placement: &Placement,
         seen: &[Seen<'a>],
+        shared: &mut SharedRanges<'a>,
         now: Time,
     ) -> Self {
         let eligible = EligibleClusterSets::of(fleet, &key.namespace, placement);
-        let mut scores = Scores { fleet, cel, placement, eligible: &eligible, now, ranges: BTreeMap::new() };
+        let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
+        let mut ranges = Ranges::new(context, placement, &eligible.sets, shared);
         let is_blocked = |cluster| blocking_taints(cluster, &placement.tolerations, false, now).next().is_some();
         let mut effects = Vec::new();
         for Seen { cluster, before, after } in seen {
@@ -141,7 +156,7 @@ impl<'a> Effects<'a> {
                 (false, true) if placement.spreads.iter().any(|spread| spread.strict) => add(Effect::Blocked),
                 _ => {}
             }
-            match scores.difference(&cluster.add_ons_before, before, after) {
+            match score_difference(fleet, placement, &mut ranges, &cluster.add_ons_before, [before, after]) {
                 Some(0) => {}
                 // Under a spread, even the order of the chosen clusters decides which others are picked.
                 Some(1..) if placement.spreads.is_empty() => add(Effect::ScoreRose),
@@ -184,59 +199,30 @@ fn reads_alike(placement: &Placement, before: &Target, after: &Target) -> bool {
         && placement.grouping.group_index_of(before) == placement.grouping.group_index_of(after)
 }
 
-/// How changes to what clusters report move their totals.
-struct Scores<'a> {
-    fleet: &'a Fleet,
-    cel: &'a CelEvaluator<'a>,
-    placement: &'a Placement,
-    eligible: &'a EligibleClusterSets<'a>,
-    now: Time,
-    ranges: BTreeMap<ScoredResource, Option<AllocatableRange>>,
-}
-
-impl Scores<'_> {
-    /// `None` if the change may have moved other clusters' totals too.
-    fn difference(&mut self, add_ons_before: &AddOns, before: &Target, after: &Target) -> Option<i32> {
-        let (fleet, placement) = (self.fleet, self.placement);
-        let weighted = |(prioritizer, weight): &(Prioritizer, i32)| {
-            let difference = match prioritizer {
-                Prioritizer::Allocatable(resource) if before.scored(*resource) != after.scored(*resource) => {
-                    self.range(*resource)?.score_difference(before.scored(*resource), after.scored(*resource))?
-                }
-                Prioritizer::AddOn { resource, score } => {
-                    fleet.add_ons().value(&after.name, resource, score)
-                        - add_ons_before.value(&after.name, resource, score)
-                }
-                Prioritizer::Allocatable(_)
-                | Prioritizer::Balance
-                | Prioritizer::Steady
-                | Prioritizer::TaintToleration => 0,
-            };
-            Some(weight * difference)
-        };
-        placement
-            .prioritizers
-            .iter()
-            .filter(|_| placement.ranks_clusters() && !placement.is_sticky(fleet.settings()))
-            .map(weighted)
-            .sum()
+/// How a change to what a cluster reports moves its total. `None` if it may have moved other clusters' totals too.
+fn score_difference(
+    fleet: &Fleet,
+    placement: &Placement,
+    ranges: &mut Ranges<'_, '_>,
+    add_ons_before: &AddOns,
+    [before, after]: [&Target; 2],
+) -> Option<i32> {
+    if !placement.ranks_clusters() || placement.is_sticky(fleet.settings()) {
+        return Some(0);
     }
-
-    /// The range over the feasible clusters, if it is the same for each of the placements. It need not be, since a taint
-    /// that bars new work leaves a cluster feasible for those that have it, and affinity depends on other placements.
-    fn range(&mut self, resource: ScoredResource) -> Option<AllocatableRange> {
-        let Self { fleet, cel, placement, eligible, now, ranges } = self;
-        if !placement.affinities.is_empty() {
-            return None;
-        }
-        let clusters = fleet.targets(TargetKind::Cluster);
-        let range_for = |current: Slots| {
-            let context = Context { current, ..Context::new(clusters, fleet.add_ons(), cel, *now) };
-            let query = Query { context, profile: Profile::for_placement(placement, &eligible.sets) };
-            let feasible: Vec<Slot> = query.filter(clusters.all()).feasible().iter().collect();
-            AllocatableRange::among(&query.context, resource, &feasible)
+    let weighted = |(prioritizer, weight): &(Prioritizer, i32)| {
+        let difference = match prioritizer {
+            Prioritizer::Allocatable(resource) if before.scored(*resource) != after.scored(*resource) => {
+                ranges.of(*resource)?.score_difference(before.scored(*resource), after.scored(*resource))?
+            }
+            Prioritizer::AddOn { resource, score } => {
+                fleet.add_ons().value(&after.name, resource, score) - add_ons_before.value(&after.name, resource, score)
+            }
+            Prioritizer::Allocatable(_) | Prioritizer::Balance | Prioritizer::Steady | Prioritizer::TaintToleration => {
+                0
+            }
         };
-        let shared = || Some(range_for(Slots::new())).filter(|range| *range == range_for(clusters.all().clone()));
-        *ranges.entry(resource).or_insert_with(shared)
-    }
+        Some(weight * difference)
+    };
+    placement.prioritizers.iter().map(weighted).sum()
 }

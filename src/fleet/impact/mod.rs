@@ -4,6 +4,7 @@ mod dependents;
 mod effect;
 mod placements;
 mod pods;
+mod ranges;
 mod requeue;
 mod scan;
 

@@ -4,17 +4,24 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BinaryHeap, HashMap},
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
 };
 
-use super::effect::{ChangedClusters, Effects, Seen};
+use super::{
+    effect::{ChangedClusters, Effects, Seen},
+    ranges::SharedRanges,
+};
 use crate::{
     fleet::{cluster_change::ClusterChange, dirty::WorkItem, state::Fleet},
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
     schedule::{CelEvaluator, CelHalt, Context},
 };
 
-/// With more distinct specs than this, reading every placement costs less than merging the groups' members.
-const MAX_MERGED_GROUPS: usize = 256;
+/// With more groups than this, reading every placement costs less than merging all the groups' members.
+const MAX_MERGED_GROUPS: usize = if cfg!(test) { 3 } else { 256 };
+/// Groups are ruled out beforehand only if that takes at most this many tests of a cluster, since it cannot be
+/// interrupted, and is done again whenever the scan goes on. Both are low in tests, so that small fleets take every way.
+const MAX_TESTS_BEFOREHAND: usize = if cfg!(test) { 6 } else { 30_000 };
 
 type Source<'a> = Box<dyn Iterator<Item = (WorkloadKey, &'a Placement)> + 'a>;
 
@@ -24,14 +31,16 @@ pub struct Scan<'a> {
     changed: &'a ChangedClusters<'a>,
     now: Time,
     out_of_time: Option<&'a dyn Fn() -> bool>,
-    /// Each gives placements in name order: either one source has them all, or there is one for each spec.
+    /// Each gives placements in name order: either one source has them all, or there is one for each group.
     sources: Vec<(Source<'a>, Option<&'a Placement>)>,
     is_by_spec: bool,
     /// The changes whose clusters' occupants must be repaired, whatever their specs read.
     evicting: BTreeMap<&'a Name, &'a ClusterChange>,
     /// The next placement of each source.
     heads: BinaryHeap<Reverse<(WorkloadKey, usize)>>,
-    seen: HashMap<&'a [u8], Vec<Seen<'a>>>,
+    /// By criteria.
+    seen: HashMap<&'a [u8], (Vec<Seen<'a>>, SharedRanges<'a>)>,
+    /// By spec and namespace.
     effects: HashMap<(&'a [u8], Name), Effects<'a>>,
 }
 
@@ -52,20 +61,22 @@ impl<'a> Scan<'a> {
         now: Time,
         out_of_time: Option<&'a dyn Fn() -> bool>,
     ) -> Self {
-        let is_by_spec = fleet.specs().iter().len() <= MAX_MERGED_GROUPS;
-        let sources: Vec<Source<'a>> = if changed.changes().next().is_none() {
+        let evicting: BTreeMap<_, _> =
+            changed.changes().filter(|change| change.evicts).map(|change| (&change.name, change)).collect();
+        let (groups, changes) = (fleet.specs().iter(), changed.changes().count());
+        let is_narrowed = evicting.is_empty() && groups.len() * changes <= MAX_TESTS_BEFOREHAND;
+        let is_by_spec = is_narrowed || groups.len() <= MAX_MERGED_GROUPS;
+        let sources: Vec<Source<'a>> = if changes == 0 {
             vec![]
         } else if is_by_spec {
-            let groups = fleet.specs().iter();
-            groups
-                .map(|it| Box::new(it.members.range(first.clone()..).map(|key| (key.clone(), &*it.placement))) as _)
-                .collect()
+            let groups = groups.filter(|it| !is_narrowed || changed.may_be_seen_by(&it.inputs, &it.placement));
+            let member = |(key, placement): (&WorkloadKey, &'a Arc<Placement>)| (key.clone(), &**placement);
+            groups.map(|it| Box::new(it.members.range(first.clone()..).map(member)) as _).collect()
         } else {
             let objects = fleet.objects_from(first.object(Kind::Placement)).map(|stored| &stored.object);
             vec![Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))))]
         };
         let sources = sources.into_iter().map(|source| (source, None)).collect();
-        let evicting = changed.changes().filter(|change| change.evicts).map(|change| (&change.name, change)).collect();
         let (heads, seen, effects) = Default::default();
         let mut scan = Self { fleet, changed, now, out_of_time, sources, is_by_spec, evicting, heads, seen, effects };
         (0..scan.sources.len()).for_each(|source| scan.advance(source));
@@ -92,7 +103,7 @@ impl<'a> Scan<'a> {
                 self.changed.changes().next().map_or(Step::Unaffected, |it| Step::Affected(WorkItem::afresh(&it.cause)))
             }
         };
-        let is_spec_unaffected = self.seen.get(&*placement.encoded_spec).is_some_and(Vec::is_empty);
+        let is_spec_unaffected = self.seen.get(placement.criteria()).is_some_and(|(seen, _)| seen.is_empty());
         if !(self.is_by_spec && is_spec_unaffected && self.evicting.is_empty()) {
             self.advance(source);
         }
@@ -126,18 +137,21 @@ impl<'a> Scan<'a> {
         cel: &CelEvaluator<'_>,
     ) -> Result<Option<WorkItem>, CelHalt> {
         let Self { fleet, changed, now, .. } = *self;
-        let spec = &*placement.encoded_spec;
-        if !self.seen.contains_key(spec) {
+        let criteria = placement.criteria();
+        if !self.seen.contains_key(criteria) {
             let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
             let seen = changed.seen_by(&context, placement);
             cel.finish()?;
-            self.seen.insert(spec, seen);
+            self.seen.insert(criteria, (seen, SharedRanges::default()));
         }
-        let Some(seen) = self.seen.get(spec).filter(|seen| !seen.is_empty()) else { return Ok(None) };
-        let group = (spec, key.namespace.clone());
+        let Some((seen, ranges)) = self.seen.get_mut(criteria).filter(|(seen, _)| !seen.is_empty()) else {
+            return Ok(None);
+        };
+        let group = (&*placement.encoded_spec, key.namespace.clone());
         if !self.effects.contains_key(&group) {
-            let effects = Effects::of(fleet, cel, key, placement, seen, now);
-            cel.finish()?;
+            let effects = Effects::of(fleet, cel, key, placement, seen, ranges, now);
+            // A range that was worked out while CEL was halted is wrong.
+            cel.finish().inspect_err(|_| *ranges = SharedRanges::default())?;
             self.effects.insert(group.clone(), effects);
         }
         Ok(self.effects.get(&group).and_then(|effects| effects.work_for(fleet, key, placement)))

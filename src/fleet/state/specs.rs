@@ -1,9 +1,9 @@
-//! Placements grouped by spec. Those with equal specs read a cluster alike, so a changed cluster is tested once a group.
+//! Placements grouped by their [criteria](Placement::criteria), so that a changed cluster is tested once a group.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdMap;
 
 use crate::{
     model::{Placement, WorkloadKey},
@@ -21,7 +21,9 @@ pub struct PlacementsBySpec {
 pub struct SpecGroup {
     /// Any one of the members.
     pub placement: Arc<Placement>,
-    pub members: OrdSet<WorkloadKey>,
+    /// The kinds of change that can affect them.
+    pub inputs: Arc<BTreeSet<TargetChange>>,
+    pub members: OrdMap<WorkloadKey, Arc<Placement>>,
 }
 
 impl PlacementsBySpec {
@@ -39,29 +41,32 @@ impl PlacementsBySpec {
     }
 
     pub(super) fn add(&mut self, key: WorkloadKey, placement: &Arc<Placement>) {
-        let group = self.groups.entry(placement.encoded_spec.clone()).or_insert_with(|| {
-            for input in Profile::inputs_of(placement) {
-                *self.readers.entry(input).or_default() += 1;
+        let criteria = placement.encoded_spec.slice_ref(placement.criteria());
+        let group = self.groups.entry(criteria).or_insert_with(|| {
+            let inputs = Profile::inputs_of(placement);
+            for input in &inputs {
+                *self.readers.entry(input.clone()).or_default() += 1;
             }
-            SpecGroup { placement: placement.clone(), members: OrdSet::new() }
+            SpecGroup { placement: placement.clone(), inputs: Arc::new(inputs), members: OrdMap::new() }
         });
-        group.members.insert(key);
+        group.members.insert(key, placement.clone());
     }
 
     pub(super) fn remove(&mut self, key: &WorkloadKey, placement: &Placement) {
-        let Some(group) = self.groups.get_mut(&placement.encoded_spec) else { return };
+        let Some(group) = self.groups.get_mut(placement.criteria()) else { return };
         group.members.remove(key);
         if group.members.is_empty() {
-            self.groups.remove(&placement.encoded_spec);
-            self.forget(Profile::inputs_of(placement));
+            let inputs = group.inputs.clone();
+            self.groups.remove(placement.criteria());
+            self.forget(&inputs);
         }
     }
 
-    fn forget(&mut self, inputs: BTreeSet<TargetChange>) {
+    fn forget(&mut self, inputs: &BTreeSet<TargetChange>) {
         for input in inputs {
-            match self.readers.get_mut(&input) {
+            match self.readers.get_mut(input) {
                 Some(count) if *count > 1 => *count -= 1,
-                _ => drop(self.readers.remove(&input)),
+                _ => drop(self.readers.remove(input)),
             }
         }
     }

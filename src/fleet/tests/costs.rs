@@ -48,6 +48,29 @@ fn a_new_taint_costs_only_the_occupants_of_its_cluster() {
 }
 
 #[test]
+fn a_report_costs_nothing_for_the_distinct_specs_that_select_other_clusters() {
+    let mut world = fleet_with(&by_memory());
+    let edge = |mebibytes| with(sized(11, mebibytes), "metadata.labels", json!({"env": "edge"}));
+    let reader = placement("reader", with(selecting(1, json!({"env": "edge"})), "prioritizerPolicy", by_memory()));
+    world.run(&apply([edge(1), reader]));
+    world.time_checks = 0;
+    world.run(&apply([edge(2)]));
+    assert!(world.time_checks <= 1, "{}", world.time_checks);
+}
+
+#[test]
+fn placements_that_differ_only_in_tolerations_each_score_against_their_own_clusters() {
+    let spec = with(selecting(1, json!({})), "prioritizerPolicy", by_memory());
+    let tolerant = with(spec.clone(), "tolerations", json!([{"key": "gpu", "operator": "Exists"}]));
+    let huge = with(sized(4, 9_000_000), "spec.taints", json!([{"key": "gpu", "effect": "NoSelect"}]));
+    let clusters = [sized(1, 100), sized(2, 150), sized(3, 200), huge];
+    let mut world = World::with(clusters.into_iter().chain([placement("a", tolerant), placement("b", spec)]));
+    // Beside the huge cluster this changes no score.
+    world.run(&apply([sized(2, 250)]));
+    assert_eq!((world.targets("a"), world.targets("b")), (vec!["c4"], vec!["c2"]));
+}
+
+#[test]
 fn reports_in_one_batch_share_one_scan() {
     let mut world = fleet_with(&by_memory());
     let reports = Vec::from_iter((2..10).map(|index| apply([sized(index, index * 100_000 + 1)])));

@@ -42,6 +42,10 @@ impl AllocatableRange {
         Self { least, most }
     }
 
+    pub fn contains(self, other: Self) -> bool {
+        self.least <= other.least && other.most <= self.most
+    }
+
     /// NaN is cast to 0.
     fn scale(self, amount: f64) -> i32 {
         (((amount - self.least) / (self.most - self.least) - 0.5) * 2.0 * 100.0) as i32
