@@ -62,8 +62,8 @@ struct Options {
     berth: PathBuf,
     /// Take each measure of this binary too, and print the two side by side
     ///
-    /// The two take turns. kube-scheduler is left out, and so are the other binary's `under-` measures, `resume`
-    /// and `guard`, unless --only names them.
+    /// The two take turns. kube-scheduler is left out, and so are the other binary's measures that the first
+    /// release cannot run, unless --only names them.
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
     /// How often to take each measure of each binary; the median ratio counts

@@ -14,7 +14,7 @@ use crate::Result;
 pub struct Process {
     child: Child,
     pub pid: Pid,
-    endpoint: Endpoint,
+    pub endpoint: Endpoint,
 }
 
 impl Process {

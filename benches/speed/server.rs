@@ -30,6 +30,14 @@ impl Berth {
         Self::start(&self.binary, self.database.clone()).await
     }
 
+    pub async fn apply_file(&self, file: &Path) -> Result<()> {
+        let server = self.process.endpoint.uri().to_string();
+        let mut command = Command::new(&self.binary);
+        let output = command.args(["apply", "--server", server.trim_end_matches('/'), "-f"]).arg(file).output().await?;
+        ensure!(output.status.success(), "berth apply failed: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    }
+
     /// Connections of their own, so that a watcher or a reader does not queue behind the callers.
     pub async fn connect(&self, connections: usize) -> Result<Api> {
         Ok(Api::new(self.process.connect(connections).await?))

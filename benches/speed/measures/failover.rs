@@ -115,7 +115,7 @@ pub async fn deadline(bench: &Bench) -> Result<Vec<Row>> {
     let measure = format!("Deadline to event, {pending} pending, p99 of {fired}");
     let row = Row::new("deadline", measure, lateness.p99(), Unit::Seconds);
     Ok(vec![
-        row.against("one durable write", floors::one_call(bench, Kind::Durable).await?).target(Target::AtMost(15.0)),
+        row.against("one durable write", floors::one_call(bench, Kind::Durable).await?).target(Target::AtMost(10.0)),
     ])
 }
 

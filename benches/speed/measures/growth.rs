@@ -7,7 +7,7 @@ use crate::{
     api::Api,
     bench::Bench,
     load::{Samples, alternate, timed},
-    report::{Row, Target, Unit, thousands},
+    report::{MIB, Row, Target, Unit, thousands},
     server::Berth,
     workload::{clusters, nodes},
 };
@@ -16,14 +16,21 @@ use crate::{
 pub enum Targets {
     Clusters,
     Nodes,
+    MostNodes,
 }
 
 pub async fn tenfold(bench: &Bench, kind: Targets) -> Result<Vec<Row>> {
     let (id, noun, workload_noun, targets) = match kind {
         Targets::Clusters => ("tenfold-clusters", "clusters", "placements", bench.clusters(1_000)),
         Targets::Nodes => ("tenfold-nodes", "nodes", "pods", bench.scaled(5_000)),
+        Targets::MostNodes => ("million", "nodes", "pods", bench.scaled(10_000)),
     };
-    let workloads = bench.scaled(10_000);
+    let (workloads, memory, place) = match kind {
+        Targets::Clusters => (10_000, Target::AtMost(12.0), 10.0),
+        Targets::Nodes => (10_000, Target::AtMost(12.0), 1.5),
+        Targets::MostNodes => (100_000, Target::Under(3.0 * 1024.0 * MIB), 10.0),
+    };
+    let workloads = bench.scaled(workloads);
     let calls = bench.scaled(300);
     let mut small = Fleet::new(bench, kind, targets, workloads).await?;
     let mut large = Fleet::new(bench, kind, 10 * targets, 10 * workloads).await?;
@@ -41,17 +48,17 @@ pub async fn tenfold(bench: &Bench, kind: Targets) -> Result<Vec<Row>> {
     large.check(calls).await?;
 
     let size = format!("{} {noun}, {} {workload_noun}", thousands(large.targets), thousands(large.workloads));
-    let row = |name, what, [large, small]: [f64; 2], unit, most| {
+    let row = |name, what, [large, small]: [f64; 2], unit, target| {
         Row::new(format!("{id}/{name}"), format!("{size}: {what}"), large, unit)
             .against("a tenth of each", small)
-            .target(Target::AtMost(most))
+            .target(target)
     };
     let medians = |pair: [Samples; 2]| pair.map(|samples| samples.median());
     Ok(vec![
-        row("memory", "peak memory", peaks, Unit::Bytes, 12.0),
-        row("start", "start-up", medians(starts), Unit::Seconds, 12.0),
-        row("place", "one Place", medians(places), Unit::Seconds, 10.0),
-        row("write", "an unrelated write", medians(writes), Unit::Seconds, 1.5),
+        row("memory", "peak memory", peaks, Unit::Bytes, memory),
+        row("start", "start-up", medians(starts), Unit::Seconds, Target::AtMost(12.0)),
+        row("place", "one Place", medians(places), Unit::Seconds, Target::AtMost(place)),
+        row("write", "an unrelated write", medians(writes), Unit::Seconds, Target::AtMost(1.5)),
     ])
 }
 
@@ -67,7 +74,7 @@ impl Fleet {
         let berth = bench.berth().await?;
         match kind {
             Targets::Clusters => clusters::create(&berth.api, targets, workloads).await?,
-            Targets::Nodes => nodes::create(&berth.api, targets, workloads).await?,
+            Targets::Nodes | Targets::MostNodes => nodes::create(&berth.api, targets, workloads).await?,
         }
         Ok(Self { berth, kind, targets, workloads })
     }
@@ -85,7 +92,9 @@ impl Fleet {
             let last = self.workloads - 1;
             match self.kind {
                 Targets::Clusters => clusters::check(&api.decision(clusters::placement_name(last)).await?),
-                Targets::Nodes => nodes::check(&api.decision(nodes::pod_name(last)).await?).map(drop),
+                Targets::Nodes | Targets::MostNodes => {
+                    nodes::check(&api.decision(nodes::pod_name(last)).await?).map(drop)
+                }
             }
         })
         .await
@@ -94,7 +103,7 @@ impl Fleet {
     async fn place(&self, k: usize) -> Result<()> {
         match self.kind {
             Targets::Clusters => clusters::place(self.api(), self.workloads + k).await,
-            Targets::Nodes => nodes::place(self.api(), self.workloads + k).await,
+            Targets::Nodes | Targets::MostNodes => nodes::place(self.api(), self.workloads + k).await,
         }
     }
 
@@ -108,7 +117,7 @@ impl Fleet {
                 cluster.metadata.get_or_insert_default().labels.extend(label);
                 Kind::ManagedCluster(cluster)
             }
-            Targets::Nodes => {
+            Targets::Nodes | Targets::MostNodes => {
                 let mut node = nodes::node(i);
                 node.metadata.get_or_insert_default().labels.extend(label);
                 Kind::Node(node)
@@ -121,7 +130,7 @@ impl Fleet {
     async fn check(&self, placed: usize) -> Result<()> {
         match self.kind {
             Targets::Clusters => clusters::check_all(&self.api(), self.workloads + placed).await.map(drop),
-            Targets::Nodes => nodes::check_all(&self.api(), self.workloads + placed).await,
+            Targets::Nodes | Targets::MostNodes => nodes::check_all(&self.api(), self.workloads + placed).await,
         }
     }
 }

@@ -12,6 +12,7 @@ mod release;
 mod resume;
 mod sharing;
 mod strain;
+mod uneven;
 mod wide;
 
 use std::{
@@ -29,13 +30,14 @@ use crate::{
 };
 
 /// A measure that takes this long is waiting for something that will not come.
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(1200);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Measure {
     // First, so that Postgres's memory is of this workload alone.
     Pods,
     Spread,
+    ApplyPods,
     Floors,
     Placements,
     OneCaller,
@@ -54,6 +56,10 @@ pub enum Measure {
     Gang,
     Heartbeats,
     Guard,
+    UnevenPlacements,
+    UnevenPods,
+    Reporting,
+    Outage,
     UnderQuestions,
     UnderReports,
     UnderPods,
@@ -61,6 +67,8 @@ pub enum Measure {
     UnderApply,
     UnderOutage,
     Resume,
+    /// Only if it is named, as it takes longer than most of the others together.
+    Million,
 }
 
 impl Measure {
@@ -68,6 +76,7 @@ impl Measure {
         match self {
             Self::Pods => pods::pods(bench).await,
             Self::Spread => pods::spread(bench).await,
+            Self::ApplyPods => pods::apply(bench).await,
             Self::Floors => floors::floors(bench).await,
             Self::Placements => placements::placements(bench).await,
             Self::OneCaller => placements::one_caller(bench).await,
@@ -86,6 +95,10 @@ impl Measure {
             Self::Gang => sharing::gang(bench).await,
             Self::Heartbeats => heartbeats::heartbeats(bench).await,
             Self::Guard => guard::guard(bench).await,
+            Self::UnevenPlacements => uneven::placements(bench).await,
+            Self::UnevenPods => uneven::pods(bench).await,
+            Self::Reporting => uneven::reporting(bench).await,
+            Self::Outage => uneven::outage(bench).await,
             Self::UnderQuestions => strain::questions(bench).await,
             Self::UnderReports => strain::reports(bench).await,
             Self::UnderPods => strain::pods(bench).await,
@@ -93,6 +106,7 @@ impl Measure {
             Self::UnderApply => strain::apply(bench).await,
             Self::UnderOutage => strain::outage(bench).await,
             Self::Resume => resume::resume(bench).await,
+            Self::Million => growth::tenfold(bench, growth::Targets::MostNodes).await,
         }
     }
 
@@ -100,7 +114,7 @@ impl Measure {
     fn needs_a_recent_binary(self) -> bool {
         use Measure::{Guard, Resume, UnderApply, UnderCel, UnderOutage, UnderPods, UnderQuestions, UnderReports};
         matches!(self, Guard | UnderQuestions | UnderReports | UnderPods | UnderCel | UnderApply | UnderOutage | Resume)
-            || matches!(self, Self::Spread | Self::Cohorts | Self::Gang)
+            || matches!(self, Self::Spread | Self::Cohorts | Self::Gang | Self::Reporting)
     }
 }
 
@@ -112,7 +126,7 @@ pub async fn run(bench: &Bench) -> Result<Report> {
     let other = bench.options.against.as_ref().map(|binary| bench.with_binary(binary));
     for &measure in Measure::value_variants() {
         let is_named = only.contains(&measure);
-        if !only.is_empty() && !is_named {
+        if (!only.is_empty() || measure == Measure::Million) && !is_named {
             continue;
         }
         let mut ours = Takes::of(measure, bench)?;

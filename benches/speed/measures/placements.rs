@@ -29,7 +29,7 @@ pub async fn placements(bench: &Bench) -> Result<Vec<Row>> {
     }
     let measure = format!("Place placements on {} clusters, {CALLERS} callers", thousands(bench.clusters(CLUSTERS)));
     let row = Row::new("placements", measure, rates.median(), Unit::PerSecond);
-    Ok(vec![row.against("durable floor", floor.median()).target(Target::AtLeast(1.0 / 3.0))])
+    Ok(vec![row.against("durable floor", floor.median()).target(Target::AtLeast(0.4))])
 }
 
 pub async fn watches(bench: &Bench) -> Result<Vec<Row>> {
@@ -53,7 +53,7 @@ pub async fn replicas(bench: &Bench) -> Result<Vec<Row>> {
         three.push(rate(bench, 3, 0).await?);
     }
     let row = Row::new("replicas", "Place placements, through three replicas", three.median(), Unit::PerSecond);
-    Ok(vec![row.against("one replica", one.median())])
+    Ok(vec![row.against("one replica", one.median()).target(Target::AtLeast(0.8))])
 }
 
 /// Placements a second, on a new database. Each watch is on one of the placements, and must see it placed.
@@ -114,7 +114,7 @@ pub async fn one_caller(bench: &Bench) -> Result<Vec<Row>> {
     let row = |id, what: String, [places, writes]: [Samples; 2]| {
         Row::new(id, format!("Place {what}, one caller, median"), places.median(), Unit::Seconds)
             .against("one durable write", writes.median())
-            .target(Target::AtMost(2.0))
+            .target(Target::AtMost(1.8))
     };
     Ok(vec![
         row("one-caller/placement", format!("a placement on {} clusters", thousands(cluster_count)), placements),
@@ -141,5 +141,9 @@ pub async fn reads(bench: &Bench) -> Result<Vec<Row>> {
     writes.await??;
 
     let measure = format!("GetDecision while {CALLERS} callers place, p99");
-    Ok(vec![Row::new("reads", measure, busy.p99(), Unit::Seconds).against("no writes", idle.p99())])
+    Ok(vec![
+        Row::new("reads", measure, busy.p99(), Unit::Seconds)
+            .against("no writes", idle.p99())
+            .target(Target::AtMost(5.0)),
+    ])
 }

@@ -1,5 +1,7 @@
 //! The pod workloads, on Berth and on kube-scheduler.
 
+use std::time::Instant;
+
 use berth::messages::object::Kind;
 
 use crate::{
@@ -42,7 +44,8 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
         speed = speed.against(name(&every, "every node"), every.pods_per_second);
         sampled = Some(
             Row::new("pods/sampled", "The same, against default sampling", rates.median(), Unit::PerSecond)
-                .against(name(&sample, "sampling"), sample.pods_per_second),
+                .against(name(&sample, "sampling"), sample.pods_per_second)
+                .target(Target::AtLeast(100.0)),
         );
         memory = memory.against("kube-scheduler, API server and etcd", every.peak_bytes());
     }
@@ -52,6 +55,30 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
     rows.push(memory.target(Target::AtMost(0.1)));
     rows.push(Row::new("pods/postgres", "Postgres's memory after the last pod", postgres.median(), Unit::Bytes));
     Ok(rows)
+}
+
+/// As a person would: one command for each file, one after another.
+pub async fn apply(bench: &Bench) -> Result<Vec<Row>> {
+    const FILES: usize = 10;
+    let (node_count, per_file) = (bench.scaled(5_000), bench.scaled(1_000));
+    let folder = tempfile::tempdir()?;
+    let files: Vec<_> = (0..FILES).map(|k| folder.path().join(format!("{k}.yaml"))).collect();
+    for (k, file) in files.iter().enumerate() {
+        std::fs::write(file, (k * per_file..(k + 1) * per_file).map(nodes::manifest).collect::<String>())?;
+    }
+    let mut rates = Samples::default();
+    for _ in bench.rounds() {
+        let berth = bench.berth().await?;
+        nodes::create(&berth.api, node_count, 0).await?;
+        let started = Instant::now();
+        for file in &files {
+            berth.apply_file(file).await?;
+        }
+        rates.push((FILES * per_file) as f64 / started.elapsed().as_secs_f64());
+        nodes::check_all(&berth.api, FILES * per_file).await?;
+    }
+    let measure = format!("The same pods by `berth apply`, {} a file", thousands(per_file));
+    Ok(vec![Row::new("apply-pods", measure, rates.median(), Unit::PerSecond)])
 }
 
 pub async fn spread(bench: &Bench) -> Result<Vec<Row>> {

@@ -5,6 +5,7 @@ pub mod clusters;
 pub mod nodes;
 pub mod queues;
 pub mod spread;
+pub mod uneven;
 
 use std::collections::BTreeMap;
 

@@ -25,6 +25,10 @@ pub fn millicores(j: usize) -> usize {
     100 + 100 * (j % 5)
 }
 
+fn mebibytes(j: usize) -> usize {
+    128 * (1 + j % 4)
+}
+
 fn pool(number: usize) -> String {
     format!("p{}", number % POOLS)
 }
@@ -48,8 +52,34 @@ pub fn pod(j: usize) -> pb::Pod {
     pb::Pod { metadata: metadata(pod_name(j), []), spec: Some(pod_spec(j, millicores(j))), status: None }
 }
 
+/// The same pod as a YAML document.
+pub fn manifest(j: usize) -> String {
+    let toleration = "{key: dedicated, operator: Equal, value: batch, effect: NoSchedule}";
+    let tolerations = if tolerates_dedicated(j) { toleration } else { "" };
+    let (name, pool, cpu, memory) = (pod_name(j), pool(j), millicores(j), mebibytes(j));
+    format!(
+        "---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {name}
+spec:
+  nodeSelector:
+    pool: {pool}
+  tolerations: [{tolerations}]
+  containers:
+    - name: main
+      image: app:1
+      resources:
+        requests:
+          cpu: {cpu}m
+          memory: {memory}Mi
+"
+    )
+}
+
 pub fn pod_spec(j: usize, millicores: usize) -> pod::Spec {
-    let requests = map([("cpu", &format!("{millicores}m")), ("memory", &format!("{}Mi", 128 * (1 + j % 4)))]);
+    let requests = map([("cpu", &format!("{millicores}m")), ("memory", &format!("{}Mi", mebibytes(j)))]);
     let resources = Some(container::Resources { requests, ..Default::default() });
     let toleration = tolerates_dedicated(j).then(|| pb::Toleration {
         key: "dedicated".into(),
