@@ -10,7 +10,8 @@ const END_OF_STREAM = 2;
 export class ApiError extends Error {
   /** @param {{code?: string, message?: string}} error */
   constructor({ code = "unavailable", message = "Berth does not answer" }) {
-    super(message);
+    // The server begins a message with its reason, such as "NotFound: ", which the sentence after it repeats.
+    super(message.replace(/^[A-Z][A-Za-z]+: /, ""));
     this.code = code;
   }
 }

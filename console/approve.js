@@ -17,7 +17,10 @@ export function proposal({ proposed: { added = [], removed = [] } = {} }, most =
 export function approveButton(decision) {
   const { namespace, name, version } = decision;
   const prepare = async () => ({
-    body: [h("p", {}, proposal(decision, Infinity)), command(`berth approve -n ${namespace} ${name} --version ${version}`)],
+    body: [
+      h("p", {}, proposal(decision, Infinity)),
+      command(`berth approve -n ${namespace} ${name} --version ${version}`),
+    ],
     verb: "Approve the move",
     /** @param {string} reason */
     write: async (reason) => {

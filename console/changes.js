@@ -23,11 +23,10 @@ export function movement(change) {
   if (isEmptying(change)) return ["leaves ", left, " ", badge("bad", "No target")];
   if (removed.length) return added.length ? [left, " → ", links(added)] : ["leaves ", left];
   if (added.length) return ["gets ", links(added)];
-  // A deadline is left out: in a list of the past, it would count from the wrong moment.
-  const kept = (decision.targets ?? []).map((target) => [
-    links([target.name]),
-    target.expiresAt && !target.held ? " is due to be left" : [" ", terms(target) ?? "stays"],
-  ]);
+  const { targets = [] } = decision;
+  const due = targets.filter(({ expiresAt, held }) => expiresAt && !held);
+  if (due.length) return ["is due to leave ", links(due.map(({ name }) => name))];
+  const kept = targets.map((target) => [links([target.name]), " ", terms(target) ?? "stays"]);
   return kept.length ? some(kept, kept.length, 3) : (decision.message ?? decision.state);
 }
 
@@ -36,7 +35,12 @@ export function changeFeed(changes, otherwise, { named = true } = {}) {
   /** @param {Change} change @param {number} index */
   const row = (change, index) => {
     const isRepeat = index > 0 && causeText(changes[index - 1].cause) === causeText(change.cause);
-    return [when(change.time), named && [objectLink(change.decision), ": "], movement(change), !isRepeat && quiet(causeText(change.cause))];
+    return [
+      when(change.time),
+      named && [h("strong", {}, objectLink(change.decision)), " "],
+      h("span", { class: "movement" }, movement(change)),
+      !isRepeat && quiet(causeText(change.cause)),
+    ];
   };
   return feed(changes.map(row), otherwise);
 }
@@ -56,8 +60,15 @@ export function writeFeed(writes) {
     const { edits = [], omitted = 0, automatic } = write;
     const isUniform = edits.every(({ verb }) => verb === edits[0].verb);
     const fields = (edits[0]?.fields ?? []).map(fieldText);
-    const what = fields.length && isUniform ? [": ", some(fields, fields.length, 3)] : ` ${(isUniform && edits[0]?.verb?.toLowerCase()) || "written"}`;
-    const subjects = some(edits.map(({ object }) => objectLink(object)), edits.length + omitted, 2);
+    const what =
+      fields.length && isUniform
+        ? [": ", some(fields, fields.length, 3)]
+        : ` ${(isUniform && edits[0]?.verb?.toLowerCase()) || "written"}`;
+    const subjects = some(
+      edits.map(({ object }) => objectLink(object)),
+      edits.length + omitted,
+      2,
+    );
     return [when(write.time), subjects, what, attribution(automatic ? { ...write, actor: "Berth" } : write)];
   };
   return feed(writes.map(row), "Nothing has been written lately.");

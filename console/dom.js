@@ -73,4 +73,5 @@ export const find = (selector) => /** @type {HTMLElement} */ (document.querySele
  * @param {number} part
  * @param {number} whole
  */
-export const percent = (part, whole) => `${whole > 0 ? Math.max(0, Math.min(100, (100 * part) / whole)).toFixed(2) : 0}%`;
+export const percent = (part, whole) =>
+  `${whole > 0 ? Math.max(0, Math.min(100, (100 * part) / whole)).toFixed(2) : 0}%`;

@@ -45,7 +45,11 @@ export function fleetPage({ query }) {
   const map = new FleetMap();
   const group = groupChoice(query, draw);
   const size = h("select");
-  const state = h("select", {}, options([["", "All"], ["tainted", "Any taint"], ...Object.entries(STATES)], query.get("state") ?? ""));
+  const state = h(
+    "select",
+    {},
+    options([["", "All"], ["tainted", "Any taint"], ...Object.entries(STATES)], query.get("state") ?? ""),
+  );
   const name = h("input", { type: "search", value: query.get("name") ?? "" });
   const labels = h("input", { id: "selector", type: "search", value: selector, placeholder: "region=eu, then Enter" });
   const [count, nothing] = [h("span"), h("div")];
@@ -65,24 +69,39 @@ export function fleetPage({ query }) {
 
   function draw() {
     /** @param {Target} target */
-    const hasState = (target) => (state.value === "tainted" ? target.taints : !state.value || stateOf(target, time) === state.value);
+    const hasState = (target) =>
+      state.value === "tainted" ? target.taints : !state.value || stateOf(target, time) === state.value;
     const targets = all.filter((target) => target.name.includes(name.value.trim()) && hasState(target));
-    const resources = new Set(all.flatMap(({ resources = [] }) => resources.filter(({ used }) => used).map((it) => it.name)));
+    const resources = new Set(
+      all.flatMap(({ resources = [] }) => resources.filter(({ used }) => used).map((it) => it.name)),
+    );
     const measure = resources.has(resource) ? resource : "";
     /** @param {Target} target */
-    const loadOf = (target) => (measure ? target.resources?.find((it) => it.name === measure)?.usedPercent : target.workloads) ?? 0;
+    const loadOf = (target) =>
+      (measure ? target.resources?.find((it) => it.name === measure)?.usedPercent : target.workloads) ?? 0;
     const full = measure ? 100 : all.reduce((most, target) => Math.max(most, loadOf(target)), 0);
 
     patch(size, options([["", "Workloads"], ...[...resources].sort().map((it) => [it, `${it} (%)`])], measure));
     patch(count, targets.length < all.length && `${targets.length} of `, counted(all.length, "target"));
     map.arrange(targets, group.keyFor(all));
-    map.draw(targets.map((target) => ({ state: stateOf(target, time), load: loadOf(target) })), full, measure);
+    map.draw(
+      targets.map((target) => ({ state: stateOf(target, time), load: loadOf(target) })),
+      full,
+      measure,
+    );
     map.element.hidden = !targets.length;
-    const hint = all.length || selector ? "None matches these filters." : "Apply some clusters or nodes, and they appear here.";
+    const hint =
+      all.length || selector ? "None matches these filters." : "Apply some clusters or nodes, and they appear here.";
     patch(nothing, !targets.length && emptyState("No targets", quiet(hint)));
   }
 
-  const tools = [group.element, field("Size by", size), field("State", state), field("Name", name), form(select, "", field("Label selector", labels))];
+  const tools = [
+    group.element,
+    field("Size by", size),
+    field("State", state),
+    field("Name", name),
+    form(select, "", field("Label selector", labels)),
+  ];
   return {
     title: "Fleet",
     element: stack(heading("Fleet", count, tools), map.element, nothing),

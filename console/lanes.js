@@ -20,10 +20,12 @@ function staysOf(targets, past, future) {
   const stays = new Map(targets.map(({ name }) => [name, [{ from: -Infinity, to: Infinity }]]));
   for (const { time, added = [], removed = [] } of past) {
     for (const first of added.flatMap((name) => stays.get(name)?.[0] ?? [])) first.from = Date.parse(time);
-    for (const { target } of removed) stays.set(target, [{ from: -Infinity, to: Date.parse(time) }, ...(stays.get(target) ?? [])]);
+    for (const { target } of removed)
+      stays.set(target, [{ from: -Infinity, to: Date.parse(time) }, ...(stays.get(target) ?? [])]);
   }
   for (const { time, added = [], removed = [] } of future) {
-    for (const last of removed.flatMap(({ target }) => stays.get(target)?.slice(-1) ?? [])) last.to = Math.min(last.to, Date.parse(time));
+    for (const last of removed.flatMap(({ target }) => stays.get(target)?.slice(-1) ?? []))
+      last.to = Math.min(last.to, Date.parse(time));
     for (const name of added) stays.set(name, [...(stays.get(name) ?? []), { from: Date.parse(time), to: Infinity }]);
   }
   return stays;
@@ -36,12 +38,14 @@ export function lanes(decision, past, future, now) {
   if (!all.length) return quiet("It has had no target, and none is foreseen.");
 
   /** @param {Change[]} changes */
-  const reach = (changes) => 1.15 * changes.reduce((most, { time }) => Math.max(most, Math.abs(Date.parse(time) - now)), MIN_SPAN_MS);
+  const reach = (changes) =>
+    1.15 * changes.reduce((most, { time }) => Math.max(most, Math.abs(Date.parse(time) - now)), MIN_SPAN_MS);
   const [back, ahead] = [reach(past), reach(future)];
   /** @param {number} time */
   const x = (time) => HALF + HALF * Math.max(-1, Math.min(1, (time - now) / (time < now ? back : ahead)));
   /** @param {string} kind @param {number} from @param {number} to */
-  const bar = (kind, from, to) => from < to && h("span", { class: kind, style: `left: ${x(from)}%; width: ${percent(x(to) - x(from), 100)}` });
+  const bar = (kind, from, to) =>
+    from < to && h("span", { class: kind, style: `left: ${x(from)}%; width: ${percent(x(to) - x(from), 100)}` });
 
   const rows = all.slice(0, MAX_LANES).map(([name, stays]) => {
     const target = targets.find((it) => it.name === name);
@@ -59,10 +63,21 @@ export function lanes(decision, past, future, now) {
       bar(to <= now ? "stay over" : "stay", from, Math.min(to, now)),
       bar(isDue && from <= now ? "stay foreseen due" : "stay foreseen", Math.max(from, now), to),
     ]);
-    const label = h("div", {}, targetLinks(hostKind(decision), [name]), target?.replicas && h("span", { class: "quiet" }, ` × ${number(target.replicas)}`));
+    const label = h(
+      "div",
+      {},
+      targetLinks(hostKind(decision), [name]),
+      target?.replicas && h("span", { class: "quiet" }, ` × ${number(target.replicas)}`),
+    );
     return h("li", {}, label, h("div", { class: "track" }, bars), h("div", { class: isDue ? "due" : "quiet" }, text));
   });
-  const axis = h("div", { class: "axis" }, h("span", {}, clock(now - back)), h("strong", {}, "now"), h("span", {}, clock(now + ahead)));
+  const axis = h(
+    "div",
+    { class: "axis" },
+    h("span", {}, clock(now - back)),
+    h("strong", {}, "now"),
+    h("span", {}, clock(now + ahead)),
+  );
   return [
     h("ul", { class: "lanes" }, rows, h("li", { "aria-hidden": "true" }, h("div"), axis)),
     all.length > MAX_LANES && quiet(`Not shown: ${counted(all.length - MAX_LANES, "more target")}.`),

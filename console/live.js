@@ -28,7 +28,9 @@ async function untilVisible() {
 async function untilChanged(shown) {
   /** @param {WatchEvent} event */
   const isNews = (event) => event.revision !== shown.revision || event.stale !== shown.stale;
-  const synced = await within(CONNECT_MS, (signal) => watchUntil({ selector: NOTHING }, (it) => it.type === "Synced", signal));
+  const synced = await within(CONNECT_MS, (signal) =>
+    watchUntil({ selector: NOTHING }, (it) => it.type === "Synced", signal),
+  );
   if (isNews(synced)) return;
   await within(QUIET_MS, (signal) =>
     watchUntil({ cursor: synced.cursor, changesOnly: true }, isNews, signal).catch((error) => {

@@ -43,12 +43,21 @@ let signingIn;
 
 function openPage() {
   const route = currentRoute();
-  const missing = () => simplePage("Not found", () => Promise.reject(new ApiError({ code: "not_found", message: "the console has no such page" })));
+  const missing = () =>
+    simplePage("Not found", () =>
+      Promise.reject(new ApiError({ code: "not_found", message: "the console has no such page" })),
+    );
   const [open, entry] = PAGES.get(route.path[0]) ?? [missing];
   const page = open(route);
   document.title = `${page.title} · Berth`;
-  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.getAttribute("href") === `#/${entry}` ? "page" : "false");
-  const notice = h("div", { class: "stack" }, heading(page.title, ""), h("div", { class: "loading" }, quiet("Loading…")));
+  for (const link of document.querySelectorAll("nav a"))
+    link.setAttribute("aria-current", link.getAttribute("href") === `#/${entry}` ? "page" : "false");
+  const notice = h(
+    "div",
+    { class: "stack" },
+    heading(page.title, ""),
+    h("div", { class: "loading" }, quiet("Loading…")),
+  );
   page.element.hidden = true;
   return { page, notice, queue: Promise.resolve() };
 }
@@ -67,15 +76,25 @@ function refresh() {
     } catch (error) {
       if (hasCode(error, "unauthenticated") || (hasCode(error, "unavailable") && !status.stale)) throw error;
       // A filter that is refused has to stay in view, to be corrected.
-      page.element.hidden = !(hasCode(error, "invalid_argument", "permission_denied") && page.element.querySelector("form"));
+      page.element.hidden = !(
+        hasCode(error, "invalid_argument", "permission_denied") && page.element.querySelector("form")
+      );
       patch(notice, page.element.hidden && heading(page.title, ""), note("bad", capitalized(messageOf(error))));
     }
     shown = status;
-    if (status.stale) report("Stale", "warn", "This replica cannot reach its store. What you see may be behind, and it has no history to show.");
+    if (status.stale)
+      report(
+        "Stale",
+        "warn",
+        "This replica cannot reach its store. What you see may be behind, and it has no history to show.",
+      );
     else report("Live", "good");
     return status;
   });
-  view.queue = done.then(() => {}, () => {});
+  view.queue = done.then(
+    () => {},
+    () => {},
+  );
   return done;
 }
 

@@ -6,7 +6,12 @@ import { STATES } from "./targets.js";
 import { counted, groupBy, kindName, number } from "./words.js";
 
 /** @typedef {import("./targets.js").TargetState} TargetState */
-/** @typedef {{state: TargetState | "absent", load: number}} Look */
+/**
+ * @typedef {object} Look
+ * @property {TargetState | "absent"} state
+ * @property {number} load
+ * @property {number} [shift] How far the load is from what it is now.
+ */
 /** @typedef {{index: number, element: HTMLElement, mark: HTMLElement, drawn: string}} Tile */
 
 /** With more targets than this, tiles are too small for a name. */
@@ -32,7 +37,8 @@ export class FleetMap {
     this.layout = "";
 
     /** @param {Event} event */
-    const describe = ({ target }) => patch(this.caption, (target instanceof Element && target.closest("a")?.getAttribute("aria-label")) || HINT);
+    const describe = ({ target }) =>
+      patch(this.caption, (target instanceof Element && target.closest("a")?.getAttribute("aria-label")) || HINT);
     this.grid.addEventListener("pointerover", describe);
     this.grid.addEventListener("focusin", describe);
     this.grid.addEventListener("keydown", moveFocus);
@@ -42,15 +48,22 @@ export class FleetMap {
   arrange(targets, label) {
     this.targets = targets;
     const groupNames = targets.map(({ kind, labels = {} }) =>
-      Object.keys(labels).includes(label) ? labels[label] || "(empty)" : `(${label ? "other " : ""}${kindName(kind)}s)`,
+      Object.keys(labels).includes(label)
+        ? labels[label] || "(empty)"
+        : label
+          ? `(${kindName(kind)}s with no ${label})`
+          : `${kindName(kind)}s`,
     );
     const layout = JSON.stringify([groupNames, targets.map(({ kind, name }) => kind + name)]);
     if (layout === this.layout) return;
     this.layout = layout;
 
-    const bySize = [...groupBy([...targets.keys()], (index) => groupNames[index])].sort(([, one], [, other]) => other.length - one.length);
+    const bySize = [...groupBy([...targets.keys()], (index) => groupNames[index])].sort(
+      ([, one], [, other]) => other.length - one.length,
+    );
     const groups = bySize.slice(0, MAX_GROUPS);
-    if (bySize.length > MAX_GROUPS) groups.push(["(other values)", bySize.slice(MAX_GROUPS).flatMap(([, members]) => members)]);
+    if (bySize.length > MAX_GROUPS)
+      groups.push(["(other values)", bySize.slice(MAX_GROUPS).flatMap(([, members]) => members)]);
     const { compare } = new Intl.Collator("en", { numeric: true });
     groups.sort(([one], [other]) => Number(one.startsWith("(")) - Number(other.startsWith("(")) || compare(one, other));
 
@@ -62,7 +75,11 @@ export class FleetMap {
       this.groups.push({ summary, tiles });
       const isWide = members.length > (isNamed ? 30 : 600);
       const title = h("div", { class: "group-title" }, h("strong", {}, name), summary);
-      const body = h("div", { class: "tiles" }, tiles.map(({ element }) => element));
+      const body = h(
+        "div",
+        { class: "tiles" },
+        tiles.map(({ element }) => element),
+      );
       return h("div", { class: isWide ? "group wide" : "group", role: "group", "aria-label": name }, title, body);
     });
     const focused = this.grid.querySelector(":focus")?.getAttribute("href");
@@ -81,18 +98,22 @@ export class FleetMap {
     for (const { summary, tiles } of this.groups) {
       let [ready, present] = [0, 0];
       for (const tile of tiles) {
-        const { state, load } = looks[tile.index];
+        const { state, load, shift = 0 } = looks[tile.index];
         totals[state] += 1;
         present += Number(state !== "absent");
         ready += Number(state === "ready" || state === "planned");
         // The area, not the side, is in proportion to the load.
         const size = Math.sqrt(Math.min(1, load / Math.max(1, full))).toFixed(1);
-        const drawn = `${state} ${load} ${size} ${resource}`;
+        const drawn = `${state} ${load} ${shift} ${size} ${resource}`;
         if (drawn === tile.drawn) continue;
         tile.drawn = drawn;
         const { kind, name } = this.targets[tile.index];
         const amount = resource ? `${load}% of ${resource}` : counted(load, "workload");
-        tile.element.setAttribute("aria-label", `${kindName(kind)} ${name}: ${state === "absent" ? "Not yet created" : STATES[state]}, ${amount}`);
+        tile.element.setAttribute(
+          "aria-label",
+          `${kindName(kind)} ${name}: ${state === "absent" ? "Not yet created" : STATES[state]}, ${amount}`,
+        );
+        tile.element.dataset.shift = shift > 0 ? `+${shift}` : shift < 0 ? `−${-shift}` : "";
         tile.mark.className = `mark ${state}`;
         tile.mark.dataset.load = String(load);
         tile.mark.style.setProperty("--size", size);
@@ -100,14 +121,22 @@ export class FleetMap {
       patch(summary, `${number(ready)} of ${number(present)} ready`);
     }
     const states = /** @type {TargetState[]} */ (Object.keys(STATES));
-    patch(this.legend, states.map((state) => h("li", {}, mark(state), STATES[state], " ", h("strong", {}, number(totals[state])))));
+    patch(
+      this.legend,
+      states.map((state) => h("li", {}, mark(state), STATES[state], " ", h("strong", {}, number(totals[state])))),
+    );
   }
 }
 
 /** @param {Target} target @param {number} index @param {boolean} isNamed @param {boolean} isFirst @returns {Tile} */
 function newTile({ kind, name }, index, isNamed, isFirst) {
   const shape = h("span");
-  const element = h("a", { href: targetHref(kind, name), tabindex: isFirst ? 0 : -1 }, shape, isNamed && h("span", { class: "name" }, name));
+  const element = h(
+    "a",
+    { href: targetHref(kind, name), tabindex: isFirst ? 0 : -1 },
+    shape,
+    isNamed && h("span", { class: "name" }, name),
+  );
   return { index, element, mark: shape, drawn: "" };
 }
 
@@ -122,7 +151,14 @@ function moveFocus(event) {
   const index = tiles.findIndex((it) => it === tile);
   const row = getComputedStyle(tile.parentElement).gridTemplateColumns.split(" ").length;
   /** @type {Record<string, number>} */
-  const moves = { ArrowLeft: index - 1, ArrowRight: index + 1, ArrowUp: index - row, ArrowDown: index + row, Home: 0, End: tiles.length - 1 };
+  const moves = {
+    ArrowLeft: index - 1,
+    ArrowRight: index + 1,
+    ArrowUp: index - row,
+    ArrowDown: index + row,
+    Home: 0,
+    End: tiles.length - 1,
+  };
   const next = tiles[moves[event.key]];
   if (!next) return;
   event.preventDefault();

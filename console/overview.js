@@ -4,12 +4,27 @@ import { approveButton, proposal } from "./approve.js";
 import { writeFeed } from "./changes.js";
 import { h, patch } from "./dom.js";
 import { FleetMap } from "./map.js";
-import { button, card, columns, command, emptyState, feed, figure, heading, objectLink, quiet, some, stack, taintLine, targetLinks } from "./parts.js";
+import {
+  button,
+  card,
+  columns,
+  command,
+  emptyState,
+  feed,
+  figure,
+  heading,
+  objectLink,
+  quiet,
+  some,
+  stack,
+  taintLine,
+  targetLinks,
+} from "./parts.js";
 import { href } from "./route.js";
 import { isSilence, labelKeys, listFleet, stateOf } from "./targets.js";
 import { iso, when } from "./time.js";
 import { untaint } from "./untaint.js";
-import { HOLDS, capitalized, causeText, counted, kindName, parseTaint, workloadsThat } from "./words.js";
+import { HOLDS, causeText, counted, kindName, parseTaint, workloadsThat } from "./words.js";
 
 /** A larger fleet is mapped only on its own page, so that the overview stays one small call. */
 const MAX_MAPPED = 300;
@@ -22,36 +37,62 @@ export function overviewPage() {
 
   /** @param {Status} status */
   async function refresh(status) {
-    const { workloads, targets, troubles = [], brakes = [], approvals = [], deadlines = [], taints = [], writes = [] } = status;
+    const {
+      workloads,
+      targets,
+      troubles = [],
+      brakes = [],
+      approvals = [],
+      deadlines = [],
+      taints = [],
+      writes = [],
+    } = status;
     details.hidden = !workloads.total && !targets.total;
     if (details.hidden) return patch(top, heading("Overview", ""), firstSteps());
 
     const isMapped = targets.total > 0 && targets.total <= MAX_MAPPED;
     if (isMapped) {
       const all = (await listFleet(status)).targets;
-      const looks = all.map((target) => ({ state: stateOf(target, Date.parse(status.time)), load: target.workloads ?? 0 }));
+      const looks = all.map((target) => ({
+        state: stateOf(target, Date.parse(status.time)),
+        load: target.workloads ?? 0,
+      }));
       map.arrange(all, labelKeys(all).best);
       map.draw(looks, Math.max(...looks.map(({ load }) => load)));
     }
     fleet.hidden = !isMapped;
-    const kinds = [targets.clusters && counted(targets.clusters, "cluster"), targets.nodes && counted(targets.nodes, "node")];
+    const kinds = [
+      targets.clusters && counted(targets.clusters, "cluster"),
+      targets.nodes && counted(targets.nodes, "node"),
+    ];
     patch(
       top,
-      heading(headline(status), `${counted(workloads.total, "workload")} on ${kinds.filter(Boolean).join(" and ") || "no targets"}`),
+      heading(
+        headline(status),
+        `${counted(workloads.total, "workload")} on ${kinds.filter(Boolean).join(" and ") || "no targets"}`,
+      ),
       figures(status),
       stack(brakes.map(brake), troubles.filter(isLoss).map(trouble)),
     );
     const next = deadlines.map(({ time, message, object, workloads = [] }) => [
       when(time),
-      h("a", { class: "plain", href: href("timeline", { at: time }) }, capitalized(message)),
-      workloads.length > 1 && quiet(some(workloads.map(objectLink), 0, 3), workloads.length > 3 && ", …", " on ", objectLink(object)),
+      h("a", { class: "plain", href: href("timeline", { at: time }) }, message),
+      workloads.length > 0 &&
+        quiet(some(workloads.map(objectLink), 0, 3), workloads.length > 3 && ", …", " · ", objectLink(object)),
     ]);
     patch(
       left,
-      stack(approvals.length > 0 && approvalCard(approvals, workloads.awaitingApproval), troubles.filter((it) => !isLoss(it)).map(trouble)),
+      stack(
+        approvals.length > 0 && approvalCard(approvals, workloads.awaitingApproval),
+        troubles.filter((it) => !isLoss(it)).map(trouble),
+      ),
       card("Next", feed(next, "No deadline is pending.")),
     );
-    patch(right, card("Taints", feed(taints.map(tainted), "No target is silent or tainted.")), card("Last writes", writeFeed(writes)));
+    patch(
+      right,
+      card("Taints", feed(taints.map(tainted), "No target is silent or tainted.")),
+      card("Last writes", writeFeed(writes)),
+    );
   }
   return { title: "Overview", element: stack(top, details), refresh };
 }
@@ -64,7 +105,8 @@ function headline({ workloads: { total, lost, unsatisfied, held }, targets: { si
   if (lost) return workloadsThat(lost, "has lost every target", "have lost every target");
   if (unsatisfied) return workloadsThat(unsatisfied, "is unsatisfied", "are unsatisfied");
   if (held) return workloadsThat(held, "is held", "are held");
-  if (silent) return `Every workload is satisfied, but ${counted(silent, "target")} ${silent === 1 ? "is" : "are"} silent`;
+  if (silent)
+    return `Every workload is satisfied, but ${counted(silent, "target")} ${silent === 1 ? "is" : "are"} silent`;
   return total ? "Every workload is satisfied" : "There are no workloads yet";
 }
 
@@ -78,8 +120,8 @@ function figures({ workloads: { total, unsatisfied, empty, held, lost }, targets
     figure("otherwise unsatisfied", unsatisfied - empty, "warn", lacking),
     figure("held", held, "warn", href("workloads", { show: "held" })),
     figure("satisfied", total - unsatisfied, "good", href("workloads")),
-    figure("targets silent", silent, "warn", href("fleet", { state: "silent" })),
-    figure("targets tainted", tainted, "warn", href("fleet", { state: "tainted" })),
+    figure(silent === 1 ? "silent target" : "silent targets", silent, "warn", href("fleet", { state: "silent" })),
+    figure(tainted === 1 ? "tainted target" : "tainted targets", tainted, "warn", href("fleet", { state: "tainted" })),
   );
 }
 
@@ -89,44 +131,68 @@ const alarm = (tone, title, ...children) => h("section", { class: `card alarm ${
 /** @param {{kind: TargetKind, releasesAt?: string}} brake */
 function brake({ kind, releasesAt }) {
   const end = releasesAt ? ["It lets go ", when(releasesAt), "."] : "It holds until enough are heard again.";
-  return alarm("bad", "The brake is on", h("p", {}, `So many ${kindName(kind)}s are silent that none is left for its silence. `, end));
+  return alarm(
+    "bad",
+    "The brake is on",
+    h("p", {}, `So many ${kindName(kind)}s are silent that none is left for its silence. `, end),
+  );
 }
 
 /** @param {Trouble} trouble */
 function trouble({ type, reason = "", count, workloads = [], message, since, cause }) {
   /** @type {Record<string, Child>} */
-  const states = { Lost: ["lost every target ", since && when(since)], Held: `held ${HOLDS[reason] ?? reason}`, Short: `short (${reason})` };
+  const states = {
+    Lost: ["lost every target ", since && when(since)],
+    Held: `held ${HOLDS[reason] ?? reason}`,
+    Short: `short (${reason})`,
+  };
   const taint = parseTaint(cause?.taint ?? "");
   const kind = cause?.object?.kind;
   const isUndoable = taint && cause?.type !== "HeartbeatLost" && cause?.type !== "TaintRemoved" && !isSilence(taint);
   const facts = [
     cause && ["Cause", causeText(cause)],
-    ["Workloads", some(workloads.map(objectLink), count)],
-    ["The first", message],
+    [count === 1 ? "Workload" : "Workloads", some(workloads.map(objectLink), count)],
+    [count === 1 ? "Why" : "The first one", message],
   ];
   return alarm(
     type === "Lost" ? "bad" : "warn",
     [counted(count, "workload"), " ", states[type] ?? `waiting (${reason})`],
-    h("dl", {}, facts.map((fact) => fact && [h("dt", {}, fact[0]), h("dd", {}, fact[1])])),
-    since && h(
-      "div",
-      { class: "tools" },
-      isUndoable && (kind === "ManagedCluster" || kind === "Node") &&
-        button("Preview removing the taint…", () => untaint(kind, { ...taint, origin: cause }), "primary"),
-      h("a", { class: "button", href: href("timeline", { at: iso(Date.parse(since) - 1000) }) }, "See the fleet just before"),
+    h(
+      "dl",
+      {},
+      facts.map((fact) => fact && [h("dt", {}, fact[0]), h("dd", {}, fact[1])]),
     ),
-    since && !isUndoable && [
-      quiet("Once the cause is undone, this puts each placement back where it was:"),
-      command(`berth rollback --to ${iso(Date.parse(since) - 1)}`),
-    ],
+    since &&
+      h(
+        "div",
+        { class: "tools" },
+        isUndoable &&
+          (kind === "ManagedCluster" || kind === "Node") &&
+          button("Preview removing the taint…", () => untaint(kind, { ...taint, origin: cause }), "primary"),
+        h(
+          "a",
+          { class: "button", href: href("timeline", { at: iso(Date.parse(since) - 1000) }) },
+          "See the fleet just before",
+        ),
+      ),
+    since &&
+      !isUndoable && [
+        quiet("Once the cause is undone, this puts each placement back where it was:"),
+        command(`berth rollback --to ${iso(Date.parse(since) - 1)}`),
+      ],
   );
 }
 
 /** @param {Decision[]} approvals @param {number} count */
 function approvalCard(approvals, count) {
   /** @param {Decision} decision */
-  const row = (decision) => h("li", {}, h("div", {}, objectLink(decision), quiet(proposal(decision))), approveButton(decision));
-  return alarm("warn", `${counted(count, "move")} waiting for approval`, h("ul", { class: "rows" }, approvals.map(row)));
+  const row = (decision) =>
+    h("li", {}, h("div", {}, objectLink(decision), quiet(proposal(decision))), approveButton(decision));
+  return alarm(
+    "warn",
+    `${counted(count, "move")} waiting for approval`,
+    h("ul", { class: "rows" }, approvals.map(row)),
+  );
 }
 
 /** @param {Tainted} group */

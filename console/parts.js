@@ -25,7 +25,12 @@ export const stack = (...children) => h("div", { class: "stack" }, children);
 export const columns = (...children) => h("div", { class: "columns" }, children);
 /** @param {Child} title @param {Child} subtitle @param {Child[]} tools */
 export const heading = (title, subtitle, ...tools) =>
-  h("div", { class: "heading" }, h("div", {}, h("h1", {}, title), subtitle && quiet(subtitle)), h("div", { class: "tools" }, tools));
+  h(
+    "div",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, title), subtitle && quiet(subtitle)),
+    h("div", { class: "tools" }, tools),
+  );
 /** @param {Child} title @param {Child[]} children */
 export const card = (title, ...children) => h("section", { class: "card" }, h("h2", {}, title), children);
 /** @param {Child[]} children */
@@ -66,13 +71,40 @@ export const command = (text) => h("pre", { tabindex: 0 }, text);
 /** @param {Child[][]} rows Each a time or a count, and what it is of. @param {string} otherwise */
 export function feed(rows, otherwise) {
   if (!rows.length) return quiet(otherwise);
-  return h("ul", { class: "feed" }, rows.map(([lead, ...rest]) => h("li", {}, h("div", {}, lead), h("div", {}, rest))));
+  return h(
+    "ul",
+    { class: "feed" },
+    rows.map(([lead, ...rest]) => h("li", {}, h("div", {}, lead), h("div", {}, rest))),
+  );
 }
 
 /** @param {string[]} headings @param {Child[][]} rows */
 export function table(headings, rows) {
-  const head = h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text))));
-  return h("table", {}, head, h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
+  return h(
+    "table",
+    {},
+    head,
+    h(
+      "tbody",
+      {},
+      rows.map((row) =>
+        h(
+          "tr",
+          {},
+          row.map((cell) => h("td", {}, cell)),
+        ),
+      ),
+    ),
+  );
 }
 
 /** @param {string} label @param {number} count @param {Tone} tone It applies unless the count is 0. @param {string} [link] */
@@ -87,7 +119,10 @@ export function figure(label, count, tone, link) {
  */
 export function some(items, total = items.length, most = 5) {
   const shown = items.slice(0, most);
-  return [shown.map((item, index) => [index > 0 && ", ", item]), total > shown.length && ` and ${number(total - shown.length)} more`];
+  return [
+    shown.map((item, index) => [index > 0 && ", ", item]),
+    total > shown.length && ` and ${number(total - shown.length)} more`,
+  ];
 }
 
 /** @param {ObjectRef} workload @returns {TargetKind} */
@@ -111,7 +146,14 @@ export function objectLink(object) {
 /** @param {Labels} labels @param {(selector: string) => string} linkOf */
 export function labelList(labels, linkOf) {
   const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
-  return pairs.length > 0 && h("div", { class: "labels" }, pairs.map((pair) => h("a", { href: linkOf(pair) }, pair)));
+  return (
+    pairs.length > 0 &&
+    h(
+      "div",
+      { class: "labels" },
+      pairs.map((pair) => h("a", { href: linkOf(pair) }, pair)),
+    )
+  );
 }
 
 /**
@@ -153,7 +195,11 @@ export function decisionTable(decisions) {
       targetLinks(hostKind(decision), [target.name]),
       terms(target) && [" (", terms(target), ")"],
     ]);
-    return [objectLink(decision), stateBadge(decision), [some(targets), !decision.satisfied && quiet(decision.message)]];
+    return [
+      objectLink(decision),
+      stateBadge(decision),
+      [some(targets), !decision.satisfied && quiet(decision.message)],
+    ];
   };
   return table(["Workload", "State", "Targets"], decisions.map(row));
 }

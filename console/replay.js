@@ -106,5 +106,5 @@ function lookAt({ target, created, steps, specs }, time, now) {
   }
   let index = 0;
   while (index + 1 < specs.length && time < specs[index + 1].until) index += 1;
-  return { state: stateOf(specs[index], time), load: Math.max(0, load) };
+  return { state: stateOf(specs[index], time), load, shift: load - (target.workloads ?? 0) };
 }

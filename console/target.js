@@ -4,7 +4,20 @@ import { ApiError, call, list } from "./api.js";
 import { changeFeed, writeFeed } from "./changes.js";
 import { h, percent } from "./dom.js";
 import { mark } from "./map.js";
-import { button, card, columns, decisionTable, failure, heading, hostKind, labelList, quiet, simplePage, stack, taintLine } from "./parts.js";
+import {
+  button,
+  card,
+  columns,
+  decisionTable,
+  failure,
+  heading,
+  hostKind,
+  labelList,
+  quiet,
+  simplePage,
+  stack,
+  taintLine,
+} from "./parts.js";
 import { href } from "./route.js";
 import { STATES, isSilence, listTargets, stateOf } from "./targets.js";
 import { when } from "./time.js";
@@ -28,12 +41,29 @@ export function targetPage({ path: [noun, name = ""] }) {
      */
     const isHere = (decision) => hostKind(decision) === kind;
     const [decisions, history, writes] = await Promise.all([
-      list("ListDecisions", { target: name, pageSize: MAX_WORKLOADS, minRevision }, (page) => page.decisions?.filter(isHere), MAX_WORKLOADS),
-      call("ListHistory", { target: name, ...latest }).then(({ changes = [] }) => changeFeed(changes.filter((it) => isHere(it.decision)), "Nothing has moved here lately."), failure),
-      call("ListWrites", { kind, name, withoutReports: true, ...latest }).then(({ writes = [] }) => writeFeed(writes), failure),
+      list(
+        "ListDecisions",
+        { target: name, pageSize: MAX_WORKLOADS, minRevision },
+        (page) => page.decisions?.filter(isHere),
+        MAX_WORKLOADS,
+      ),
+      call("ListHistory", { target: name, ...latest }).then(
+        ({ changes = [] }) =>
+          changeFeed(
+            changes.filter((it) => isHere(it.decision)),
+            "Nothing has moved here lately.",
+          ),
+        failure,
+      ),
+      call("ListWrites", { kind, name, withoutReports: true, ...latest }).then(
+        ({ writes = [] }) => writeFeed(writes),
+        failure,
+      ),
     ]);
     const state = stateOf(target, Date.parse(time));
-    const heartbeat = target.lastHeartbeat ? ["last heartbeat ", when(target.lastHeartbeat)] : "heartbeats are not watched";
+    const heartbeat = target.lastHeartbeat
+      ? ["last heartbeat ", when(target.lastHeartbeat)]
+      : "heartbeats are not watched";
     const taint = kind === "Node" ? "drain:NoExecute" : "drain:NoSelect";
     return [
       heading(
@@ -48,7 +78,9 @@ export function targetPage({ path: [noun, name = ""] }) {
           card("Capacity", capacity(target)),
           card(
             counted(target.workloads ?? 0, "workload"),
-            decisions.entries.length ? decisionTable(decisions.entries) : quiet("Nothing that you may see is placed here."),
+            decisions.entries.length
+              ? decisionTable(decisions.entries)
+              : quiet("Nothing that you may see is placed here."),
             decisions.more && h("a", { href: href("workloads", { target: name }) }, "See them all"),
           ),
         ),
@@ -61,7 +93,13 @@ export function targetPage({ path: [noun, name = ""] }) {
 /** @param {Target} target */
 function taints({ kind, name, taints = [] }) {
   /** @param {Taint} taint */
-  const row = (taint) => h("li", {}, h("p", {}, taintLine(taint)), !isSilence(taint) && button("Remove…", () => untaint(kind, taint, [name])));
+  const row = (taint) =>
+    h(
+      "li",
+      {},
+      h("p", {}, taintLine(taint)),
+      !isSilence(taint) && button("Remove…", () => untaint(kind, taint, [name])),
+    );
   return taints.length ? h("ul", { class: "rows" }, taints.map(row)) : quiet("It has no taint.");
 }
 
@@ -69,8 +107,12 @@ function taints({ kind, name, taints = [] }) {
 function capacity({ resources = [] }) {
   /** @param {Resource} resource */
   const row = ({ name, allocatable, used, usedPercent = 0 }) => {
-    const meter = used ? h("div", { class: "meter" }, h("span", { style: `width: ${percent(usedPercent, 100)}` })) : quiet("Use counts other namespaces, so it is hidden.");
+    const meter = used
+      ? h("div", { class: "meter" }, h("span", { style: `width: ${percent(usedPercent, 100)}` }))
+      : quiet("Use counts other namespaces, so it is hidden.");
     return h("li", {}, h("div", {}, name), meter, h("strong", {}, used ? `${used} of ${allocatable}` : allocatable));
   };
-  return resources.length ? h("ul", { class: "bars" }, resources.map(row)) : quiet("It reports no allocatable resources.");
+  return resources.length
+    ? h("ul", { class: "bars" }, resources.map(row))
+    : quiet("It reports no allocatable resources.");
 }

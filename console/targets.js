@@ -26,7 +26,8 @@ export function stateOf({ taints = [], unschedulable }, time) {
   const begun = left.filter(({ timeAdded }) => !timeAdded || Date.parse(timeAdded) <= time);
   if (begun.some(isSilence)) return "silent";
   if (begun.some(({ effect }) => effect === "NoSelect" || effect === "NoExecute")) return "evicting";
-  if (unschedulable || begun.some(({ effect }) => effect === "NoSelectIfNew" || effect === "NoSchedule")) return "cordoned";
+  if (unschedulable || begun.some(({ effect }) => effect === "NoSelectIfNew" || effect === "NoSchedule"))
+    return "cordoned";
   return begun.length < left.length ? "planned" : "ready";
 }
 
@@ -39,8 +40,13 @@ export const listTargets = (kind, request) =>
  * @param {Status} status
  */
 export async function listFleet({ revision }, selector = "") {
-  const [clusters, nodes] = await Promise.all(KINDS.map((kind) => listTargets(kind, { selector, minRevision: revision })));
-  return { targets: clusters.entries.concat(nodes.entries), revisions: { ManagedCluster: clusters.revision, Node: nodes.revision } };
+  const [clusters, nodes] = await Promise.all(
+    KINDS.map((kind) => listTargets(kind, { selector, minRevision: revision })),
+  );
+  return {
+    targets: clusters.entries.concat(nodes.entries),
+    revisions: { ManagedCluster: clusters.revision, Node: nodes.revision },
+  };
 }
 
 /**

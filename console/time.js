@@ -25,7 +25,10 @@ export function duration(millis) {
   const first = amounts.findIndex((amount) => amount > 0);
   if (first < 0) return "0s";
   const parts = amounts.map((amount, index) => amount && `${amount}${"dhms"[index]}`);
-  return parts.slice(first, first + 2).filter(Boolean).join(" ");
+  return parts
+    .slice(first, first + 2)
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** @param {number} time */
@@ -38,7 +41,8 @@ export function relative(time, from = now()) {
  * A relative time that counts by itself.
  * @param {string} time
  */
-export const when = (time) => h("time", { datetime: time, title: new Date(time).toString() }, relative(Date.parse(time)));
+export const when = (time) =>
+  h("time", { datetime: time, title: new Date(time).toString() }, relative(Date.parse(time)));
 
 export function tick() {
   for (const element of document.querySelectorAll("time")) {

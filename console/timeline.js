@@ -15,7 +15,7 @@ const SPANS = [120, 300, 900, 3600, 21600, 86400, 604800];
 const DEFAULT_SPAN = 300;
 /** The slider's positions on either side of now, and the bars across both sides. */
 const [STEPS, BARS] = [300, 120];
-const MAX_LISTED = 7;
+const MAX_LISTED = 6;
 
 /** @param {Route} route @returns {Page} */
 export function timelinePage({ query }) {
@@ -34,9 +34,21 @@ export function timelinePage({ query }) {
 
   const map = new FleetMap();
   const group = groupChoice(query, arrange);
-  const spans = h("select", { id: "span" }, options(SPANS.map((it) => [String(it), `± ${duration(it * 1000)}`]), String(asked)));
+  const spans = h(
+    "select",
+    { id: "span" },
+    options(
+      SPANS.map((it) => [String(it), `± ${duration(it * 1000)}`]),
+      String(asked),
+    ),
+  );
   const slider = h("input", { type: "range", min: -STEPS, max: STEPS, value: 0, "aria-label": "Time" });
-  const [readout, chart, axis, limits] = [h("div", { class: "readout" }), h("div", { class: "histogram", "aria-hidden": "true" }), h("div", { class: "axis" }), h("div")];
+  const [readout, chart, axis, limits] = [
+    h("div", { class: "readout" }),
+    h("div", { class: "histogram", "aria-hidden": "true" }),
+    h("div", { class: "axis" }),
+    h("div"),
+  ];
   const [moves, nothing] = [stack(), h("div")];
 
   /** @param {number | undefined} time */
@@ -58,7 +70,8 @@ export function timelinePage({ query }) {
     const next = direction > 0 ? times.find((time) => time > from) : times.reverse().find((time) => time < from);
     if (next) jump(next);
   };
-  slider.oninput = () => show(replay && slider.valueAsNumber ? replay.now + (slider.valueAsNumber * span) / STEPS : undefined);
+  slider.oninput = () =>
+    show(replay && slider.valueAsNumber ? replay.now + (slider.valueAsNumber * span) / STEPS : undefined);
   // Browsers limit how often the address may change, so it is not recorded during a drag.
   slider.onchange = record;
   slider.onpointerdown = () => (isHeld = true);
@@ -86,18 +99,34 @@ export function timelinePage({ query }) {
 
     const isPast = time < now;
     const [from, to] = isPast ? [time, now] : [now, time];
-    const between = changes.filter((change) => isShown(change) && Date.parse(change.time) > from && Date.parse(change.time) <= to);
+    const between = changes.filter(
+      (change) => isShown(change) && Date.parse(change.time) > from && Date.parse(change.time) <= to,
+    );
     const [moved, emptied] = [countWorkloads(between.filter(isMove)), countWorkloads(between.filter(isEmptying))];
-    const summary = isPast ? `Since then, ${workloadsThat(moved, "has", "have")} left a target.` : `By then, ${workloadsThat(moved, "leaves", "leave")} a target.`;
+    const summary = isPast
+      ? `Since then, ${workloadsThat(moved, "has", "have")} left a target.`
+      : `By then, ${workloadsThat(moved, "leaves", "leave")} a target.`;
     patch(
       readout,
       h("strong", {}, clock(time)),
-      badge(time === now ? "good" : "plain", time === now ? "Now" : `${isPast ? "Past" : "Foreseen"}, ${relative(time, now)}`),
-      h("span", { class: "quiet" }, time === now ? "Drag back to see what happened, or ahead to see what will." : summary),
+      badge(
+        time === now ? "good" : "plain",
+        time === now ? "Now" : `${isPast ? "Past" : "Foreseen"}, ${relative(time, now)}`,
+      ),
+      h(
+        "span",
+        { class: "quiet" },
+        time === now ? "Drag back to see what happened, or ahead to see what will." : summary,
+      ),
       emptied > 0 && badge("bad", `${emptied} ${isPast ? "lost" : "lose"} every target`),
     );
     // The moves that are nearest to the time shown, on the way from there to now.
-    const listed = time === now ? changes.filter((change) => isShown(change) && !change.revision) : isPast ? between : between.reverse();
+    const listed =
+      time === now
+        ? changes.filter((change) => isShown(change) && !change.revision)
+        : isPast
+          ? between
+          : between.reverse();
     const title = time === now ? "Next moves" : isPast ? "Moves that followed" : "Last moves before then";
     patch(moves, card(title, changeFeed(listed.slice(0, MAX_LISTED), "Nothing moves.")));
   }
@@ -115,19 +144,48 @@ export function timelinePage({ query }) {
     const { now, start, end, changes, targets } = loaded;
     full = [start, now, end].flatMap(loaded.looksAt).reduce((most, { load }) => Math.max(most, load), 0);
     patch(chart, histogram(changes, now - span, 2 * span));
-    patch(axis, [-1, -0.5, 0, 0.5, 1].map((part) => (part ? h("span", {}, relative(now + part * span, now)) : h("strong", {}, "now"))));
+    patch(
+      axis,
+      [-1, -0.5, 0, 0.5, 1].map((part) =>
+        part ? h("span", {}, relative(now + part * span, now)) : h("strong", {}, "now"),
+      ),
+    );
     const isCut = start > now - span || end < now + span;
-    patch(limits, isCut && quiet(`There are too many changes to read them all, so the slider reaches only from ${clock(start)} to ${clock(end)}.`));
-    patch(nothing, !targets.length && emptyState("No targets", quiet("Apply some clusters or nodes, and they appear here.")));
+    patch(
+      limits,
+      isCut &&
+        quiet(
+          `There are too many changes to read them all, so the slider reaches only from ${clock(start)} to ${clock(end)}.`,
+        ),
+    );
+    patch(
+      nothing,
+      !targets.length && emptyState("No targets", quiet("Apply some clusters or nodes, and they appear here.")),
+    );
     body.hidden = !targets.length;
     arrange();
   }
 
-  const buttons = [button("Previous move", () => skip(-1)), button("Now", () => jump(undefined)), button("Next move", () => skip(1))];
-  const scrubber = h("div", { class: "card scrubber" }, h("div", { class: "spread" }, readout, h("div", { class: "tools" }, buttons)), h("div", {}, chart, slider, axis), limits);
+  const buttons = [
+    button("Previous move", () => skip(-1)),
+    button("Now", () => jump(undefined)),
+    button("Next move", () => skip(1)),
+  ];
+  const scrubber = h(
+    "div",
+    { class: "card scrubber" },
+    h("div", { class: "spread" }, readout, h("div", { class: "tools" }, buttons)),
+    h("div", {}, chart, slider, axis),
+    limits,
+  );
   const body = stack(scrubber, h("div", { class: "columns aside" }, map.element, moves));
-  const subtitle = "The bars count moves, and red ones leave a workload with no target. The forecast assumes that no heartbeat starts or stops.";
-  return { title: "Timeline", element: stack(heading("Timeline", subtitle, group.element, field("Range", spans)), body, nothing), refresh };
+  const subtitle =
+    "Bars count moves. A red one, with a dot, leaves a workload with no target. On the map, + and − compare with now.";
+  return {
+    title: "Timeline",
+    element: stack(heading("Timeline", subtitle, group.element, field("Range", spans)), body, nothing),
+    refresh,
+  };
 }
 
 /**
@@ -148,6 +206,9 @@ function histogram(changes, start, width) {
   // By the square root, so that one large write does not flatten the rest.
   const tallest = Math.sqrt(Math.max(...bars.map(({ count }) => count)));
   return bars.map(({ count, isBad }, index) =>
-    h("span", { class: isBad ? "bad" : index < BARS / 2 ? "past" : "", style: `height: ${percent(Math.sqrt(count), tallest)}` }),
+    h("span", {
+      class: isBad ? "bad" : index < BARS / 2 ? "past" : "",
+      style: `height: ${percent(Math.sqrt(count), tallest)}`,
+    }),
   );
 }

@@ -18,7 +18,9 @@ import { counted, kindName, taintText } from "./words.js";
 export function untaint(kind, taint, only) {
   /** @param {Taint} other */
   const isSame = (other) =>
-    taintText(other) === taintText(taint) && other.origin?.actor === taint.origin?.actor && other.origin?.reason === taint.origin?.reason;
+    taintText(other) === taintText(taint) &&
+    other.origin?.actor === taint.origin?.actor &&
+    other.origin?.reason === taint.origin?.reason;
 
   return confirmWrite(`Remove the taint ${taintText(taint)}`, async () => {
     const targets = (await listTargets(kind, { names: only })).entries.filter(({ taints }) => taints?.some(isSame));
@@ -39,17 +41,19 @@ export function untaint(kind, taint, only) {
         h("p", {}, `It is on ${counted(names.length, kindName(kind))}: `, some(targetLinks(kind, names))),
         h("div", { class: "figures" }, figures),
         truncated && note("warn", "The forecast was cut short, so more workloads may be affected."),
-        !found[0].origin?.source && note("warn", "A manifest declares this taint. Applying it again will bring the taint back."),
+        !found[0].origin?.source &&
+          note("warn", "A manifest declares this taint. Applying it again will bring the taint back."),
         warnings.map((warning) => note("warn", warning)),
         command(`berth taint ${kindName(kind)} ${names.join(" ")} ${taint.key}:${taint.effect}-`),
       ],
       verb: `Remove it from ${counted(names.length, kindName(kind))}`,
       write: async (reason) => {
         const changed = (await call("RemoveTaint", { ...request, reason })).changed ?? [];
-        const rollback = kind === "ManagedCluster" && began < now() && [
-          quiet("To see what it would take to put each placement back where it was before the taint:"),
-          command(`berth rollback --to ${iso(began - 1)} --dry-run`),
-        ];
+        const rollback = kind === "ManagedCluster" &&
+          began < now() && [
+            quiet("To see what it would take to put each placement back where it was before the taint:"),
+            command(`berth rollback --to ${iso(began - 1)} --dry-run`),
+          ];
         return [note("good", `The taint is removed from ${counted(changed.length, kindName(kind))}.`), rollback];
       },
     };
