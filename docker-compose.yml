@@ -1,4 +1,4 @@
-# Postgres, two Berth replicas with the example fleet, Jaeger and Prometheus.
+# Postgres, two Berth replicas with the example fleet and the console, Jaeger and Prometheus.
 # Nothing here asks for credentials, so every port is published on 127.0.0.1 only.
 
 x-berth: &berth
@@ -14,6 +14,7 @@ x-replica: &replica
   environment:
     DATABASE_URL: postgres://berth:berth@postgres/berth
     BERTH_INSECURE: "true"
+    BERTH_HTTP_LISTEN: 0.0.0.0:8080
     BERTH_METRICS_LISTEN: 0.0.0.0:9464
     OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4317
   depends_on:
@@ -38,7 +39,7 @@ services:
 
   berth-1:
     <<: *replica
-    ports: ["127.0.0.1:${BERTH_1_PORT-50051}:50051"]
+    ports: ["127.0.0.1:${BERTH_1_PORT-50051}:50051", "127.0.0.1:${CONSOLE_PORT-8080}:8080"]
     build:
       context: .
       # Each comes from the variable of the same name, or else from the Dockerfile.
