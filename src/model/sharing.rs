@@ -75,3 +75,15 @@ pub(super) fn parse_weight(message: Option<&pb::FairSharing>) -> Result<f64, Ref
     ensure(weight.nanos() != 1, "fairSharing.weight", "must be 0 or more than 1n")?;
     Ok(weight.approximate())
 }
+
+impl Policy {
+    /// Whether it lets a workload of one priority evict some workload of another. Among equals, arrival decides too.
+    pub(crate) fn may_evict(self, own: i32, theirs: i32) -> bool {
+        match self {
+            Self::Any => true,
+            Self::LowerOrNewerEqualPriority => theirs <= own,
+            Self::LowerPriority => theirs < own,
+            Self::Never | Self::Unspecified => false,
+        }
+    }
+}

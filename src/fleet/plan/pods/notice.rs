@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fleet::plan::queues::{find_free_place, has_quota_for},
     model::{Decision, WorkloadKey},
-    proto::{cluster_queue::preemption::Policy, preemption::Reason},
+    proto::preemption::Reason,
 };
 
 /// Nobody is evicted on the strength of what was true when the notice was given: when it ends, the preemptor must
@@ -101,12 +101,7 @@ fn may_still_evict(trial: &Trial<'_>, gang: &Gang<'_>, victim: &Victim) -> bool 
         Reason::InClusterQueue => policies.and_then(|it| it.within_queue),
         _ => policies.and_then(|it| it.reclaim),
     };
-    let (highest, own) = (theirs.map(|it| fleet.queue_priority(it)).max(), Some(gang.order.priority.0));
-    policy.is_some_and(|policy| match policy {
-        Policy::Any => true,
-        Policy::LowerOrNewerEqualPriority => highest <= own,
-        _ => highest < own,
-    })
+    policy.is_some_and(|policy| theirs.all(|it| policy.may_evict(gang.order.priority.0, fleet.queue_priority(it))))
 }
 
 /// A victim's gang may have gained pods since it was given notice.

@@ -67,10 +67,9 @@ impl<'a> Bounds<'a> {
 
     /// Whether its head could matter even with no room: by preempting, or as that of a strict queue.
     pub fn may_act_without_room(&self, tree: &QuotaTree, has_borrower: bool) -> bool {
-        let outranks = self.lowest_running.zip(self.within_queue).is_some_and(|(lowest, policy)| match policy {
-            Policy::LowerPriority => lowest < self.highest_priority,
-            _ => lowest <= self.highest_priority,
-        });
+        let lowest_and_policy = self.lowest_running.zip(self.within_queue);
+        let outranks =
+            lowest_and_policy.is_some_and(|(lowest, policy)| policy.may_evict(self.highest_priority, lowest));
         // Otherwise it reclaims only quota that belongs to it, or to a cohort on its side of the tree.
         let owed = |slot| {
             let below_root = tree.shape.path(self.queue).filter(|id| tree.shape.members[*id].parent.is_some());

@@ -88,9 +88,10 @@ impl<'s, 'a> Need<'s, 'a> {
             return vec![];
         }
         let is_allowed = |holder: &&Rc<Holder>| {
-            let is_newer_equal =
-                policy == Policy::LowerOrNewerEqualPriority && holder.priority == priority && holder.arrival > arrival;
-            (policy == Policy::Any || holder.priority < priority || is_newer_equal)
+            let is_older_equal =
+                policy == Policy::LowerOrNewerEqualPriority && holder.priority == priority && holder.arrival <= arrival;
+            policy.may_evict(priority, holder.priority)
+                && !is_older_equal
                 && self.contested.iter().any(|slot| holder.demand.contains_key(slot))
         };
         self.holders.of(self.trial, queue).iter().filter(is_allowed).cloned().collect()
