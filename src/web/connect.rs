@@ -101,7 +101,7 @@ fn parse_json(input: &MessageDescriptor, body: &[u8]) -> Result<Bytes, Refusal> 
     match DynamicMessage::deserialize(input.clone(), &mut reader).and_then(|message| reader.end().map(|()| message)) {
         Ok(message) => Ok(frame(0, &message.encode_to_vec())),
         Err(error) => {
-            Err(Refusal::invalid(format!("the body is not a {}: {}", input.name(), one_line(&error.to_string()))))
+            Err(Refusal::invalid(format!("the body is not a valid {}: {}", input.name(), one_line(&error.to_string()))))
         }
     }
 }
@@ -143,8 +143,15 @@ struct Answer {
 
 impl Answer {
     fn new(response: Response, json: Option<&'static MessageDescriptor>) -> Self {
+        // gRPC calls a request that does not decode an internal error. Connect blames the caller.
+        let blame = |status: Status| match status.code() {
+            Code::Internal if status.message().starts_with("failed to decode Protobuf message") => {
+                grpc::Error::from(Refusal::invalid(status.message())).into()
+            }
+            _ => status,
+        };
         Self {
-            status: Status::from_header_map(response.headers()),
+            status: Status::from_header_map(response.headers()).map(blame),
             body: response.into_body(),
             unread: Bytes::new(),
             json,

@@ -1,7 +1,7 @@
 //! A gRPC status as the Connect protocol writes it.
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use http::StatusCode;
+use http::{HeaderValue, StatusCode, header};
 use prost::Message;
 use serde_json::{Value, json};
 use tonic::{Code, Status};
@@ -28,6 +28,13 @@ impl Error {
     pub fn into_response(self) -> grpc::Response {
         let mut response = respond(JSON, whole(to_json(&self.status).to_string()));
         *response.status_mut() = self.http;
+        // HTTP requires these two statuses to say what would work.
+        let hint = match self.http {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST")),
+            _ => None,
+        };
+        response.headers_mut().extend(hint.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }
@@ -59,7 +66,10 @@ impl From<Refusal> for Error {
 
 pub fn to_json(status: &Status) -> Value {
     let details = tonic_types::pb::Status::decode(status.details()).unwrap_or_default().details;
-    let detail = |detail: &prost_types::Any| json!({"type": detail.type_url.rsplit('/').next(), "value": STANDARD_NO_PAD.encode(&detail.value)});
+    let detail = |prost_types::Any { type_url, value }: &prost_types::Any| {
+        let name = type_url.rsplit('/').next();
+        json!({"type": name, "value": STANDARD_NO_PAD.encode(value)})
+    };
     // Connect spells this one code as Go does.
     let code = code_name(status.code()).to_lowercase().replace("cancelled", "canceled");
     json!({"code": code, "message": status.message(), "details": details.iter().map(detail).collect::<Value>()})

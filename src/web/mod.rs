@@ -6,6 +6,7 @@ mod argo;
 mod connect;
 mod console;
 mod error;
+mod linger;
 mod site;
 
 use std::{convert::Infallible, sync::Arc};
@@ -39,7 +40,7 @@ pub fn stack(grpc: Stack, site: Site) -> Stack {
     let answer = move |request| {
         let (grpc, site) = (grpc.clone(), site.clone());
         async move {
-            let mut response = route(request, grpc, &site).await.unwrap_or_else(Error::into_response);
+            let mut response = route(linger::wrap(request), grpc, &site).await.unwrap_or_else(Error::into_response);
             response
                 .headers_mut()
                 .extend(SECURITY_HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
