@@ -11,9 +11,11 @@ use crate::cli::{Error, kinds, pages, show, waiting};
 use crate::model::{Refusal, TargetKind};
 use crate::proto::{self as pb, decision::Hold, object_ref::Kind, taint::Effect};
 use crate::server::duration;
+use crate::text::abridged;
 use crate::v1::Client;
 
 const TAINT: &str = "berth/drain";
+const MAX_MARK_BYTES: usize = 200;
 
 const EXAMPLES: &str = "Examples:
   berth drain cluster -l region=eu --max-unavailable 2 -- ./upgrade {}
@@ -56,26 +58,48 @@ pub struct Drain {
 }
 
 impl Drain {
-    pub async fn run(self) -> Result<(), Error> {
-        let (kind, names) = kinds::parse_targets(&self.kind, &self.names)?;
+    pub async fn run(mut self) -> Result<(), Error> {
+        let (kind, mut names) = kinds::parse_targets(&self.kind, &self.names)?;
+        names.sort();
+        let mark = format!("drain of {}", abridged(self.selector.as_ref().unwrap_or(&names.join(",")), MAX_MARK_BYTES));
+        if !self.command.is_empty() {
+            let reason = &self.writing.reason;
+            self.writing.reason = if reason.is_empty() { mark.clone() } else { format!("{mark}; {reason}") };
+        }
         let client = self.common.client()?;
-        let names = self.remaining(&client, kind, names).await?;
-        let waves = names.chunks(self.max_unavailable.get());
-        let count = waves.len();
-        for (number, wave) in (1..).zip(waves) {
-            say(format!("Wave {number} of {count}: {}", wave.join(", ")))?;
-            if self.writing.dry_run {
-                self.retaint(kind, wave, true).await?;
-            } else {
-                self.drain(&client, kind, wave).await?;
+        let names = self.remaining(&client, kind, names, &mark).await?;
+        let size = self.max_unavailable.get();
+        for (index, wave) in names.chunks(size).enumerate() {
+            let title = format!("Wave {} of {}: {}", index + 1, names.len().div_ceil(size), wave.join(", "));
+            let work = async {
+                self.say(&title)?;
+                match self.writing.dry_run {
+                    true => self.retaint(kind, wave, true).await,
+                    false => self.drain(&client, kind, wave).await,
+                }
+            };
+            if let Err(error) = work.await {
+                let later = &names[index * size + wave.len()..];
+                if !later.is_empty() {
+                    output::note(format!("Not begun: {}.", show::some(later)));
+                }
+                // Other commands end well when their reader leaves, but this one has left its work half done.
+                return Err(if matches!(error, Error::ClosedPipe) { Error::failed(error) } else { error });
             }
         }
         Ok(())
     }
 
-    /// In name order, so the first target that has the taint tells how far an earlier run came. Those that have it go first,
-    /// so that no more are unavailable than were.
-    async fn remaining(&self, client: &Client, kind: Kind, names: Vec<String>) -> Result<Vec<String>, Error> {
+    /// In name order, so the first target that an earlier run left tainted tells how far it came. The taint's reason
+    /// begins with that run's `mark`, since a drain of other targets says nothing about these. Tainted targets go
+    /// first, so that no more are unavailable than were.
+    async fn remaining(
+        &self,
+        client: &Client,
+        kind: Kind,
+        names: Vec<String>,
+        mark: &str,
+    ) -> Result<Vec<String>, Error> {
         let selector = self.selector.clone().unwrap_or_default();
         if names.is_empty() == selector.trim().is_empty() {
             return Err(Refusal::invalid("give either names or --selector").into());
@@ -88,11 +112,13 @@ impl Drain {
             return Err(Refusal::not_found(format!("no {} matches the selector", kinds::name(kind))).into());
         }
         let is_tainted = |target: &pb::TargetStatus| target.taints.iter().any(|taint| taint.key == TAINT);
+        let is_marked = |target: &pb::TargetStatus| {
+            let mut origins = target.taints.iter().filter(|taint| taint.key == TAINT).flat_map(|taint| &taint.origin);
+            origins.any(|origin| origin.reason.split("; ").next() == Some(mark))
+        };
         let resumes = !self.restart && !self.command.is_empty();
-        let done: Vec<_> = targets
-            .drain(..targets.iter().position(is_tainted).filter(|_| resumes).unwrap_or(0))
-            .map(|it| it.name)
-            .collect();
+        let first = targets.iter().position(is_marked).filter(|_| resumes).unwrap_or(0);
+        let done: Vec<_> = targets.drain(..first).map(|it| it.name).collect();
         if !done.is_empty() {
             output::note(format!("An earlier run got past {}. Give --restart to do those again.", show::some(&done)));
         }
@@ -119,10 +145,11 @@ impl Drain {
             waiting::until_none(client, watch, (&what, self.timeout), |all| self.leaving(kind, name, all)).await?;
         }
         if self.command.is_empty() {
-            return say(format!("{} drained", wave.join(", ")));
+            return self.say(&format!("{} drained", wave.join(", ")));
         }
 
-        // A target whose command failed stays tainted. So do those after it, so that the next run leaves out only what is done.
+        // A target whose command failed stays tainted. So do those after it, so that the next run leaves out only what
+        // is done.
         let results = join_all(wave.iter().map(|name| self.run_command(name))).await;
         let done = results.iter().take_while(|result| result.is_ok()).count();
         if done > 0 {
@@ -172,10 +199,15 @@ impl Drain {
             status => Err(Error::failed(format!("{program} failed for {target} ({status}), which stays tainted"))),
         }
     }
-}
 
-fn say(line: String) -> Result<(), Error> {
-    let mut page = Page::default();
-    page.heading(&line);
-    page.print()
+    /// With JSON or YAML, standard output has only the answers.
+    fn say(&self, line: &str) -> Result<(), Error> {
+        if !self.common.output.is_for_people() {
+            output::note(line);
+            return Ok(());
+        }
+        let mut page = Page::default();
+        page.heading(line);
+        page.print()
+    }
 }
