@@ -24,7 +24,7 @@ pub fn dump(view: &View<'_>) -> impl Iterator<Item = pb::DumpResponse> + Send + 
     let workloads = objects.iter().map(|stored| stored.object.key()).filter(|key| key.kind.is_workload());
     let mut decisions: Vec<_> =
         workloads.filter_map(|key| Some((key.workload(), fleet.decision(&key.workload())?.clone()))).collect();
-    decisions.sort_by_key(|(_, decision)| decision.summary.admission_order);
+    decisions.sort_by_key(|(_, it)| it.summary.reservation.is_some().then_some(it.summary.admission_order));
 
     let braked = TargetKind::ALL.into_iter().filter(|kind| fleet.is_braked(*kind));
     let warning =

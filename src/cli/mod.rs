@@ -27,7 +27,7 @@ const EXAMPLES: &str = "Examples:
   berth demo                                            watch a failover, with nothing to set up
   berth serve                                           run a server that keeps its state in SQLite
   berth apply -f examples/fleet                         store clusters and placements
-  berth status                                          see what is wrong, why, and what happens next
+  berth status                                          see what is wrong, and why
   berth taint cluster frankfurt outage=power:NoSelect   move work off a cluster
   berth explain checkout                                see why a workload is where it is";
 

@@ -1,4 +1,4 @@
-//! The next things that will happen by themselves, read from the fleet's indexes. `Preview` says what follows from them.
+//! The next things that will happen by themselves, read from the fleet's indexes. `Preview` says what follows.
 
 use std::collections::BTreeMap;
 

@@ -37,7 +37,12 @@ impl Describe {
         }
         let (client, namespace) = (self.common.client()?, self.common.namespace());
         let mut objects = Vec::new();
-        for (kind, names) in kinds::parse_with_names(&self.kind, &self.names)? {
+        let selector = self.selector.unwrap_or_default();
+        for (kind, mut names) in kinds::parse_with_names(&self.kind, &self.names)? {
+            if kind == Kind::PlacementDecision && names.is_empty() {
+                let request = pb::ListDecisionsRequest::default().with_namespace(&namespace).with_selector(&selector);
+                names.extend(pages::decisions(&client, request).await?.decisions.into_iter().map(|it| it.name));
+            }
             for name in &names {
                 let mut object = kinds::reference(kind, &namespace, name);
                 if kind == Kind::PlacementDecision {
@@ -48,11 +53,7 @@ impl Describe {
             }
             if names.is_empty() {
                 let request = pb::ListRequest::default().with_kind(kind).with_namespace(&namespace);
-                objects.extend(
-                    pages::objects(&client, request.with_selector(self.selector.clone().unwrap_or_default()))
-                        .await?
-                        .objects,
-                );
+                objects.extend(pages::objects(&client, request.with_selector(&selector)).await?.objects);
             }
         }
         if objects.is_empty() {
@@ -76,8 +77,10 @@ async fn describe(client: &Client, object: &pb::Object) -> Result<Page, Error> {
         let listed = client.list_targets(pb::ListTargetsRequest::default().with_kind(kind).with_names([name])).await?;
         let now = time::of(listed.time.unwrap_or_default());
         listed.targets.iter().for_each(|target| show::targets::details(&mut page, target, now));
-        let decisions =
+        let mut decisions =
             pages::decisions(client, pb::ListDecisionsRequest::default().with_target(name)).await?.decisions;
+        // A cluster and a node may share a name.
+        decisions.retain(|decision| TargetKind::hosting(decision.kind()).kind() == kind);
         page.gap();
         let shown = &decisions[..decisions.len().min(output::SCREENFUL)];
         page.append(show::decisions::table(shown, &show::Columns { namespaces: true, ..Default::default() }, now));

@@ -13,7 +13,7 @@ const EXAMPLES: &str = "Examples:
 
 /// Wait until a workload has all that it asked for, or a target has no workload
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("output", |output| output.hide(true)))]
 pub struct Wait {
     /// decision, cluster or node
     kind: String,

@@ -4,7 +4,7 @@ use clap::builder::styling::Style;
 use jiff::Timestamp;
 
 use super::{FEW, attribution, counted, decisions, some};
-use crate::cli::output::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW};
+use crate::cli::output::{BOLD, DIM, GREEN, PLAIN, Page, RED, SCREENFUL, YELLOW};
 use crate::cli::time;
 use crate::proto::watch_decisions_response::Type;
 use crate::proto::{self as pb, Change, Decision, decision::State};
@@ -98,8 +98,11 @@ pub fn forecast(page: &mut Page, forecast: Option<&pb::Forecast>, now: Timestamp
     if !short.is_empty() {
         page.styled(&[(YELLOW, &format!("{} would be left short:", counted(short.len(), "workload")))]);
     }
-    for decision in short {
+    for decision in short.iter().take(SCREENFUL) {
         page.line(format!("  {}: {}", decisions::workload(decision), decision.message));
+    }
+    if short.len() > SCREENFUL {
+        page.line(format!("  and {} more", short.len() - SCREENFUL));
     }
     if *truncated {
         page.styled(&[(YELLOW, "The forecast is cut here to fit the answer, so more may change or be left short.")]);

@@ -33,7 +33,9 @@ pub fn page(status: &pb::GetStatusResponse) -> Page {
         page.styled(&[(DIM, &format!("  {when:10}  ")), (PLAIN, &deadline.message)]);
     });
     part(&mut page, "Last writes", &status.writes, |page, write| {
-        writes::line(page, write, |at| format!("  {:10}", time::relative(at.min(now), now)))
+        // The edits too come newest first.
+        let write = write.clone().with_edits(write.edits.iter().rev().cloned());
+        writes::line(page, &write, |at| format!("  {:10}", time::relative(at.min(now), now)))
     });
     page
 }
@@ -81,7 +83,13 @@ fn trouble(page: &mut Page, trouble: &Trouble, now: Timestamp) {
     if let Some((cause, since)) = trouble.cause.as_ref().zip(since) {
         page.line(format!("  Cause: {}", changes::cause(cause)));
         let before = since.checked_sub(SignedDuration::from_millis(1)).unwrap_or(since);
-        page.styled(&[(DIM, &format!("  See the write: berth history --objects --since {before:.3}"))]);
+        // The write that set a deadline came long before the loss.
+        let which = match cause.object.as_ref().filter(|_| cause.r#type() == pb::cause::Type::Deadline) {
+            Some(object) if object.namespace.is_empty() => super::object(object),
+            Some(object) => format!("-n {} {}/{}", object.namespace, kinds::name(object.kind()), object.name),
+            None => format!("--since {before:.3}"),
+        };
+        page.styled(&[(DIM, &format!("  See the write: berth history --objects {which}"))]);
         page.styled(&[(
             DIM,
             &format!("  Once it is undone, to put each back where it was: berth rollback --to {before:.3}"),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{attribution, object, some_of};
+use super::{attribution, object, some, some_of};
 use crate::cli::output::{BOLD, DIM, GREEN, PLAIN, Page, RED};
 use crate::cli::time;
 use crate::proto::{self as pb, write::Edit, write::edit::Verb};
@@ -24,15 +24,22 @@ pub fn line(page: &mut Page, write: &pb::Write, when: impl Fn(Timestamp) -> Stri
     let subjects =
         some_of(&Vec::from_iter(write.edits.iter().map(subject)), write.edits.len() + write.omitted as usize);
     let verb = if write.edits.iter().all(|edit| edit.verb == first.verb) { verb(first) } else { "written" };
-    let detail = match &first.fields[..] {
-        [] => String::new(),
-        [only] if only.before.len() + only.after.len() <= 40 => {
-            format!(": {} {} → {}", only.path, value(&only.before), value(&only.after))
-        }
-        several => format!(": {}", super::some(&Vec::from_iter(several.iter().map(|field| &field.path)))),
-    };
+    let changes = Vec::from_iter(first.fields.iter().map(brief));
+    let detail = if changes.is_empty() { String::new() } else { format!(": {}", some(&changes)) };
     let stamp = when(time::of(write.time.unwrap_or_default()));
     page.styled(&[(DIM, &format!("{stamp}  ")), (PLAIN, &format!("{subjects} {verb}{detail}{}", author(write)))]);
+}
+
+fn brief(pb::FieldChange { path, before, after }: &pb::FieldChange) -> String {
+    match path.strip_prefix("spec.taints[").and_then(|rest| rest.strip_suffix(']')) {
+        Some(taint) if before.is_empty() => format!("taint {taint} added"),
+        Some(taint) if after.is_empty() => format!("taint {taint} removed"),
+        Some(taint) => format!("taint {taint} replaced"),
+        None if (1..=40).contains(&(before.len() + after.len())) => {
+            format!("{path} {} → {}", value(before), value(after))
+        }
+        None => path.clone(),
+    }
 }
 
 pub fn fields(page: &mut Page, indent: usize, fields: &[pb::FieldChange]) {

@@ -80,6 +80,10 @@ impl Get {
                 is_named && (self.selector.is_some() || self.all_namespaces),
                 "a name cannot go with --selector or --all-namespaces",
             ),
+            (
+                wanted.iter().any(|(kind, _)| *kind == Kind::SavedDecision),
+                "a SavedDecision is not stored: dump prints one for each decision",
+            ),
             (self.watch && wanted.len() > 1, "--watch takes one kind"),
             (
                 is_mixed && !self.common.output.is_for_people(),
