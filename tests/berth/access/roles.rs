@@ -3,66 +3,132 @@
 use std::collections::BTreeSet;
 
 use berth::messages as pb;
+use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
 use serde_json::{Value, json};
 use tonic::{Code, Request, Status, client::Grpc};
 use tonic_prost::ProstCodec;
 
 use super::{AccessFile, admin, applying, caller, client, code, token};
-use crate::support::{Berth, Kind, Store, Watcher, objects::*, parse_taint};
+use crate::{
+    http::{END, JSON, PROTO, STREAM_JSON, STREAM_PROTO, Web, enveloped},
+    support::{Berth, Kind, Store, Watcher, objects::*, parse_taint},
+};
 
 /// Each is also the name of a caller who has it.
 const ROLES: [&str; 4] = ["viewer", "scheduler", "agent", "admin"];
 
-async fn server() -> (AccessFile, Berth) {
+async fn server() -> (AccessFile, Web) {
     let file = AccessFile::new(&[
         admin(),
         caller("viewer", "viewer", json!({})),
         caller("scheduler", "scheduler", json!({"namespaces": ["default"]})),
         caller("agent", "agent", json!({"clusters": ["ours"], "nodes": ["n1"]})),
     ]);
-    let berth = file.serve(&Store::sqlite()).await;
+    let berth = Web::with(&Store::sqlite(), &["--access-file", &file.path()], &[("RUST_LOG", "debug")]).await;
     let fleet =
         [cluster("ours"), cluster("theirs"), node("n1"), node("ours"), placement("web").tolerate_for("drain", 600)];
     client(&berth, "admin").apply(applying(fleet)).await.unwrap();
     (file, berth)
 }
 
+#[derive(Clone, Copy)]
+enum Protocol {
+    Grpc,
+    ConnectJson,
+    ConnectProtobuf,
+}
+
 /// Makes any call, up to its first answer.
-async fn call(berth: &Berth, method: &MethodDescriptor, json: &Value, token: Option<String>) -> Result<(), Status> {
-    let mut request = Request::new(DynamicMessage::deserialize(method.input(), json).unwrap());
-    if let Some(token) = token {
-        request.metadata_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
+async fn call(
+    web: &Web,
+    protocol: Protocol,
+    method: &MethodDescriptor,
+    json: &Value,
+    token: Option<String>,
+) -> Result<(), Status> {
+    let message = DynamicMessage::deserialize(method.input(), json).unwrap();
+    let path = format!("/{}/{}", method.parent_service().full_name(), method.name());
+    let bearer = token.map(|token| format!("Bearer {token}"));
+    let (content_type, body) = match (protocol, method.is_server_streaming()) {
+        (Protocol::Grpc, _) => return call_grpc(web, &path, message, bearer).await,
+        (Protocol::ConnectJson, false) => (JSON, json.to_string().into_bytes()),
+        (Protocol::ConnectJson, true) => (STREAM_JSON, enveloped(json.to_string())),
+        (Protocol::ConnectProtobuf, false) => (PROTO, message.encode_to_vec()),
+        (Protocol::ConnectProtobuf, true) => (STREAM_PROTO, enveloped(message.encode_to_vec())),
+    };
+    let mut headers = vec![("content-type", content_type)];
+    headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));
+    let mut reply = web.send(http::Method::POST, &path, &headers, body).await;
+    let (status, streams) = (reply.status, method.is_server_streaming());
+    let error = match status {
+        200 if streams => match reply.envelope().await {
+            (END, end) => serde_json::from_slice::<Value>(&end).unwrap()["error"].take(),
+            _ => return Ok(()),
+        },
+        200 => return Ok(()),
+        _ => reply.json().await,
+    };
+    let code = match (error["code"].as_str().unwrap(), status, streams) {
+        ("unauthenticated", 401, false) | ("unauthenticated", 200, true) => Code::Unauthenticated,
+        ("permission_denied", 403, false) | ("permission_denied", 200, true) => Code::PermissionDenied,
+        _ => Code::Unknown,
+    };
+    Err(Status::new(code, format!("{status} {error}")))
+}
+
+async fn call_grpc(berth: &Berth, path: &str, message: DynamicMessage, bearer: Option<String>) -> Result<(), Status> {
+    let mut request = Request::new(message);
+    if let Some(bearer) = bearer {
+        request.metadata_mut().insert("authorization", bearer.parse().unwrap());
     }
-    let path = format!("/{}/{}", method.parent_service().full_name(), method.name()).parse().unwrap();
     let mut grpc = Grpc::new(berth.channel());
     grpc.ready().await.unwrap();
-    let mut answers = grpc.server_streaming(request, path, ProstCodec::<_, ()>::default()).await?.into_inner();
+    let mut answers =
+        grpc.server_streaming(request, path.parse().unwrap(), ProstCodec::<_, ()>::default()).await?.into_inner();
     answers.message().await.map(|answer| answer.expect("a call that succeeds has an answer"))
 }
 
 #[tokio::test]
 async fn every_rpc_lets_in_exactly_its_roles() {
+    check_role_table(Protocol::Grpc).await;
+}
+
+#[tokio::test]
+async fn every_rpc_lets_in_the_same_roles_over_http_in_json() {
+    check_role_table(Protocol::ConnectJson).await;
+}
+
+#[tokio::test]
+async fn every_rpc_lets_in_the_same_roles_over_http_in_protobuf() {
+    check_role_table(Protocol::ConnectProtobuf).await;
+}
+
+async fn check_role_table(protocol: Protocol) {
+    const WRITERS: &[&str] = &["scheduler", "admin"];
     const READERS: &[&str] = &["viewer", "scheduler", "admin"];
     let job = json!({"pod": {"metadata": {"name": "job"}}});
     let web = json!({"name": "web"});
+    let (api, spare) = (placement("api").text(), json!({"kind": "Node", "name": "ours"}));
+    let labelling = |object: Value| json!({"objects": [object], "set": {"tier": "gold"}});
+    let (taints, other) = (json!([{"key": "k", "effect": "NoSchedule"}]), json!({"key": "l", "effect": "NoSchedule"}));
     let rules: &[(&str, Value, &[&str])] = &[
         ("Admit", job.clone(), READERS),
         ("Filter", job.clone(), READERS),
         ("Score", job.clone(), READERS),
-        ("Place", job, &["scheduler", "admin"]),
-        ("Release", json!({"name": "job"}), &["scheduler", "admin"]),
+        ("Place", job, WRITERS),
+        ("Release", json!({"name": "job"}), WRITERS),
         ("GetDecision", web.clone(), READERS),
         ("ListDecisions", json!({}), READERS),
         ("WatchDecisions", json!({}), READERS),
         ("Explain", web, READERS),
         ("Preview", json!({}), READERS),
         ("ListHistory", json!({}), READERS),
-        ("Rebalance", json!({"all": true}), &["scheduler", "admin"]),
-        ("Rollback", json!({"to": "2020-01-01T00:00:00Z"}), &["scheduler", "admin"]),
-        ("Approve", json!({"name": "web"}), &["scheduler", "admin"]),
-        ("ReportReady", json!({"name": "web", "target": "ours"}), &["scheduler", "admin"]),
-        ("Apply", json!({"manifest": placement("api").text()}), &["scheduler", "admin"]),
+        ("Rebalance", json!({"all": true}), WRITERS),
+        ("Rollback", json!({"to": "2020-01-01T00:00:00Z"}), WRITERS),
+        ("Approve", json!({"name": "web"}), WRITERS),
+        ("ReportReady", json!({"name": "web", "target": "ours"}), WRITERS),
+        ("Apply", json!({"manifest": placement("api").text()}), WRITERS),
         (
             "Apply",
             json!({"manifest": cluster("ours").allocatable("cpu", "4").text(), "statusOnly": true}),
@@ -70,17 +136,34 @@ async fn every_rpc_lets_in_exactly_its_roles() {
         ),
         ("Apply", json!({"manifest": cluster("ours").text()}), &["admin"]),
         ("Apply", json!({"manifest": cluster("ours").text(), "statusOnly": true, "force": true}), &["admin"]),
+        ("Apply", json!({"manifest": api, "prune": "owner=git"}), WRITERS),
+        ("Apply", json!({"manifest": api, "partial": true}), WRITERS),
+        ("Apply", json!({"manifest": api, "mirror": true}), WRITERS),
+        ("Apply", json!({"manifest": cluster("ours").text(), "partial": true}), &["admin"]),
+        ("Apply", json!({"manifest": cluster("ours").text(), "mirror": true}), &["admin"]),
+        ("Apply", json!({"manifest": api, "deletions": [{"object": {"kind": "Pod", "name": "job"}}]}), WRITERS),
+        ("Label", labelling(json!({"kind": "Placement", "name": "web"})), WRITERS),
+        ("Label", labelling(spare.clone()), &["admin"]),
+        ("Apply", json!({"manifest": api, "deletions": [{"object": spare}]}), &["admin"]),
+        ("GetStatus", json!({}), READERS),
+        ("ListTargets", json!({"kind": "Node"}), READERS),
+        ("ListWrites", json!({}), READERS),
+        ("Dump", json!({}), READERS),
         ("Get", json!({"object": {"kind": "Node", "name": "n1"}}), READERS),
         ("List", json!({"kind": "Node"}), READERS),
-        ("Delete", json!({"deletions": [{"object": {"kind": "Placement", "name": "api"}}]}), &["scheduler", "admin"]),
+        ("Delete", json!({"deletions": [{"object": {"kind": "Placement", "name": "api"}}]}), WRITERS),
         ("Delete", json!({"deletions": [{"object": {"kind": "ManagedCluster", "name": "theirs"}}]}), &["admin"]),
         (
             "AddTaint",
             json!({"kind": "Node", "names": ["n1"], "taint": {"key": "k", "effect": "NoSchedule"}}),
             &["admin"],
         ),
+        ("AddTaint", json!({"kind": "Node", "names": ["n1"], "removedTaints": taints}), &["admin"]),
+        ("AddTaint", json!({"kind": "Node", "names": ["n1"], "taint": other, "moreTaints": taints}), &["admin"]),
         ("RemoveTaint", json!({"kind": "Node", "names": ["n1"], "key": "k"}), &["admin"]),
         ("Heartbeat", json!({"clusters": ["ours"]}), &["agent", "admin"]),
+        ("Heartbeat", json!({"clusters": ["ours"], "forget": true}), &["agent", "admin"]),
+        ("Heartbeat", json!({"nodes": ["ours"], "forget": true}), &["admin"]),
     ];
 
     let pool = DescriptorPool::decode(&include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"))[..]).unwrap();
@@ -92,10 +175,10 @@ async fn every_rpc_lets_in_exactly_its_roles() {
     for (name, request, allowed) in rules {
         let method = methods.iter().find(|method| method.name() == *name).unwrap();
         for stranger in [None, Some(token("stranger"))] {
-            assert_eq!(code(call(&berth, method, request, stranger).await), Code::Unauthenticated, "{name}");
+            assert_eq!(code(call(&berth, protocol, method, request, stranger).await), Code::Unauthenticated, "{name}");
         }
         for role in ROLES {
-            let result = call(&berth, method, request, Some(token(role))).await;
+            let result = call(&berth, protocol, method, request, Some(token(role))).await;
             let expected = if allowed.contains(&role) { Code::Ok } else { Code::PermissionDenied };
             assert_eq!(code(result.clone()), expected, "{role} calls {name} with {request}: {result:?}");
         }
@@ -119,6 +202,21 @@ async fn a_scheduler_cannot_slip_another_kind_in_among_its_workloads() {
     }
     let api = pb::GetDecisionRequest { name: "api".into(), ..Default::default() };
     assert_eq!(code(scheduler.get_decision(api).await), Code::NotFound);
+}
+
+#[tokio::test]
+async fn a_schedulers_prune_reaches_only_its_own_workloads() {
+    let (_file, berth) = server().await;
+    let objects = [placement("old"), placement("away").namespace("bank"), local_queue("team", "all"), cluster("c")];
+    client(&berth, "admin").apply(applying(objects.map(|it| it.label("owner", "git")))).await.unwrap();
+    let scheduler = berth::v1::Client::builder([berth.url()]).token(token("scheduler")).build().unwrap();
+    let request = berth::v1::ApplyRequest::default()
+        .with_manifest(placement("api").namespace("default").text())
+        .with_prune("owner=git");
+
+    assert_eq!(code(scheduler.apply(request.clone().with_namespace("bank")).await), Code::PermissionDenied);
+    let deleted = scheduler.apply(request).await.unwrap().deleted;
+    assert_eq!(Vec::from_iter(deleted.iter().map(|object| &object.name)), ["old"]);
 }
 
 #[tokio::test]

@@ -2,12 +2,12 @@
 
 use std::{fmt::Debug, time::SystemTime};
 
-use berth::{client::Client, messages as pb};
+use berth::{client::Client, messages as pb, v1};
 use serde_json::json;
 use tonic::{Code, Status};
 
 use super::{AccessFile, admin, applying, caller, client, code, token};
-use crate::support::{Berth, Kind, Store, Watcher, command, finish, objects::*, on_both_stores, parse_taint};
+use crate::support::{Berth, Kind, Output, Store, Watcher, command, finish, objects::*, on_both_stores, parse_taint};
 
 fn workloads(namespace: &str) -> [Manifest; 3] {
     let binding = manifest("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding", "global");
@@ -28,6 +28,12 @@ async fn server(store: &Store) -> (AccessFile, Berth) {
     admin.apply(applying([targets.text(), workloads("bank").text(), workloads("shop").text()])).await.unwrap();
     admin.apply(applying(waiting)).await.unwrap();
     (file, berth)
+}
+
+async fn run_as(berth: &Berth, caller: &str, line: &str) -> Output {
+    let mut command = command();
+    command.args(line.split(' ')).env("BERTH_SERVER", berth.url()).env("BERTH_TOKEN", token(caller));
+    finish(command, "").await
 }
 
 fn drain() -> pb::AddTaintRequest {
@@ -71,6 +77,51 @@ on_both_stores! {
         for (rpc, answer) in wide_answers(&client(&berth, "shop")).await {
             assert!(answer.contains("shop") && !answer.contains("bank"), "{rpc}: {answer}");
         }
+    }
+
+    async fn status_a_dump_and_the_audit_trail_show_only_the_callers_namespaces(store: Store) {
+        let (_file, berth) = server(&store).await;
+        let admin = client(&berth, "admin");
+        let in_both = |namespace: &str| {
+            let named = |name: &str| placement(&format!("{namespace}-{name}")).namespace(namespace).count(1);
+            let manual = named("db").set("spec.failover.approval", "Manual");
+            [manifest("v1", "Namespace", namespace), named("slow").tolerate_for("drain", 3600), manual].text()
+        };
+        admin.apply(applying([in_both("bank"), in_both("shop")])).await.unwrap();
+        let vault = pb::ApplyRequest { reason: "the bank opens".into(), ..applying(pod("vault").namespace("bank")) };
+        admin.apply(vault).await.unwrap();
+        admin.add_taint(drain()).await.unwrap();
+
+        for line in ["status", "dump", "history --objects", "get decisions -A --unsatisfied"] {
+            let line = format!("{line} -o json");
+            let all = run_as(&berth, "admin", &line).await.success();
+            let own = run_as(&berth, "shop", &line).await.success();
+            assert!(all.contains("shop") && all.contains("bank"), "{line} has something to hide: {all}");
+            assert!(own.contains("shop") && !own.contains("bank"), "{line}: {own}");
+        }
+        for line in ["describe cluster a", "describe node n", "history --summary"] {
+            assert!(run_as(&berth, "admin", line).await.success().contains("bank"), "{line} has something to hide");
+            let own = run_as(&berth, "shop", line).await.success();
+            assert!(!own.contains("bank"), "{line}: {own}");
+        }
+        let status = run_as(&berth, "shop", "status -o json").await.json();
+        assert_eq!(status["workloads"]["total"], 4);
+        assert!(!status.to_string().contains("omitted"), "the other edits of a write are not counted: {status}");
+        for line in ["status -n bank", "history --objects -n bank", "label pod absent k=v -n bank"] {
+            assert!(run_as(&berth, "shop", line).await.refusal().contains("may not use namespace bank"), "{line}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_target_counts_only_the_callers_workloads_and_hides_its_use() {
+    let (_file, berth) = server(&Store::sqlite()).await;
+    for (caller, workloads, used) in [("admin", 2, "2"), ("shop", 1, "")] {
+        let client = v1::Client::builder([berth.url()]).token(token(caller)).build().unwrap();
+        let request = v1::ListTargetsRequest::default().with_kind(v1::object_ref::Kind::Node);
+        let node = client.list_targets(request).await.unwrap().targets.remove(0);
+        let cpu = node.resources.iter().find(|resource| resource.name == "cpu").unwrap();
+        assert_eq!((node.workloads, cpu.used.as_str(), cpu.used_percent > 0), (workloads, used, !used.is_empty()));
     }
 }
 

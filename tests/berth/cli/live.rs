@@ -179,7 +179,7 @@ async fn watch_words_each_change_under_its_cause() {
     berth.taint(Kind::ManagedCluster, "a", "drain:NoSelect").await;
     expect(&["  cluster a was tainted drain:NoSelect", "  web  a expires in 10m"]).await;
     berth.release("web").await;
-    expect(&["web was deleted", "  web  removed"]).await;
+    expect(&["web was deleted", "  web  ended"]).await;
 }
 
 #[tokio::test]
