@@ -26,17 +26,21 @@ export function movement(change) {
   const { targets = [] } = decision;
   const due = targets.filter(({ expiresAt, held }) => expiresAt && !held);
   if (due.length) return ["is due to leave ", links(due.map(({ name }) => name))];
-  const kept = targets.map((target) => [links([target.name]), " ", terms(target) ?? "stays"]);
-  return kept.length ? some(kept, kept.length, 3) : (decision.message ?? decision.state);
+  const kept = targets.map((target) => [links([target.name]), " (", terms(target) ?? "stays", ")"]);
+  return kept.length ? ["keeps ", some(kept, kept.length, 3)] : (decision.message ?? decision.state);
 }
 
-/** @param {Change[]} changes @param {string} otherwise */
-export function changeFeed(changes, otherwise, { named = true } = {}) {
+/**
+ * @param {Change[]} changes
+ * @param {string} otherwise
+ * @param {{named?: boolean, timeOf?: (time: string) => Child}} options
+ */
+export function changeFeed(changes, otherwise, { named = true, timeOf = when } = {}) {
   /** @param {Change} change @param {number} index */
   const row = (change, index) => {
     const isRepeat = index > 0 && causeText(changes[index - 1].cause) === causeText(change.cause);
     return [
-      when(change.time),
+      timeOf(change.time),
       named && [h("strong", {}, objectLink(change.decision)), " "],
       h("span", { class: "movement" }, movement(change)),
       !isRepeat && quiet(causeText(change.cause)),
@@ -88,5 +92,5 @@ export async function effectsOf(request) {
   const touched = new Set(changes.map(({ decision }) => fullName(decision)));
   const short = (changed.forecast?.short ?? []).filter((decision) => touched.has(fullName(decision)));
   const truncated = Boolean(changed.forecast?.truncated || anyway.forecast?.truncated);
-  return { changes, short, truncated, warnings: changed.warnings ?? [] };
+  return { time: Date.parse(changed.time), changes, short, truncated, warnings: changed.warnings ?? [] };
 }

@@ -70,6 +70,7 @@ export class FleetMap {
     const isNamed = !this.compact && targets.length <= MAX_NAMED;
     this.groups = [];
     const sections = groups.map(([name, members]) => {
+      members.sort((one, other) => compare(targets[one].name, targets[other].name));
       const tiles = members.map((index, place) => newTile(targets[index], index, isNamed, place === 0));
       const summary = h("span", { class: "quiet" });
       this.groups.push({ summary, tiles });

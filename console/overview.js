@@ -24,7 +24,7 @@ import { href } from "./route.js";
 import { isSilence, labelKeys, listFleet, stateOf } from "./targets.js";
 import { iso, when } from "./time.js";
 import { untaint } from "./untaint.js";
-import { HOLDS, causeText, counted, kindName, parseTaint, workloadsThat } from "./words.js";
+import { HOLDS, causeText, counted, fullName, kindName, parseTaint, taintText, workloadsThat } from "./words.js";
 
 /** A larger fleet is mapped only on its own page, so that the overview stays one small call. */
 const MAX_MAPPED = 300;
@@ -72,27 +72,21 @@ export function overviewPage() {
         `${counted(workloads.total, "workload")} on ${kinds.filter(Boolean).join(" and ") || "no targets"}`,
       ),
       figures(status),
-      stack(brakes.map(brake), troubles.filter(isLoss).map(trouble)),
+      stack(
+        brakes.map(brake),
+        troubles.filter(isLoss).map((it) => trouble(it, taints)),
+      ),
     );
-    const next = deadlines.map(({ time, message, object, workloads = [] }) => [
-      when(time),
-      h("a", { class: "plain", href: href("timeline", { at: time }) }, message),
-      workloads.length > 0 &&
-        quiet(some(workloads.map(objectLink), 0, 3), workloads.length > 3 && ", …", " · ", objectLink(object)),
-    ]);
     patch(
       left,
       stack(
         approvals.length > 0 && approvalCard(approvals, workloads.awaitingApproval),
-        troubles.filter((it) => !isLoss(it)).map(trouble),
+        troubles.filter((it) => !isLoss(it)).map((it) => trouble(it, taints)),
       ),
-      card("Next", feed(next, "No deadline is pending.")),
-    );
-    patch(
-      right,
-      card("Taints", feed(taints.map(tainted), "No target is silent or tainted.")),
+      card("Next", feed(deadlines.map(deadline), "No deadline is pending.")),
       card("Last writes", writeFeed(writes)),
     );
+    patch(right, card("Taints", feed(taints.map(tainted), "No target is silent or tainted.")));
   }
   return { title: "Overview", element: stack(top, details), refresh };
 }
@@ -138,8 +132,8 @@ function brake({ kind, releasesAt }) {
   );
 }
 
-/** @param {Trouble} trouble */
-function trouble({ type, reason = "", count, workloads = [], message, since, cause }) {
+/** @param {Trouble} trouble @param {Tainted[]} taints */
+function trouble({ type, reason = "", count, workloads = [], message, since, cause }, taints) {
   /** @type {Record<string, Child>} */
   const states = {
     Lost: ["lost every target ", since && when(since)],
@@ -147,10 +141,18 @@ function trouble({ type, reason = "", count, workloads = [], message, since, cau
     Short: `short (${reason})`,
   };
   const taint = parseTaint(cause?.taint ?? "");
-  const kind = cause?.object?.kind;
+  const { kind, name = "" } = cause?.object ?? {};
+  const spread = taints.find((group) => group.kind === kind && taintText(group.taint) === cause?.taint);
   const isUndoable = taint && cause?.type !== "HeartbeatLost" && cause?.type !== "TaintRemoved" && !isSilence(taint);
   const facts = [
     cause && ["Cause", causeText(cause)],
+    spread && [
+      "Taint",
+      [
+        `now on ${counted(spread.count, kindName(kind))}: `,
+        some(targetLinks(spread.kind, spread.targets), spread.count),
+      ],
+    ],
     [count === 1 ? "Workload" : "Workloads", some(workloads.map(objectLink), count)],
     [count === 1 ? "Why" : "The first one", message],
   ];
@@ -168,10 +170,14 @@ function trouble({ type, reason = "", count, workloads = [], message, since, cau
         { class: "tools" },
         isUndoable &&
           (kind === "ManagedCluster" || kind === "Node") &&
-          button("Preview removing the taint…", () => untaint(kind, { ...taint, origin: cause }), "primary"),
+          button(
+            "Preview removing the taint…",
+            () => untaint(kind, name, { ...taint, origin: cause }, true),
+            "primary",
+          ),
         h(
           "a",
-          { class: "button", href: href("timeline", { at: iso(Date.parse(since) - 1000) }) },
+          { class: "button", href: href("timeline", { at: iso(Date.parse(since) - 1) }) },
           "See the fleet just before",
         ),
       ),
@@ -193,6 +199,20 @@ function approvalCard(approvals, count) {
     `${counted(count, "move")} waiting for approval`,
     h("ul", { class: "rows" }, approvals.map(row)),
   );
+}
+
+/** @param {Deadline} deadline */
+function deadline({ time, message, object, workloads = [] }) {
+  const named = new Map([object, ...workloads].map((it) => [fullName(it), it]));
+  const sentence = message.split(/( )/).map((word) => {
+    const it = named.get(word);
+    return it ? objectLink(it) : word;
+  });
+  return [
+    h("a", { href: href("timeline", { at: time }) }, when(time)),
+    sentence,
+    workloads.length > 1 && quiet("Among them: ", some(workloads.map(objectLink), 0, 3)),
+  ];
 }
 
 /** @param {Tainted} group */

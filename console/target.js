@@ -98,7 +98,7 @@ function taints({ kind, name, taints = [] }) {
       "li",
       {},
       h("p", {}, taintLine(taint)),
-      !isSilence(taint) && button("Remove…", () => untaint(kind, taint, [name])),
+      !isSilence(taint) && button("Remove…", () => untaint(kind, name, taint, false)),
     );
   return taints.length ? h("ul", { class: "rows" }, taints.map(row)) : quiet("It has no taint.");
 }

@@ -11,19 +11,21 @@ import { counted, kindName, taintText } from "./words.js";
 
 /**
  * @param {TargetKind} kind
+ * @param {string} name A target that has the taint.
  * @param {Taint} taint
- * @param {string[]} [only] Without it, every target on which the same caller set the taint for the same reason. The
- *   same taint from someone else may well be meant.
+ * @param {boolean} isEverywhere Also takes it off the other targets on which the same caller set it for the same reason.
+ *   The same taint from someone else may well be meant.
  */
-export function untaint(kind, taint, only) {
-  /** @param {Taint} other */
-  const isSame = (other) =>
-    taintText(other) === taintText(taint) &&
-    other.origin?.actor === taint.origin?.actor &&
-    other.origin?.reason === taint.origin?.reason;
-
+export function untaint(kind, name, taint, isEverywhere) {
   return confirmWrite(`Remove the taint ${taintText(taint)}`, async () => {
-    const targets = (await listTargets(kind, { names: only })).entries.filter(({ taints }) => taints?.some(isSame));
+    const all = (await listTargets(kind, { names: isEverywhere ? [] : [name] })).entries;
+    /** @param {Taint} other */
+    const readsSame = (other) => taintText(other) === taintText(taint);
+    const { origin } = all.find((target) => target.name === name)?.taints?.find(readsSame) ?? taint;
+    /** @param {Taint} other */
+    const isSame = (other) =>
+      readsSame(other) && other.origin?.actor === origin?.actor && other.origin?.reason === origin?.reason;
+    const targets = all.filter(({ taints }) => taints?.some(isSame));
     if (!targets.length) throw new Error(`no ${kindName(kind)} has this taint any more`);
     const names = targets.map(({ name }) => name);
     const found = targets.flatMap(({ taints = [] }) => taints.filter(isSame));
@@ -32,8 +34,8 @@ export function untaint(kind, taint, only) {
     const { changes, short, truncated, warnings } = await effectsOf({ removeTaints: [request] });
     const figures = [
       figure("gain a target", countWorkloads(changes.filter(({ added }) => added)), "good"),
-      figure("leave one", countWorkloads(changes.filter(isMove)), "warn"),
-      figure("of them stay unsatisfied", short.length, "bad"),
+      figure("leave a target", countWorkloads(changes.filter(isMove)), "warn"),
+      figure("stay unsatisfied", short.length, "bad"),
     ];
     return {
       body: [

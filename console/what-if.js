@@ -18,7 +18,7 @@ import {
 } from "./parts.js";
 import { remember } from "./route.js";
 import { listTargets } from "./targets.js";
-import { clock, now } from "./time.js";
+import { clock, duration } from "./time.js";
 import { counted, kindName, parseTaint } from "./words.js";
 
 const MAX_LISTED = 50;
@@ -126,7 +126,9 @@ export function whatIfPage({ query }) {
 }
 
 /** @param {Awaited<ReturnType<typeof effectsOf>>} effects */
-function outcome({ changes, short, truncated, warnings }) {
+function outcome({ time, changes, short, truncated, warnings }) {
+  /** @param {string} at */
+  const timeOf = (at) => (Date.parse(at) > time ? `after ${duration(Date.parse(at) - time)}` : "at once");
   const figures = [
     figure("would leave a target", countWorkloads(changes.filter(isMove)), "warn"),
     figure("would lose every target", countWorkloads(changes.filter(isEmptying)), "bad"),
@@ -141,8 +143,8 @@ function outcome({ changes, short, truncated, warnings }) {
     warnings.map((warning) => note("warn", warning)),
     truncated && note("warn", "The forecast was cut short, so these counts may be too low."),
     card(
-      `What would change, as of ${clock(now())}`,
-      changeFeed(changes.slice(0, MAX_LISTED), "No workload would move."),
+      `What would change, as of ${clock(time)}`,
+      changeFeed(changes.slice(0, MAX_LISTED), "No workload would move.", { timeOf }),
       rest(changes, "change"),
     ),
     short.length > 0 && card("Left unsatisfied", decisionTable(short.slice(0, MAX_LISTED)), rest(short, "workload")),

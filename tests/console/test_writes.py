@@ -1,6 +1,7 @@
 """Approving a move, and undoing a mistake."""
 
-from harness import placement
+import pytest
+from harness import cluster, placement
 from playwright.sync_api import expect
 
 ADMINS = [{"name": "on-call", "role": "admin"}, {"name": "mallory", "role": "admin"}]
@@ -39,6 +40,23 @@ def test_the_incident_is_found_understood_and_undone_from_the_overview(page, ser
     status = server.call("SchedulerService/GetStatus")
     assert (status["writes"][0]["actor"], status["writes"][0]["reason"]) == ("on-call", "a mistake")
     assert [group["targets"] for group in status["taints"]] == [["oregon"]], "someone else's taint stays"
+
+
+@pytest.mark.parametrize("cause", ["a manifest", "a toleration that ran out"])
+def test_a_loss_can_be_undone_however_the_taint_caused_it(page, serve, sign_in, cause):
+    server = serve(ADMINS)
+    if cause == "a manifest":
+        spec = {"spec": {"taints": [{"key": "outage", "effect": "NoSelect"}]}}
+        server.apply([cluster(name, region="eu") | spec for name in ["frankfurt", "paris"]], reason="a sync")
+    else:
+        toleration = {"key": "outage", "operator": "Exists", "tolerationSeconds": 1}
+        server.apply([placement("shop", "web", "eu", tolerations=[toleration])])
+        server.taint("region=eu", "outage", "a drill", caller="mallory")
+    page.goto(server.url())
+    sign_in("on-call")
+    page.get_by_role("button", name="Preview removing the taint").click()
+    page.get_by_role("button", name="Remove it from 2 clusters").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Every workload is satisfied")
 
 
 def test_an_approval_carries_out_the_move(page, troubled):
