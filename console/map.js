@@ -18,6 +18,8 @@ import { counted, groupBy, kindName, number } from "./words.js";
 const MAX_NAMED = 200;
 /** A label such as the host's name would make a group of each target. The smallest groups are put together. */
 const MAX_GROUPS = 200;
+/** Sizes are classes, up to this one, since a browser shares computed styles only among tiles with no style of their own. */
+const SIZES = 6;
 const HINT = "Size shows load. Point at a target, or use the arrow keys.";
 
 /** @param {string} state */
@@ -35,6 +37,7 @@ export class FleetMap {
     /** @type {{summary: HTMLElement, tiles: Tile[]}[]} */
     this.groups = [];
     this.layout = "";
+    this.isNamed = false;
 
     /** @param {Event} event */
     const describe = ({ target }) =>
@@ -68,6 +71,7 @@ export class FleetMap {
     groups.sort(([one], [other]) => Number(one.startsWith("(")) - Number(other.startsWith("(")) || compare(one, other));
 
     const isNamed = !this.compact && targets.length <= MAX_NAMED;
+    this.isNamed = isNamed;
     this.groups = [];
     const sections = groups.map(([name, members]) => {
       members.sort((one, other) => compare(targets[one].name, targets[other].name));
@@ -104,7 +108,7 @@ export class FleetMap {
         present += Number(state !== "absent");
         ready += Number(state === "ready" || state === "planned");
         // The area, not the side, is in proportion to the load.
-        const size = Math.sqrt(Math.min(1, load / Math.max(1, full))).toFixed(1);
+        const size = Math.round(SIZES * Math.sqrt(Math.min(1, load / Math.max(1, full))));
         const drawn = `${state} ${load} ${shift} ${size} ${resource}`;
         if (drawn === tile.drawn) continue;
         tile.drawn = drawn;
@@ -114,10 +118,10 @@ export class FleetMap {
           "aria-label",
           `${kindName(kind)} ${name}: ${state === "absent" ? "Not yet created" : STATES[state]}, ${amount}`,
         );
-        tile.element.dataset.shift = shift > 0 ? `+${shift}` : shift < 0 ? `−${-shift}` : "";
-        tile.mark.className = `mark ${state}`;
+        tile.mark.className = `mark ${state} size-${size}`;
+        if (!this.isNamed) continue;
         tile.mark.dataset.load = String(load);
-        tile.mark.style.setProperty("--size", size);
+        tile.element.dataset.shift = shift > 0 ? `+${shift}` : shift < 0 ? `−${-shift}` : "";
       }
       patch(summary, `${number(ready)} of ${number(present)} ready`);
     }

@@ -133,10 +133,11 @@ export function timelinePage({ query }) {
 
   /** @param {Status} status */
   async function refresh(status) {
+    // Reading would make the drag stutter, and a new present would shift the scale under the hand.
+    if (isHeld) return;
     const distance = at ? Math.abs(at - Date.parse(status.time)) : 0;
     const seconds = SPANS.find((it) => it >= asked && it * 1000 >= distance) ?? SPANS[SPANS.length - 1];
     const loaded = await loadReplay(status, seconds * 1000);
-    // A new present would shift the scale under the hand.
     if (isHeld) return;
     replay = loaded;
     span = seconds * 1000;
