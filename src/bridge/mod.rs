@@ -15,6 +15,7 @@ mod cache;
 mod cluster;
 mod controller;
 mod events;
+mod gate;
 mod json;
 mod lease;
 mod mirror;

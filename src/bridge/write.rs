@@ -9,8 +9,8 @@ use super::{
     cache::Object,
     cluster::{Cluster, JSON},
     events::{Event, micro_time},
+    gate::ungating_patch,
     json::Json,
-    pods::ungating_patch,
     resource::Key,
 };
 use crate::{proto as pb, v1::Client};

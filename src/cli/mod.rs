@@ -18,7 +18,7 @@ mod writing;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use commands::Command;
 use error::Error;
@@ -42,7 +42,7 @@ struct Cli {
 /// Exits with 0 for an answer, 1 for a refusal or a failure, and 2 for a mistake in the arguments. `diff` follows
 /// its namesake instead.
 pub fn main() -> ExitCode {
-    let Cli { command } = Cli::parse_from(command_first(std::env::args_os().collect()));
+    let Cli { command } = parse(command_first(std::env::args_os().collect())).unwrap_or_else(|error| error.exit());
     let failure = if matches!(command, Command::Diff(_)) { ExitCode::from(2) } else { ExitCode::FAILURE };
     match run(command) {
         Ok(()) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
@@ -52,6 +52,16 @@ pub fn main() -> ExitCode {
             failure
         }
     }
+}
+
+fn parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let matches = Cli::command().try_get_matches_from(args)?;
+    if let Some((name, arguments)) = matches.subcommand().filter(|(name, _)| *name != "get")
+        && matches!(arguments.try_get_one("output"), Ok(Some(output::Format::Name)))
+    {
+        return Err(Cli::command().error(ErrorKind::InvalidValue, format!("`-o name` is for `get`, not for `{name}`")));
+    }
+    Cli::from_arg_matches(&matches)
 }
 
 fn run(command: Command) -> Result<(), Error> {
@@ -89,13 +99,17 @@ fn command_first(mut args: Vec<OsString>) -> Vec<OsString> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]
     fn the_flags_of_every_command_are_consistent() {
         Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn only_get_prints_names() {
+        let parses = |typed: &str| parse(typed.split(' ').map(OsString::from).collect()).is_ok();
+        assert!(parses("berth get pods -o name") && parses("berth status -o json") && !parses("berth status -o name"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-pub use self::{statements::of_inventory, steps::ungating_patch};
+pub use self::statements::of_inventory;
 use super::{
     cache::{Cache, Change},
     json::Json,

@@ -1,6 +1,6 @@
 //! The next thing to do for one pod.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Pods, is_finished, node_of, volumes::Volumes};
 use crate::{
@@ -12,7 +12,6 @@ use crate::{
         role::{Answer, Step},
         write::{Verb, Write},
     },
-    manifest::to_manifest,
     model::{Decision, kueue},
     proto::{self as pb, change::removal::Reason, decision::State},
 };
@@ -127,27 +126,4 @@ impl Subject<'_> {
                 .with_event(event),
         )
     }
-}
-
-/// Adds what the pod's flavors gave it in Berth, and removes the queue's gate. `None` if Berth has gated it again.
-pub fn ungating_patch(pod: &Value, admitted: &pb::Object) -> Option<Value> {
-    let admitted = to_manifest(admitted);
-    let is_queues = |gate: &&Value| gate["name"] == kueue::GATE;
-    if admitted.uid() != pod.uid() || admitted["spec"]["schedulingGates"].items().iter().any(|gate| is_queues(&gate)) {
-        return None;
-    }
-    // The API server lets tolerations be added, but not be respelt.
-    let own = pod["spec"]["tolerations"].items();
-    let is_same = |one: &Value, other: &Value| {
-        let is_exists = |it: &Value| it["operator"] == "Exists";
-        is_exists(one) == is_exists(other)
-            && ["key", "value", "effect"].iter().all(|it| one[it].text() == other[it].text())
-    };
-    let added = admitted["spec"]["tolerations"].items().iter().filter(|it| !own.iter().any(|own| is_same(own, it)));
-    let gates: Vec<_> = pod["spec"]["schedulingGates"].items().iter().filter(|gate| !is_queues(gate)).collect();
-    Some(json!({"spec": {
-        "nodeSelector": admitted["spec"]["nodeSelector"].strings(),
-        "tolerations": Vec::from_iter(own.iter().chain(added)),
-        "schedulingGates": gates,
-    }}))
 }

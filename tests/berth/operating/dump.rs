@@ -1,7 +1,5 @@
 //! `dump`, and what reads one.
 
-use std::collections::BTreeSet;
-
 use super::{lines, pipe, run};
 use crate::support::{Berth, Kind, Store, objects::*, on_both_stores};
 
@@ -41,8 +39,7 @@ on_both_stores! {
         assert_eq!(state(&restored).await, state(&berth).await);
         assert_eq!(restored.targets("search").await, ["paris"], "afresh it would choose frankfurt");
         assert!(restored.decision("checkout").await.targets.iter().any(|target| target.expires_at.is_some()));
-        let documents = |dump: &str| BTreeSet::from_iter(dump.split("---\n").map(str::to_owned));
-        assert_eq!(documents(&run(&restored, "dump").await.success()), documents(&dump));
+        assert_eq!(run(&restored, "dump").await.success(), dump);
     }
 }
 
