@@ -140,7 +140,20 @@ fn trim(resource: Resource, object: &mut Value) {
     match resource {
         Resource::Placement | Resource::PlacementDecision => return,
         Resource::Pod => {
-            retain(object.get_mut("status"), only(&["phase", "startTime", "conditions", "nominatedNodeName"]));
+            let status = only(&[
+                "phase",
+                "startTime",
+                "conditions",
+                "nominatedNodeName",
+                "containerStatuses",
+                "initContainerStatuses",
+            ]);
+            retain(object.get_mut("status"), status);
+            for list in ["/status/containerStatuses", "/status/initContainerStatuses"] {
+                for container in object.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                    retain(Some(container), only(&["name", "resources", "allocatedResources"]));
+                }
+            }
             for list in ["/spec/containers", "/spec/initContainers"] {
                 for container in object.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
                     retain(Some(container), only(&["name", "image", "resources", "restartPolicy", "ports"]));

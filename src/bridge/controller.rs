@@ -35,6 +35,8 @@ const MAX_WRITES_IN_FLIGHT: usize = 32;
 const MAX_UPDATES_AT_ONCE: usize = 4096;
 /// How often what Berth has refused is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+/// How often Berth's objects are listed, to find any that someone has deleted there.
+const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
 
 struct Controller<'a, R> {
     context: &'a Context,
@@ -86,8 +88,11 @@ pub async fn run<R: Role>(
     telemetry::bridge().synced(R::NAME);
     syncing.finish();
 
-    let mut retries = interval_at(Instant::now() + RETRY_INTERVAL, RETRY_INTERVAL);
-    retries.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let [mut retries, mut resyncs] = [RETRY_INTERVAL, RESYNC_INTERVAL].map(|period| {
+        let mut ticks = interval_at(Instant::now() + period, period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks
+    });
     loop {
         // Berth hears of all that is known before any step is planned.
         this.mirror.flush(&this.role, &this.cache).await?;
@@ -117,6 +122,7 @@ pub async fn run<R: Role>(
                 this.mirror.force(&this.role, &this.cache, &names).await?
             }
             _ = retries.tick() => this.mirror.retry(&this.role, &this.cache).await?,
+            _ = resyncs.tick() => this.mirror.restate_the_missing::<R>().await?,
         }
     }
 }

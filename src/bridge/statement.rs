@@ -46,6 +46,8 @@ pub enum Fallback {
     Remove,
     /// This manifest stands in for it.
     State(Value),
+    /// What this makes of the manifest stands in for it.
+    Reduce(fn(&Value) -> Value),
 }
 
 impl Statement {

@@ -2,14 +2,15 @@
 //!
 //! It must not simply send them in smaller writes, since each of those would pass. So dry runs sort the changes first.
 
-use super::{Change, Mirror};
+use super::{Change, Mirror, Stored};
 use crate::{
     bridge::{
         Error,
         events::Event,
         lease::{FORCE, Lease},
+        resource::Resource,
     },
-    telemetry,
+    proto as pb, telemetry,
 };
 
 /// The changes that are not sorted by then are held with the disruptive ones.
@@ -29,7 +30,7 @@ impl Mirror<'_> {
         // The others have been undone on the hub.
         self.held.retain(|key, _| changes.iter().any(|change| change.key == *key));
         match self.send(&changes, false).await? {
-            Err(why) if !changes.iter().all(|change| self.is_held(change)) => {
+            Err(why) if !(self.is_held_sorted && changes.iter().all(|change| self.is_held(change))) => {
                 self.hold_the_disruptive(changes, why).await
             }
             Ok(()) | Err(_) => Ok(()),
@@ -46,9 +47,32 @@ impl Mirror<'_> {
             if self.send(&moving, false).await?.is_err() {
                 disruptive.extend(moving);
             }
-            disruptive.iter().for_each(|change| self.hold(change, &why));
+            for change in &disruptive {
+                self.resume_stored_version(change).await?;
+                self.hold(change, &why);
+            }
         }
+        self.is_held_sorted = true;
         Ok(())
+    }
+
+    /// After a full sync, no decision of a placement is acted on until it has been stated with its pages. If the hub's
+    /// version is held, Berth's own is stated with them instead, or the placement would not fail over meanwhile.
+    async fn resume_stored_version(&mut self, held: &Change) -> Result<(), Error> {
+        let is_edit = held.key.resource == Resource::Placement && held.deletion.is_none();
+        let Some(stored) = self.stored.get(&held.key).filter(|it| is_edit && it.answers_from.is_none()).cloned() else {
+            return Ok(());
+        };
+        let request = pb::GetRequest::default().with_object(held.key.to_reference(&stored.name));
+        let object = self.context.berth.get(request).await?.object.unwrap_or_default();
+        let is_disabled = |placement: &pb::Placement| placement.options.is_some_and(|it| it.scheduling_disabled);
+        if matches!(&object.kind, Some(pb::object::Kind::Placement(placement)) if is_disabled(placement)) {
+            return Ok(());
+        }
+        let (revision, pages) = (object.revision, held.objects.iter().skip(1).cloned());
+        let objects = [object.with_expected_revision(revision)].into_iter().chain(pages).collect();
+        let result = Some(Stored { fingerprint: None, must_adopt: false, ..stored });
+        self.send(&[Change { objects, result, statement: None, ..held.clone() }], false).await.map(drop)
     }
 
     /// By halves, so that a few culprits among thousands take few dry runs.

@@ -1,5 +1,7 @@
 //! What Berth has when a full sync begins, and whether it is this cluster's Berth at all.
 
+use std::collections::HashSet;
+
 use tonic::Code;
 
 use super::{Mirror, Stored};
@@ -44,11 +46,13 @@ impl<'a> Mirror<'a> {
             context,
             role: R::NAME,
             watches: R::WATCHES,
-            is_guarded: R::IS_GUARDED,
+            // In shadow nothing follows from a write, and there is no lease by which to force one.
+            is_guarded: R::IS_GUARDED && context.recorder.is_some(),
             dirty: Default::default(),
             stored: Default::default(),
             refused: Default::default(),
             held: Default::default(),
+            is_held_sorted: true,
             true_keys: Default::default(),
             decisions: Default::default(),
             answered: Default::default(),
@@ -57,6 +61,17 @@ impl<'a> Mirror<'a> {
             list(context, *resource, |key, object| mirror.take_stock(key, &object)).await?;
         }
         Ok(mirror)
+    }
+
+    /// States again what someone has deleted in Berth. The watch tells only of deletions that change a decision.
+    pub async fn restate_the_missing<R: Role>(&mut self) -> Result<(), Error> {
+        let mut present = HashSet::new();
+        for resource in R::WATCHES.iter().filter(|resource| **resource != R::WORKLOADS) {
+            list(self.context, *resource, |key, _| _ = present.insert(key)).await?;
+        }
+        let missing = self.stored.extract_if(|key, _| key.resource != R::WORKLOADS && !present.contains(key));
+        self.dirty.extend(missing.map(|(key, _)| key));
+        Ok(())
     }
 
     /// After a break the cluster is right. A placement adopts its pages. A pod that Berth placed, and that was never bound,

@@ -35,6 +35,8 @@ pub struct Mirror<'a> {
     refused: HashMap<Key, Refused>,
     /// The changes that the guard has refused, with their fingerprints.
     held: BTreeMap<Key, u64>,
+    /// Whether nothing has been stored since those were sorted, so that each is still to blame.
+    is_held_sorted: bool,
     /// The pods that go by their UIDs, since a placement has their names, by their keys in Berth.
     true_keys: HashMap<Key, Key>,
     /// By the workload's key in Berth.
@@ -167,17 +169,17 @@ impl Mirror<'_> {
                 Err(message) => self.refuse(&key, manifest.uid(), own, message),
             }
         }
-        match if_refused {
-            Fallback::Remove => self.removal(key),
-            Fallback::State(_) if self.refused.get(&key)?.is_fallback_refused => None,
-            Fallback::State(manifest) => {
-                self.restatement(&key, &manifest, &rank, adoption.as_ref()).unwrap_or_else(|_| {
-                    self.refused.entry(key).and_modify(|refused| refused.is_fallback_refused = true);
-                    None
-                })
-            }
-            Fallback::Keep => None,
-        }
+        let stand_in = match if_refused {
+            Fallback::Keep => return None,
+            Fallback::Remove => return self.removal(key),
+            _ if self.refused.get(&key)?.is_fallback_refused => return None,
+            Fallback::State(stand_in) => stand_in,
+            Fallback::Reduce(reduce) => reduce(&manifest),
+        };
+        self.restatement(&key, &stand_in, &rank, adoption.as_ref()).unwrap_or_else(|_| {
+            self.refused.entry(key).and_modify(|refused| refused.is_fallback_refused = true);
+            None
+        })
     }
 
     fn removal(&self, key: Key) -> Option<Change> {

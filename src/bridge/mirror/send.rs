@@ -72,6 +72,7 @@ impl Mirror<'_> {
             }
             answer => answer?,
         };
+        self.is_held_sorted = false;
         telemetry::bridge().mirrored(self.role, changes.len());
         answer.warnings.iter().for_each(|warning| tracing::debug!(warning, "Berth warns"));
 

@@ -21,6 +21,7 @@ use crate::{model::PLACEMENT_LABEL, proto as pb};
 const DISABLED: &str = "cluster.open-cluster-management.io/experimental-scheduling-disable";
 /// The fields of Berth's own that a placement asks for. A hub's CRD would drop them from its spec.
 const SPEC: &str = "berth/spec";
+const MAX_LABEL_VALUE_BYTES: usize = 63;
 
 #[derive(Default)]
 pub struct Placements {
@@ -100,6 +101,10 @@ impl Role for Placements {
     fn next_step(&mut self, cache: &Cache, key: &Key, answer: Answer<'_>, now: &str) -> Option<Step> {
         let placement = cache.get(key).filter(|placement| is_ours(placement))?;
         let fault = answer.refusal.or_else(|| answer.decision.and_then(status::fault));
+        if key.name.len() > MAX_LABEL_VALUE_BYTES {
+            let fault = "metadata.name: must be at most 63 characters, since its PlacementDecisions have it as a label";
+            return status::next_write(key, placement, None, Some(fault), now).map(Step::from);
+        }
         if fault.is_some() && !self.clusters(cache, key).is_empty() {
             // The last good decision stands.
             return status::next_write(key, placement, None, fault, now).map(Step::from);

@@ -10,16 +10,18 @@ use crate::{
         cache::{Cache, Object},
         json::{Json, retain},
         resource::{Key, Resource},
-        statement::{Fallback, Rank, Statement, manifest_of},
+        statement::{Fallback, Rank, Statement, manifest_of, to_object},
     },
     manifest,
-    model::{DEFAULT_NAMESPACE, check_subdomain, limits},
+    model::{self, DEFAULT_NAMESPACE, check_subdomain, limits},
     proto::{self as pb, decision::Phase, saved_decision::Target},
     text::{quoted, suggestion},
 };
 
 /// What [`SPEC`] may hold.
 const OWN_FIELDS: [&str; 5] = ["stability", "failover", "replicas", "affinity", "preferences"];
+
+const UNREADABLE_TAINT: &str = "berth/unreadable-taint";
 
 /// In Berth, the namespace `default` sees every cluster while it has no binding at all.
 pub fn binding_to_nothing() -> Key {
@@ -43,10 +45,40 @@ pub fn of_inventory(cache: &Cache, key: &Key) -> Option<Statement> {
                     taint["timeAdded"] = "1970-01-01T00:00:00Z".into();
                 }
             }
+            let if_refused = Fallback::Reduce(readable_part_of_cluster);
+            return Some(Statement { if_refused, ..Statement::new(manifest, Rank::Inventory) });
         }
         _ => {}
     }
     Some(Statement::new(manifest, Rank::Inventory))
+}
+
+/// A hub takes clusters that Berth does not. Without such a cluster every placement would leave it, and with an old
+/// version of it none would when it fails. A taint that cannot be read keeps new work off, and evicts nothing.
+fn readable_part_of_cluster(cluster: &Value) -> Value {
+    const MAX_CLAIMS_BYTES: usize = limits::OBJECT_BYTES / 4;
+    let is_readable = |part: &str, content: Value| {
+        let mut alone =
+            json!({"apiVersion": cluster["apiVersion"], "kind": cluster["kind"], "metadata": {"name": "any"}});
+        alone[part] = content;
+        to_object(&alone, "").is_ok_and(|object| model::Object::parse(object).is_ok())
+    };
+    let taints = cluster["spec"]["taints"].items().iter().cloned();
+    let (mut taints, unreadable): (Vec<_>, Vec<_>) =
+        taints.partition(|it| is_readable("spec", json!({"taints": [it]})));
+    let stand_in =
+        |taint: &Value| json!({"key": UNREADABLE_TAINT, "effect": "NoSelectIfNew", "timeAdded": taint["timeAdded"]});
+    taints.extend(unreadable.first().map(stand_in));
+
+    let mut bytes = 0;
+    let claims = cluster["status"]["clusterClaims"].items().iter().filter(|claim| {
+        bytes += claim.to_string().len();
+        bytes <= MAX_CLAIMS_BYTES && is_readable("status", json!({"clusterClaims": [claim]}))
+    });
+    let mut reduced = cluster.clone();
+    retain(reduced.get_mut("metadata"), |name| name != "annotations");
+    (reduced["spec"]["taints"], reduced["status"]["clusterClaims"]) = (taints.into(), claims.cloned().collect());
+    reduced
 }
 
 /// Pages that the bridge does not write still count for `Balance`: those of a placement that is gone, disabled or

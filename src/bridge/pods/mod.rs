@@ -1,5 +1,6 @@
 //! The role of a Kubernetes scheduler.
 
+mod requests;
 mod statements;
 mod steps;
 mod volumes;

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde_json::{Value, json};
 
-use super::{is_finished, node_of, volumes};
+use super::{is_finished, node_of, requests, volumes};
 use crate::{
     bridge::{
         cache::Cache,
@@ -49,7 +49,9 @@ pub fn of_pod(cache: &Cache, key: &Key, pod: &Value, is_ours: bool) -> Option<St
     manifest["options"] =
         json!({"staysPut": true, "ignoresTaints": !is_ours, "preemptsByDefault": true, "waitsForClaims": true});
     if is_bound || is_finished(pod) {
-        return Some(Statement::new(manifest, Rank::RunningPod));
+        requests::raise_to_allocated(&mut manifest, pod);
+        let if_refused = Fallback::Reduce(requests::only_its_room);
+        return Some(Statement { if_refused, ..Statement::new(manifest, Rank::RunningPod) });
     }
 
     // Berth has no such field, and refuses it by name.

@@ -2,6 +2,7 @@
 //! long story. Every workload is in the namespace `shop`.
 
 mod guide;
+mod obstacles;
 mod outages;
 mod placements;
 mod plane;
