@@ -20,7 +20,9 @@ pub fn dump(view: &View<'_>) -> impl Iterator<Item = pb::DumpResponse> + Send + 
     let View { fleet, scope, .. } = view;
     let mut objects: Vec<_> = Kind::ALL.into_iter().flat_map(|kind| fleet.objects_of(kind)).cloned().collect();
     objects.retain(|stored| scope.shows(stored.object.key()));
-    objects.sort_by_key(|stored| stored.object.key().kind.runs_on_nodes().then_some(stored.created));
+    // Of two default storage classes, the newer counts.
+    let goes_by_age = |kind: Kind| kind.runs_on_nodes() || kind == Kind::StorageClass;
+    objects.sort_by_key(|stored| goes_by_age(stored.object.key().kind).then_some(stored.created));
     let workloads = objects.iter().map(|stored| stored.object.key()).filter(|key| key.kind.is_workload());
     let mut decisions: Vec<_> =
         workloads.filter_map(|key| Some((key.workload(), fleet.decision(&key.workload())?.clone()))).collect();

@@ -19,6 +19,8 @@ pub struct ParsedObjects {
     pub warnings: Vec<String>,
     /// Documents that are not Berth's, counted by kind.
     pub skipped: BTreeMap<String, u32>,
+    /// The first file that held no object.
+    pub empty_file: Option<String>,
     /// Empty unless the write is partial.
     pub refused: Vec<(pb::ObjectRef, Refusal)>,
 }
@@ -31,7 +33,7 @@ impl ParsedObjects {
         namespace: &str,
         is_partial: bool,
     ) -> Result<Self, Refusal> {
-        let manifest::Manifest { documents, skipped, omissions, warnings } = manifest::read(files)?;
+        let manifest::Manifest { documents, skipped, omissions, empty_file, warnings } = manifest::read(files)?;
         let mut warnings = [omissions, warnings].concat();
         Refusal::past_limit(objects.len() + documents.len(), limits::OBJECTS_PER_WRITE).within("objects")?;
         let listed = objects.into_iter().enumerate().map(|(index, object)| (object, format!("objects[{index}]")));
@@ -70,7 +72,7 @@ impl ParsedObjects {
             }
         }
         warnings.extend(tally.warning());
-        Ok(Self { submissions, warnings, skipped, refused })
+        Ok(Self { submissions, warnings, skipped, empty_file, refused })
     }
 }
 

@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::builder::NonEmptyStringValueParser;
+use tonic::Code;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use super::Error;
 use super::output::Format;
+use crate::model::Refusal;
+use crate::proto as pb;
 use crate::v1::client::{Builder, Client};
 
 #[derive(clap::Args)]
@@ -29,6 +32,18 @@ impl Common {
 
     pub fn client(&self) -> Result<Client, Error> {
         Ok(self.connection.builder(&self.connection.servers)?.build()?)
+    }
+
+    /// A replica of the first release ignores the fields that it does not know, and would do something else than was
+    /// asked. It is told from later ones by a call that it lacks.
+    pub async fn require_recent_server(&self, feature: &str) -> Result<(), Error> {
+        match self.client()?.list_targets(pb::ListTargetsRequest::default().with_page_size(1)).await {
+            Err(status) if status.code() == Code::Unimplemented => {
+                Err(Refusal::invalid(format!("the server is too old for {feature}; upgrade it first")).into())
+            }
+            Err(status) if status.code() == Code::Unavailable => Err(status.into()),
+            Ok(_) | Err(_) => Ok(()),
+        }
     }
 }
 

@@ -198,11 +198,11 @@ pub enum Written {
 /// With their positions as given. Each kind comes after those that it reads, and pods arrive oldest first.
 pub fn in_apply_order(submissions: &[Submission]) -> Vec<(usize, &Submission)> {
     let mut ordered: Vec<_> = submissions.iter().enumerate().collect();
-    // A dump lists Jobs and pods as they arrived, and a Job must not pass an older pod when it is restored.
+    // A dump lists Jobs and pods as they arrived, and none may pass another when it is restored.
     let is_restore = submissions.iter().any(|it| it.object.key().kind == Kind::SavedDecision);
     ordered.sort_by_cached_key(|(_, Submission { object, .. })| {
         let kind = if is_restore && object.key().kind == Kind::Job { Kind::Pod } else { object.key().kind };
-        (kind.apply_rank(), object.pod().and_then(|pod| pod.created).unwrap_or(Time::LAST))
+        (kind.apply_rank(), object.pod().and_then(|pod| pod.created).filter(|_| !is_restore).unwrap_or(Time::LAST))
     });
     ordered
 }

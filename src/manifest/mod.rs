@@ -49,6 +49,8 @@ pub struct Manifest {
     pub skipped: BTreeMap<String, u32>,
     /// Warnings of what gave no object though it may have been meant to: empty files, and Helm's tests.
     pub omissions: Vec<String>,
+    /// The first file that held no object of any kind, not even in a list.
+    pub empty_file: Option<String>,
     /// Warnings about the objects' fields.
     pub warnings: Vec<String>,
 }
@@ -69,8 +71,11 @@ pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
     let mut warnings = Warnings::default();
     let mut empty_files = Vec::new();
     let mut helm_tests = Vec::new();
+    let mut empty_file = None;
     for file in files {
+        let mut is_empty = true;
         let stated = items::for_each(&file.name, &file.text, &mut usage, &mut |item| {
+            is_empty = false;
             match if item.is_queued_job() { Identity::Berth(Kind::Job) } else { item.identity.clone() } {
                 Identity::Berth(Kind::Pod) if helm::is_test(&item.root()) => {
                     count(&mut skipped, "Helm test hook");
@@ -88,13 +93,14 @@ pub fn read(files: &[pb::File]) -> Result<Manifest, Refusal> {
             }
             Ok(())
         })?;
+        empty_file = empty_file.or_else(|| is_empty.then(|| items::file_name(&file.name)));
         // A failed export leaves such a file. If it is the only one, the answer already says that there was nothing.
         if stated == 0 && files.len() > 1 {
             empty_files.push(format!("{}: is empty", items::file_name(&file.name)));
         }
     }
     let omissions = empty_files.into_iter().chain(helm::skipped_tests(&helm_tests)).collect();
-    Ok(Manifest { documents, skipped, omissions, warnings: warnings.into_lines() })
+    Ok(Manifest { documents, skipped, omissions, empty_file, warnings: warnings.into_lines() })
 }
 
 fn count(skipped: &mut BTreeMap<String, u32>, kind: &str) {

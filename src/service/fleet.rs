@@ -64,6 +64,7 @@ impl Service {
         let check = move || heartbeat_targets(request, &principal);
         let targets = self.pools.run(call, Purpose::Heartbeat, Cost::Trivial, check).await??;
         if forget {
+            tracing::info!(actor = call.principal.name, targets = targets.len(), "asked to stop watching heartbeats");
             let write =
                 self.prepare(call, Purpose::Request, Cost::Trivial, |caller| api::write::forget(targets, caller));
             return self.commit(call, write.await?).await;

@@ -37,13 +37,13 @@ pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::App
         return Err(Refusal::invalid("cannot go with prune, which would delete what is refused").within("partial"));
     }
     let files: Vec<_> = unnamed_file(manifest).into_iter().chain(files).collect();
-    let ParsedObjects { submissions, warnings, skipped, refused } =
+    let ParsedObjects { submissions, warnings, skipped, empty_file, refused } =
         ParsedObjects::read(objects, &files, &namespace, partial)?;
     for submission in &submissions {
         let allowed = caller.scope.check(&submission.object.key().namespace).within("metadata");
         allowed.map_err(|refusal| refusal.from_origin(&submission.origin))?;
     }
-    let prune = prune.map(|selector| parse_prune(&selector, &submissions, &files, &namespace, caller));
+    let prune = prune.map(|selector| parse_prune(&selector, &submissions, empty_file, &namespace, caller));
     let (deletions, prune) = (parse_deletions(&deletions, caller)?, prune.transpose().within("prune")?);
     let action = match status_only {
         true => Action::Report(submissions),
@@ -78,7 +78,7 @@ pub fn apply(request: pb::ApplyRequest, caller: &Caller) -> Result<Write<pb::App
 fn parse_prune(
     selector: &str,
     submissions: &[Submission],
-    files: &[pb::File],
+    empty_file: Option<String>,
     namespace: &str,
     caller: &Caller,
 ) -> Result<Prune, Refusal> {
@@ -88,9 +88,9 @@ fn parse_prune(
     if submissions.is_empty() {
         return Err(Refusal::invalid("the input holds no object, so everything that matches would be deleted"));
     }
-    if let Some(file) = files.iter().find(|file| file.text.trim().is_empty()) {
+    if let Some(file) = empty_file {
         let message = "the file is empty, so whatever it held would be deleted; remove it if that is meant";
-        return Err(Refusal::invalid(message).from_origin(&file.name));
+        return Err(Refusal::invalid(message).from_origin(file));
     }
     let keys = || submissions.iter().map(|submission| submission.object.key());
     let mut namespaces: BTreeSet<Name> = keys().map(|key| key.namespace.clone()).filter(|it| !it.is_empty()).collect();

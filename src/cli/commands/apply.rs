@@ -33,6 +33,9 @@ pub struct Apply {
 impl Apply {
     pub async fn run(self) -> Result<(), Error> {
         let request = self.desired.request(self.common.namespace.as_ref())?;
+        if request.prune.is_some() {
+            self.common.require_recent_server("--prune").await?;
+        }
         let bytes = HumanBytes(request.files.iter().map(|file| file.text.len() as u64).sum());
         let request = pb::ApplyRequest {
             reason: self.writing.reason,

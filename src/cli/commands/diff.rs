@@ -2,7 +2,7 @@ use super::apply::report_input;
 use crate::cli::connection::Common;
 use crate::cli::input::Desired;
 use crate::cli::output::{GREEN, Page, RED, YELLOW};
-use crate::cli::source::SnapshotAt;
+use crate::cli::source::{SnapshotAt, Source};
 use crate::cli::{Error, progress, show};
 use crate::proto::{self as pb, apply_response::result::Outcome};
 
@@ -28,6 +28,9 @@ impl Diff {
     pub async fn run(self) -> Result<(), Error> {
         let request = self.desired.request(self.common.namespace.as_ref())?;
         let source = self.snapshot.or_server(&self.common)?;
+        if matches!(source, Source::Server(_)) {
+            self.common.require_recent_server("diff").await?;
+        }
         let answer = progress::shown(|| "comparing".into(), source.dry_run(request)).await?;
         report_input(&answer)?;
         let differences = answer.created + answer.configured + answer.deleted_count;

@@ -29,6 +29,9 @@ impl Heartbeat {
     pub async fn run(self) -> Result<(), Error> {
         let kind = kinds::parse_target(&self.kind)?;
         let (count, forget) = (self.names.len(), self.forget);
+        if forget {
+            self.common.require_recent_server("--forget").await?;
+        }
         let request = match kind {
             Kind::Node => pb::HeartbeatRequest { nodes: self.names, clusters: Vec::new(), forget },
             _ => pb::HeartbeatRequest { clusters: self.names, nodes: Vec::new(), forget },

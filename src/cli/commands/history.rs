@@ -45,6 +45,9 @@ pub struct History {
 
 impl History {
     pub async fn run(self) -> Result<(), Error> {
+        if self.selector.is_some() {
+            self.common.require_recent_server("--selector").await?;
+        }
         if self.summary && !self.common.output.is_for_people() {
             return Err(Refusal::invalid("--summary is for people, and has no JSON or YAML form").into());
         }

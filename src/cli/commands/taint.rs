@@ -92,6 +92,9 @@ impl Retaint {
     /// `verbs` are for the targets that it changes, and for the others.
     pub async fn send(self, writing: &Writing, common: &Common, verbs: [&str; 2]) -> Result<(), Error> {
         let Self { kind, names, selector, added, removed } = self;
+        if added.len() + removed.len() > 1 {
+            common.require_recent_server("several taints at once").await?;
+        }
         let (client, mut added) = (common.client()?, added.into_iter());
         let (reason, dry_run, force) = (writing.reason.clone(), writing.dry_run, writing.force);
         let answer = match (added.next(), &removed[..]) {

@@ -1,10 +1,10 @@
-//! What the bridge asks of `Apply`: to adopt a hub's decisions, and to store what it can of a mixed write.
+//! What the bridge and a restore ask of `Apply`: to adopt decisions, and to store what it can of a mixed write.
 
 use serde_json::{Value, json};
 
 use super::world::*;
 use crate::{
-    api::{Caller, write},
+    api::{self, Caller, write},
     fleet::Command,
     model::{Kind, ObjectKey},
     proto as pb,
@@ -78,4 +78,17 @@ fn a_decision_says_which_spec_it_answers_even_if_its_clusters_stay() {
     let revision = world.fleet.workload(&key("web")).unwrap().revision.0;
     assert!(before.workload_revision > 0 && before.workload_revision < revision);
     assert_eq!((world.answer("web").workload_revision, world.answer("web").targets), (revision, before.targets));
+}
+
+#[test]
+fn a_restore_keeps_the_order_in_which_pods_arrived_whatever_their_timestamps() {
+    let mut world = World::with([node("a", 1), pod("running", 1000)]);
+    world.run(&apply([pod("first", 1000)]));
+    world.run(&apply([with(pod("second", 1000), "metadata.creationTimestamp", json!("2020-01-01T00:00:00Z"))]));
+    let request = pb::ApplyRequest::default().with_objects(api::dump(&world.view()).flat_map(|part| part.objects));
+
+    let mut restored = World { fleet: Default::default(), ..world };
+    restored.run(&write::apply(request, &Caller::default()).unwrap().command);
+    restored.run(&delete(Kind::Pod, "default", "running"));
+    assert_eq!((restored.targets("first"), restored.targets("second")), (vec!["a"], vec![]));
 }

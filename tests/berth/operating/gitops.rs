@@ -46,7 +46,11 @@ async fn a_refused_prune_stores_nothing_and_deletes_nothing() {
     let before = run(&berth, "dump").await.success();
     let (new, empty) = (owned(placement("new")), tempfile::NamedTempFile::new().unwrap());
     let with_empty_file = format!("{PRUNE} -f {}", empty.path().display());
+    let empty_list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&empty_list, "---\napiVersion: v1\nkind: List\nitems: []\n").unwrap();
+    let with_empty_list = format!("{PRUNE} -f {}", empty_list.path().display());
     for (line, manifests, words) in [
+        (&*with_empty_list, new.text(), "the file is empty"),
         ("apply --prune -f -", new.text(), "needs a selector"),
         ("apply --prune --selector= -f -", new.text(), "needs a selector"),
         ("apply --prune -l owner=(git -f -", new.text(), "prune"),

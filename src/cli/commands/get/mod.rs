@@ -94,6 +94,9 @@ impl Get {
                 return Err(Refusal::invalid(rule).into());
             }
         }
+        if self.unsatisfied || self.held || (self.at.is_some() && wanted.iter().any(|(_, names)| names.is_empty())) {
+            self.common.require_recent_server("a list with --unsatisfied, --held or --at").await?;
+        }
         let client = self.common.client()?;
         match &wanted[..] {
             [(kind, names)] if self.watch => return self.follow(&client, *kind, names).await,
