@@ -26,7 +26,7 @@ pub use index::{AddOns, Presence, Slot, Slots, Targets, Update};
 pub use profile::Profile;
 pub use query::{FilterResult, Query};
 pub use rejection::Rejection;
-pub use score::{AllocatableRange, Ranking};
+pub use score::{AllocatableRange, Ranking, extremes};
 pub use select::{is_within_skew, select};
 pub use summary::summarize;
 pub use tolerance::{TaintDeadline, deadlines};

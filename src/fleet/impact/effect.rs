@@ -13,9 +13,7 @@ use crate::{
         dirty::WorkItem,
         state::Fleet,
     },
-    model::{
-        Body, Kind, Lookup, Name, Object, Placement, Predicate, Prioritizer, Target, TargetKind, Time, WorkloadKey,
-    },
+    model::{Body, Kind, Lookup, Name, Object, Placement, Prioritizer, Target, TargetKind, Time, WorkloadKey},
     schedule::{AddOns, CelEvaluator, Context, Profile, TargetChange, TargetDiff, blocking_taints, passes_predicates},
 };
 
@@ -61,13 +59,12 @@ impl<'a> ChangedClusters<'a> {
         self.0.values().flatten().map(|cluster| cluster.change)
     }
 
-    /// Whether [`Self::seen_by`] can find any, as far as is known without running CEL.
-    pub fn may_be_seen_by(&self, inputs: &BTreeSet<TargetChange>, placement: &Placement) -> bool {
-        let is_selected = |cluster: &Target| {
-            let selects = |it: &Predicate| it.labels.matches(&cluster.labels) && it.claims.matches(&cluster.claims);
-            placement.predicates.is_empty() || placement.predicates.iter().any(selects)
-        };
-        self.read_by(inputs).any(|cluster| [cluster.before, cluster.after].into_iter().flatten().any(is_selected))
+    /// The versions of the changed clusters that placements with these inputs read, but for those that no selector
+    /// could tell from the one before.
+    pub fn versions_read_by(&self, inputs: &BTreeSet<TargetChange>) -> Vec<&'a Target> {
+        let mut versions: Vec<_> = self.read_by(inputs).flat_map(|it| [it.before, it.after]).flatten().collect();
+        versions.dedup_by(|one, other| one.labels == other.labels && one.claims == other.claims);
+        versions
     }
 
     fn read_by<'s, 'i>(

@@ -102,7 +102,7 @@ fn mark_those_with_other_sets(Edits { before, after, .. }: &Edits<'_>, edits: &[
 fn mark_empty_decisions(Edits { before, after, .. }: &Edits<'_>, cause: &Cause, dirty: &mut DirtySet) {
     let is_empty = |fleet: &Fleet, set| members(fleet.targets(TargetKind::Cluster), &[set]).is_empty();
     if cluster_sets::all(after).any(|set| is_empty(before, set) != is_empty(after, set)) {
-        let all = after.specs().iter().flat_map(|group| group.members.keys());
+        let all = after.specs().groups().flat_map(|members| members.keys());
         for placement in all.filter(|key| after.decision(key).is_some_and(|decision| decision.targets.is_empty())) {
             dirty.add(placement, WorkItem::repair(cause).only_dirty_clusters());
         }

@@ -2,17 +2,22 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap, HashMap},
+    collections::{BTreeMap, BinaryHeap, HashMap, hash_map::Entry},
     panic::{AssertUnwindSafe, catch_unwind},
+    rc::Rc,
     sync::Arc,
 };
 
 use super::{
     effect::{ChangedClusters, Effects, Seen},
-    ranges::SharedRanges,
+    ranges::{Ends, SharedRanges},
 };
 use crate::{
-    fleet::{cluster_change::ClusterChange, dirty::WorkItem, state::Fleet},
+    fleet::{
+        cluster_change::ClusterChange,
+        dirty::WorkItem,
+        state::{Fleet, Members, PlacementsBySpec},
+    },
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
     schedule::{CelEvaluator, CelHalt, Context},
 };
@@ -21,7 +26,7 @@ use crate::{
 const MAX_MERGED_GROUPS: usize = if cfg!(test) { 3 } else { 256 };
 /// Groups are ruled out beforehand only if that takes at most this many tests of a cluster, since it cannot be
 /// interrupted, and is done again whenever the scan goes on. Both are low in tests, so that small fleets take every way.
-const MAX_TESTS_BEFOREHAND: usize = if cfg!(test) { 6 } else { 30_000 };
+const MAX_TESTS_BEFOREHAND: usize = if cfg!(test) { 6 } else { 100_000 };
 
 type Source<'a> = Box<dyn Iterator<Item = (WorkloadKey, &'a Placement)> + 'a>;
 
@@ -38,6 +43,7 @@ pub struct Scan<'a> {
     evicting: BTreeMap<&'a Name, &'a ClusterChange>,
     /// The next placement of each source.
     heads: BinaryHeap<Reverse<(WorkloadKey, usize)>>,
+    ends: Rc<Ends>,
     /// By criteria.
     seen: HashMap<&'a [u8], (Vec<Seen<'a>>, SharedRanges<'a>)>,
     /// By spec and namespace.
@@ -53,6 +59,12 @@ pub enum Step {
     Interrupted,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
+enum Found {
+    NothingForItsGroup,
+    ForItself(Option<WorkItem>),
+}
+
 impl<'a> Scan<'a> {
     pub fn new(
         fleet: &'a Fleet,
@@ -63,22 +75,19 @@ impl<'a> Scan<'a> {
     ) -> Self {
         let evicting: BTreeMap<_, _> =
             changed.changes().filter(|change| change.evicts).map(|change| (&change.name, change)).collect();
-        let (groups, changes) = (fleet.specs().iter(), changed.changes().count());
-        let is_narrowed = evicting.is_empty() && groups.len() * changes <= MAX_TESTS_BEFOREHAND;
-        let is_by_spec = is_narrowed || groups.len() <= MAX_MERGED_GROUPS;
-        let sources: Vec<Source<'a>> = if changes == 0 {
-            vec![]
-        } else if is_by_spec {
-            let groups = groups.filter(|it| !is_narrowed || changed.may_be_seen_by(&it.inputs, &it.placement));
+        let groups = groups_to_test(fleet.specs(), changed, !evicting.is_empty());
+        let is_by_spec = groups.is_some();
+        let sources: Vec<Source<'a>> = if let Some(groups) = groups {
             let member = |(key, placement): (&WorkloadKey, &'a Arc<Placement>)| (key.clone(), &**placement);
-            groups.map(|it| Box::new(it.members.range(first.clone()..).map(member)) as _).collect()
+            groups.into_iter().map(|members| Box::new(members.range(first.clone()..).map(member)) as _).collect()
         } else {
             let objects = fleet.objects_from(first.object(Kind::Placement)).map(|stored| &stored.object);
             vec![Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))))]
         };
         let sources = sources.into_iter().map(|source| (source, None)).collect();
-        let (heads, seen, effects) = Default::default();
-        let mut scan = Self { fleet, changed, now, out_of_time, sources, is_by_spec, evicting, heads, seen, effects };
+        let (heads, ends, seen, effects) = Default::default();
+        let mut scan =
+            Self { fleet, changed, now, out_of_time, sources, is_by_spec, evicting, heads, ends, seen, effects };
         (0..scan.sources.len()).for_each(|source| scan.advance(source));
         scan
     }
@@ -93,7 +102,12 @@ impl<'a> Scan<'a> {
         let Some(placement) = self.sources[source].1 else { return Step::Unaffected };
         let cel = CelEvaluator::limited(self.fleet.cel_caches(), self.out_of_time);
         let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement, &cel))) {
-            Ok(Ok(item)) => {
+            // The rest of the group need not be read.
+            Ok(Ok(Found::NothingForItsGroup)) if self.is_by_spec && self.evicting.is_empty() => {
+                return Step::Unaffected;
+            }
+            Ok(Ok(Found::NothingForItsGroup)) => self.eviction(&key).map_or(Step::Unaffected, Step::Affected),
+            Ok(Ok(Found::ForItself(item))) => {
                 let item = self.eviction(&key).into_iter().chain(item).reduce(WorkItem::merged_with);
                 item.map_or(Step::Unaffected, Step::Affected)
             }
@@ -103,10 +117,7 @@ impl<'a> Scan<'a> {
                 self.changed.changes().next().map_or(Step::Unaffected, |it| Step::Affected(WorkItem::afresh(&it.cause)))
             }
         };
-        let is_spec_unaffected = self.seen.get(placement.criteria()).is_some_and(|(seen, _)| seen.is_empty());
-        if !(self.is_by_spec && is_spec_unaffected && self.evicting.is_empty()) {
-            self.advance(source);
-        }
+        self.advance(source);
         step
     }
 
@@ -130,30 +141,56 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn test(
-        &mut self,
-        key: &WorkloadKey,
-        placement: &'a Placement,
-        cel: &CelEvaluator<'_>,
-    ) -> Result<Option<WorkItem>, CelHalt> {
+    fn test(&mut self, key: &WorkloadKey, placement: &'a Placement, cel: &CelEvaluator<'_>) -> Result<Found, CelHalt> {
         let Self { fleet, changed, now, .. } = *self;
-        let criteria = placement.criteria();
-        if !self.seen.contains_key(criteria) {
-            let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
-            let seen = changed.seen_by(&context, placement);
-            cel.finish()?;
-            self.seen.insert(criteria, (seen, SharedRanges::default()));
-        }
-        let Some((seen, ranges)) = self.seen.get_mut(criteria).filter(|(seen, _)| !seen.is_empty()) else {
-            return Ok(None);
+        let (seen, ranges) = match self.seen.entry(placement.criteria()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
+                let seen = changed.seen_by(&context, placement);
+                cel.finish()?;
+                unknown.insert((seen, SharedRanges::new(self.ends.clone())))
+            }
         };
-        let group = (&*placement.encoded_spec, key.namespace.clone());
-        if !self.effects.contains_key(&group) {
-            let effects = Effects::of(fleet, cel, key, placement, seen, ranges, now);
-            // A range that was worked out while CEL was halted is wrong.
-            cel.finish().inspect_err(|_| *ranges = SharedRanges::default())?;
-            self.effects.insert(group.clone(), effects);
+        if seen.is_empty() {
+            return Ok(Found::NothingForItsGroup);
         }
-        Ok(self.effects.get(&group).and_then(|effects| effects.work_for(fleet, key, placement)))
+        let effects = match self.effects.entry((&*placement.encoded_spec, key.namespace.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let effects = Effects::of(fleet, cel, key, placement, seen, ranges, now);
+                // A range that was worked out while CEL was halted is wrong.
+                cel.finish().inspect_err(|_| ranges.clear())?;
+                unknown.insert(effects)
+            }
+        };
+        Ok(Found::ForItself(effects.work_for(fleet, key, placement)))
     }
+}
+
+/// Some groups, among which are all that the changes can affect. `None` if it is cheaper to read every placement.
+fn groups_to_test<'a>(
+    specs: &'a PlacementsBySpec,
+    changed: &ChangedClusters<'_>,
+    evicts: bool,
+) -> Option<Vec<&'a Members>> {
+    let if_few = |groups: &mut dyn Iterator<Item = &'a Members>| {
+        Some(Vec::from_iter(groups.take(MAX_MERGED_GROUPS + 1))).filter(|groups| groups.len() <= MAX_MERGED_GROUPS)
+    };
+    if evicts {
+        return if_few(&mut specs.groups());
+    }
+    let (mut groups, mut tests) = (Vec::new(), 0);
+    for (inputs, by_selectors) in specs.by_inputs() {
+        let clusters = changed.versions_read_by(inputs);
+        tests += clusters.len() * by_selectors.len();
+        if tests > MAX_TESTS_BEFOREHAND {
+            return if_few(&mut specs.groups());
+        }
+        if !clusters.is_empty() {
+            let selecting = by_selectors.iter().filter(|(selectors, _)| clusters.iter().any(|it| selectors.admit(it)));
+            groups.extend(selecting.flat_map(|(_, criteria)| criteria).filter_map(|criteria| specs.group(criteria)));
+        }
+    }
+    Some(groups)
 }

@@ -23,7 +23,7 @@ use imbl::{OrdMap, ordmap::DiffItem};
 
 use self::{
     backlog::Backlog, deadlines::Deadlines, dependents::Dependents, gangs::Gangs, pending::PendingQueues,
-    quota::QuotaUsage, specs::PlacementsBySpec,
+    quota::QuotaUsage,
 };
 pub use self::{
     backlog::Urgency,
@@ -33,6 +33,7 @@ pub use self::{
     pending::{PendingQueue, QueueKey, QueueOrder},
     quota::charge_for,
     restore::Restore,
+    specs::{Members, PlacementsBySpec},
 };
 use super::cluster_change::ClusterChanges;
 use crate::{

@@ -8,6 +8,8 @@ use roaring::MultiOps;
 use super::{Slot, Slots};
 use crate::model::{Labels, Lookup, Name, Requirement, Selector, Test};
 
+const FEW_VALUES: usize = 4;
+
 #[derive(Clone, Default)]
 pub struct LabelIndex(OrdMap<Name, Holders>);
 
@@ -54,9 +56,17 @@ impl LabelIndex {
         let Some(Holders { all, by_value }) = self.0.get(&requirement.key) else {
             return if requirement.accepts(None) { among.clone() } else { Slots::new() };
         };
-        let having = |values: &[Name]| values.iter().filter_map(|value| by_value.get(value)).map(Arc::as_ref).union();
+        let having = |values: &[Name]| {
+            let holders = values.iter().filter_map(|value| by_value.get(value)).map(Arc::as_ref);
+            // Each intersection may read all of `among`, so with many values the union comes first.
+            if values.len() <= FEW_VALUES {
+                holders.fold(Slots::new(), |found, it| found | (it & among))
+            } else {
+                holders.union() & among
+            }
+        };
         match &requirement.test {
-            Test::In(values) => having(values) & among,
+            Test::In(values) => having(values),
             Test::NotIn(values) => among - having(values),
             Test::Exists => among & all.as_ref(),
             Test::DoesNotExist => among - all.as_ref(),

@@ -3,7 +3,7 @@
 use super::Candidates;
 use crate::{
     model::ScoredResource,
-    schedule::{Context, Slot},
+    schedule::{Context, Slot, Slots},
 };
 
 /// A cluster that does not report the resource takes no part, and scores 0.
@@ -19,6 +19,20 @@ pub fn score(context: &Context<'_>, resource: ScoredResource, candidates: &Candi
 /// NaN stands for a cluster that does not report the resource.
 fn amounts(context: &Context<'_>, resource: ScoredResource, slots: &[Slot]) -> Vec<f64> {
     context.targets.scored[resource as usize].gather(slots, |_, amount| *amount)
+}
+
+/// The `count` clusters that have the least of a resource, and the `count` that have the most. `None` if that would be
+/// all that report it.
+pub fn extremes(context: &Context<'_>, resource: ScoredResource, count: usize) -> Option<[Slots; 2]> {
+    let slots = Vec::from_iter(context.targets.all());
+    let mut clusters: Vec<_> = amounts(context, resource, &slots).into_iter().zip(slots).collect();
+    clusters.retain(|(amount, _)| !amount.is_nan());
+    let middle = clusters.len().checked_sub(2 * count).filter(|middle| *middle > 0)?;
+    let by_amount = |one: &(f64, Slot), other: &(f64, Slot)| one.0.total_cmp(&other.0);
+    clusters.select_nth_unstable_by(count, by_amount);
+    let (least, rest) = clusters.split_at_mut(count);
+    rest.select_nth_unstable_by(middle - 1, by_amount);
+    Some([&*least, &rest[middle..]].map(|clusters| clusters.iter().map(|(_, slot)| *slot).collect()))
 }
 
 /// The least and the most that some clusters have of a resource. Every score is a position between the two.

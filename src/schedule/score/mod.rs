@@ -13,7 +13,7 @@ mod topology_spread;
 
 use std::{cmp::Reverse, collections::BinaryHeap, fmt, ops::AddAssign};
 
-pub use self::allocatable::AllocatableRange;
+pub use self::allocatable::{AllocatableRange, extremes};
 use super::{Context, Slot, Slots, TargetChange};
 use crate::{
     model::{ClusterPreference, Name, Pod, PodRequirements, Preference, Requests, ScoredResource, Scoring, Toleration},
@@ -153,8 +153,8 @@ pub struct Ranking<'a> {
 impl<'a> Ranking<'a> {
     pub(super) fn new(context: &'a Context<'a>, scorers: &'a [(Scorer<'a>, i32)], feasible: &Slots) -> Self {
         let _span = tracing::debug_span!("score").entered();
-        let mut slots = Vec::with_capacity(feasible.len() as usize);
-        feasible.iter().for_each(|slot| slots.push(slot));
+        let mut slots = vec![0; feasible.len() as usize];
+        _ = feasible.iter().next_many(&mut slots);
         let candidates = Candidates { set: feasible, slots: &slots };
         let columns: Vec<_> = scorers
             .iter()
