@@ -5,6 +5,7 @@ mod connection;
 mod error;
 pub(crate) mod open_files;
 mod security;
+mod unvectored;
 
 use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 

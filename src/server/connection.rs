@@ -32,6 +32,7 @@ use tokio_util::{io::InspectReader, sync::CancellationToken};
 use tonic::body::Body;
 use tower::ServiceExt;
 
+use super::unvectored::Unvectored;
 use crate::grpc::{Peer, Stack};
 
 /// For the TLS handshake, and again for the HTTP/2 preface. Pings begin only after both.
@@ -136,7 +137,7 @@ impl Connections {
                 pending::<()>().await;
             }
         };
-        let mut connection = pin!(self.http.serve_connection(TokioIo::new(io), service));
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(Unvectored(io)), service));
         let mut ended = tokio::select! {
             biased;
             result = &mut connection => Some(result),
