@@ -13,7 +13,7 @@ from harness import Server, binding, cluster, launch, new_page, placement
 from playwright.sync_api import Page, sync_playwright
 
 CLUSTERS, PLACEMENTS, REGIONS = 5_000, 50_000, 50
-WRITERS, WRITE_SECONDS, ROUNDS = 4, 10, 3
+WRITERS, WRITE_SECONDS, ROUNDS = 4, 8, 7
 
 NEXT_FRAME = "new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))"
 # Each step lasts until the frame that shows it has been painted.

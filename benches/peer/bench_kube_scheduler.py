@@ -5,6 +5,9 @@ Needs Linux, etcd, kube-apiserver and kube-scheduler. Every node and pod exists 
 starts, with its stock profile and no client throttle. The rate runs from the first stored binding to
 the last, or until `--seconds` are up. Prints one line of JSON.
 
+With `--bridge`, Berth's bridge takes its place. That is timed from its start, since it may have decided
+many pods by the first binding.
+
 benches/speed/workload/nodes.rs and spread.rs make the same objects for Berth.
 """
 
@@ -103,6 +106,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop this long after the first binding")
     parser.add_argument("--score-all", action="store_true", help="score every feasible node, not a sample")
     parser.add_argument("--spread", action="store_true", help="give every pod anti-affinity and zone spread")
+    parser.add_argument("--bridge", nargs=2, metavar=("BERTH", "SERVER"), help="a binary, and a running Berth")
     parser.add_argument("--bin", type=Path, metavar="DIR", help="where the programs are (default: PATH)")
     args = parser.parse_args()
     if args.nodes < 4 or args.pods < 2:
@@ -115,12 +119,16 @@ def main() -> None:
         with ThreadPoolExecutor(16) as pool:
             for _ in pool.map(cluster.api.create, [*nodes, *pods]):
                 pass
-        cluster.start_scheduler({"percentageOfNodesToScore": 100} if args.score_all else {})
+        started = time.monotonic()
+        if args.bridge:
+            cluster.start_bridge(Path(args.bridge[0]), args.bridge[1])
+        else:
+            cluster.start_scheduler({"percentageOfNodesToScore": 100} if args.score_all else {})
         times = binding_times(cluster, args.pods, args.seconds)
         result = {
             "version": json.loads(cluster.api.request("GET", "/version"))["gitVersion"].partition("-")[0],
             "bound": len(times),
-            "pods_per_second": (len(times) - 1) / (times[-1] - times[0]),
+            "pods_per_second": (len(times) - 1) / (times[-1] - (started if args.bridge else times[0])),
             "peak_rss_mib": cluster.peak_rss_mib(),
         }
     print(json.dumps(result))

@@ -1,4 +1,4 @@
-"""A throwaway Kubernetes control plane on 127.0.0.1: etcd, kube-apiserver and, if asked, kube-scheduler.
+"""A throwaway Kubernetes control plane on 127.0.0.1: etcd, kube-apiserver and, if asked, a scheduler.
 
     with Cluster(bin_dir) as cluster:
         cluster.api.create(node)
@@ -127,16 +127,7 @@ class Cluster:
 
     def start_scheduler(self, settings: Json) -> None:
         """Starts kube-scheduler, unthrottled, with `settings` laid over its KubeSchedulerConfiguration."""
-        server = {"server": f"https://{HOST}:{self._port}", "certificate-authority": str(self._certificate)}
-        kubeconfig = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "local", "cluster": server}],
-            "users": [{"name": "local", "user": {"token": self._token}}],
-            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
-            "current-context": "local",
-        }
-        connection = {"kubeconfig": self._write("kubeconfig", json.dumps(kubeconfig)), "qps": 50_000, "burst": 50_000}
+        connection = {"kubeconfig": self._kubeconfig(), "qps": 50_000, "burst": 50_000}
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -146,6 +137,11 @@ class Cluster:
         }
         path = self._write("scheduler.json", json.dumps(config))
         self._spawn("kube-scheduler", f"--config={path}", f"--bind-address={HOST}", "--secure-port=0")
+
+    def start_bridge(self, berth: Path, server: str) -> None:
+        """Starts Berth's bridge in the place of kube-scheduler."""
+        flags = ["--pods", "--scheduler-name=default-scheduler", f"--kubeconfig={self._kubeconfig()}"]
+        self._spawn("bridge", "bridge", f"--server={server}", *flags, path=berth)
 
     def log(self, program: str) -> Path:
         return self.folder / f"{program}.log"
@@ -168,12 +164,24 @@ class Cluster:
     def _certificate(self) -> Path:
         return self.folder / "certs" / "apiserver.crt"
 
+    def _kubeconfig(self) -> str:
+        server = {"server": f"https://{HOST}:{self._port}", "certificate-authority": str(self._certificate)}
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": server}],
+            "users": [{"name": "local", "user": {"token": self._token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+            "current-context": "local",
+        }
+        return self._write("kubeconfig", json.dumps(kubeconfig))
+
     def _write(self, name: str, text: str) -> str:
         (self.folder / name).write_text(text)
         return str(self.folder / name)
 
-    def _spawn(self, program: str, *flags: str) -> None:
-        path = shutil.which(program, path=self._bin_dir)
+    def _spawn(self, program: str, *flags: str, path: Path | str | None = None) -> None:
+        path = path or shutil.which(program, path=self._bin_dir)
         if path is None:
             raise FileNotFoundError(f"{program} is not in {self._bin_dir or 'PATH'}")
         with self.log(program).open("wb") as log:

@@ -9,15 +9,17 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::{Options, Result, process::Pid};
+use crate::{Options, Result, process::Pid, server::Berth};
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peer/bench_kube_scheduler.py");
 
-pub enum Setup {
+pub enum Setup<'a> {
     EveryNode,
     DefaultSample,
     /// The default sample too.
     Spread,
+    /// No kube-scheduler, but a bridge to this server.
+    Bridge(&'a Berth),
 }
 
 #[derive(Deserialize)]
@@ -34,15 +36,16 @@ impl Run {
     }
 }
 
-pub async fn run(options: &Options, nodes: usize, pods: usize, setup: Setup) -> Result<Run> {
+pub async fn run(options: &Options, nodes: usize, pods: usize, setup: Setup<'_>) -> Result<Run> {
     let mut command = Command::new("python3");
     command.args(["-B", DRIVER, &format!("--nodes={nodes}"), &format!("--pods={pods}")]);
     command.arg(format!("--seconds={}", options.peer_seconds));
-    command.args(match setup {
-        Setup::EveryNode => Some("--score-all"),
-        Setup::DefaultSample => None,
-        Setup::Spread => Some("--spread"),
-    });
+    match setup {
+        Setup::EveryNode => command.arg("--score-all"),
+        Setup::DefaultSample => &mut command,
+        Setup::Spread => command.arg("--spread"),
+        Setup::Bridge(berth) => command.arg("--bridge").arg(&options.berth).arg(berth.address()),
+    };
     if let Some(folder) = &options.peer_bin {
         command.arg("--bin").arg(folder);
     }

@@ -30,10 +30,13 @@ impl Berth {
         Self::start(&self.binary, self.database.clone()).await
     }
 
+    pub fn address(&self) -> String {
+        self.process.endpoint.uri().to_string().trim_end_matches('/').into()
+    }
+
     pub async fn apply_file(&self, file: &Path) -> Result<()> {
-        let server = self.process.endpoint.uri().to_string();
         let mut command = Command::new(&self.binary);
-        let output = command.args(["apply", "--server", server.trim_end_matches('/'), "-f"]).arg(file).output().await?;
+        let output = command.args(["apply", "--server", &self.address(), "-f"]).arg(file).output().await?;
         ensure!(output.status.success(), "berth apply failed: {}", String::from_utf8_lossy(&output.stderr));
         Ok(())
     }

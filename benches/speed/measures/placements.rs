@@ -134,10 +134,17 @@ pub async fn reads(bench: &Bench) -> Result<Vec<Row>> {
         async move { clusters::check(&reader.decision(clusters::placement_name(k % stored)).await?) }
     };
 
+    let echo = bench.floor(Kind::Echo).await?;
     let idle = paced(PERIOD, |k| k < stored, read).await?;
     let api = berth.api.clone();
     let writes = tokio::spawn(flood(stored..stored + written, move |j| clusters::place(api.nth(j), j)));
     let busy = paced(PERIOD, |_| !writes.is_finished(), read).await?;
+    writes.await??;
+
+    // A server with nothing else to do shows how much of that is the wait for a core.
+    let api = berth.api.clone();
+    let writes = tokio::spawn(flood(stored + written..stored + 2 * written, move |j| clusters::place(api.nth(j), j)));
+    let echoes = paced(PERIOD, |_| !writes.is_finished(), |k| echo.call(k)).await?;
     writes.await??;
 
     let measure = format!("GetDecision while {CALLERS} callers place, p99");
@@ -145,5 +152,7 @@ pub async fn reads(bench: &Bench) -> Result<Vec<Row>> {
         Row::new("reads", measure, busy.p99(), Unit::Seconds)
             .against("no writes", idle.p99())
             .target(Target::AtMost(5.0)),
+        Row::new("reads/echo", "An echo from another process under that load, p99", echoes.p99(), Unit::Seconds)
+            .against("GetDecision, no writes", idle.p99()),
     ])
 }

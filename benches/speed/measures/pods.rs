@@ -34,7 +34,7 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
 
     let measure = format!("Place {} pods on {} nodes, {CALLERS} callers", thousands(pods), thousands(node_count));
     let mut speed = Row::new("pods", measure, rates.median(), Unit::PerSecond);
-    let mut sampled = None;
+    let mut compared = Vec::new();
     let mut memory = Row::new("pods/memory", "Berth's peak memory", peaks.median(), Unit::Bytes);
     if !bench.options.no_peer && bench.options.against.is_none() {
         let every = peer::run(&bench.options, node_count, pods, Setup::EveryNode).await?;
@@ -42,16 +42,22 @@ pub async fn pods(bench: &Bench) -> Result<Vec<Row>> {
         let name =
             |run: &peer::Run, how| format!("kube-scheduler {}, {how}, {} pods", run.version, thousands(run.bound));
         speed = speed.against(name(&every, "every node"), every.pods_per_second);
-        sampled = Some(
+        compared.push(
             Row::new("pods/sampled", "The same, against default sampling", rates.median(), Unit::PerSecond)
                 .against(name(&sample, "sampling"), sample.pods_per_second)
                 .target(Target::AtLeast(100.0)),
+        );
+        let bridge = peer::run(&bench.options, node_count, pods, Setup::Bridge(&bench.berth().await?)).await?;
+        let measure = format!("Bind them through the bridge and an API server, {} pods", thousands(bridge.bound));
+        compared.push(
+            Row::new("pods/bridge", measure, bridge.pods_per_second, Unit::PerSecond)
+                .against(name(&sample, "sampling"), sample.pods_per_second),
         );
         memory = memory.against("kube-scheduler, API server and etcd", every.peak_bytes());
     }
 
     let mut rows = vec![speed.target(Target::AtLeast(50.0))];
-    rows.extend(sampled);
+    rows.extend(compared);
     rows.push(memory.target(Target::AtMost(0.1)));
     rows.push(Row::new("pods/postgres", "Postgres's memory after the last pod", postgres.median(), Unit::Bytes));
     Ok(rows)
