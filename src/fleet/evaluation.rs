@@ -114,7 +114,8 @@ impl<'a> Evaluation<'a> {
         let names = self.decision.into_iter().flat_map(|decision| decision.targets.keys());
         let counted: Slots = names.filter_map(|name| self.targets.slot(name)).collect();
         let current = &counted & self.targets.all();
-        let shares = self.decision.into_iter().flat_map(|decision| &decision.targets).filter(|(_, it)| it.replicas > 0);
+        let shares =
+            self.decision.into_iter().flat_map(|decision| decision.targets.iter()).filter(|(_, it)| it.replicas > 0);
         let context = Context {
             with_replicas: self.targets.slots_of(shares.map(|(name, _)| name)),
             current,

@@ -1,8 +1,6 @@
 //! The stored answer for one workload, and the differences that the log records.
 
-use imbl::{OrdMap, ordmap::DiffItem};
-
-use super::{Kind, Name, Revision, Time, WorkloadKey};
+use super::{Assignments, Kind, Name, Revision, Time, WorkloadKey};
 use crate::proto::{
     self as pb,
     change::removal::Reason,
@@ -14,8 +12,7 @@ use crate::proto::{
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
     pub summary: Summary,
-    /// Shares structure with earlier versions, so that changing one of thousands costs little.
-    pub targets: OrdMap<Name, Assignment>,
+    pub targets: Assignments,
 }
 
 impl Decision {
@@ -59,14 +56,14 @@ impl Decision {
             match side(target) {
                 Some(assignment) => targets.insert(Name::from(&target.name), assignment),
                 None => targets.remove(target.name.as_str()),
-            };
+            }
         }
         Self { summary: summary.clone(), targets }
     }
 
     /// A pod's node.
     pub fn node(&self) -> Option<&Name> {
-        self.targets.get_min().map(|(name, _)| name)
+        self.targets.first()
     }
 
     /// Whether room is kept for it while its victims are under notice.
@@ -109,7 +106,7 @@ impl Decision {
     fn groups(&self) -> Vec<pb::decision::Group> {
         let Summary { group_names: names, group_size, .. } = &self.summary;
         let mut by_index = vec![Vec::new(); names.len() + 1];
-        for (cluster, assignment) in &self.targets {
+        for (cluster, assignment) in self.targets.iter() {
             by_index[names.len().min(assignment.group_index as usize)].push(cluster);
         }
         let size = if *group_size == 0 { usize::MAX } else { *group_size as usize };
@@ -237,14 +234,8 @@ impl Assignment {
 impl Delta {
     /// The sum of the changes from one decision to a later one. Of the reasons for a removal it knows only a failback.
     pub fn between(key: &WorkloadKey, before: &Decision, after: &Decision) -> Self {
-        let change = |difference| {
-            let (name, old, new): (&Name, _, _) = match difference {
-                DiffItem::Add(name, &new) => (name, None, Some(new)),
-                DiffItem::Update { old: (name, &old), new: (_, &new) } => (name, Some(old), Some(new)),
-                DiffItem::Remove(name, &old) => (name, Some(old), None),
-            };
-            let stood_in =
-                after.summary.lost.iter().any(|lost| lost.name == *name && lost.reason() == Reason::Failback);
+        let change = |(name, old, new): (Name, _, _)| {
+            let stood_in = after.summary.lost.iter().any(|lost| lost.name == name && lost.reason() == Reason::Failback);
             let reason = if stood_in { Reason::Failback } else { Reason::Unspecified };
             TargetDelta { name: name.to_string(), before: old, after: new, why: String::new(), reason: reason.into() }
         };
@@ -253,7 +244,7 @@ impl Delta {
             name: key.name.to_string(),
             before: Some(before.summary.clone()),
             after: Some(after.summary.clone()),
-            targets: before.targets.diff(&after.targets).map(change).collect(),
+            targets: before.targets.diff(&after.targets).into_iter().map(change).collect(),
             ..Self::default()
         }
     }

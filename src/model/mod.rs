@@ -4,6 +4,7 @@
 //! an old store from opening.
 
 mod affinity;
+mod assignments;
 mod budget;
 mod cluster_set;
 mod decision;
@@ -48,6 +49,7 @@ mod topology_spread;
 mod volume;
 
 pub use affinity::{NodeSelectorTerm, Preference};
+pub use assignments::Assignments;
 pub use budget::DisruptionBudget;
 pub use cluster_set::{AddOnScores, ClusterSet};
 pub use decision::Decision;

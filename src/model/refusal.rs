@@ -147,7 +147,12 @@ pub(super) fn each<'a, M, T>(
     mut parse: impl FnMut(&'a M) -> Result<T, Refusal>,
 ) -> Result<Vec<T>, Refusal> {
     Refusal::past_limit(entries.len(), limit)?;
-    entries.iter().enumerate().map(|(index, entry)| parse(entry).within(format_args!("[{index}]"))).collect()
+    // `collect` would leave room for four, and these lists are kept for as long as their objects.
+    let mut parsed = Vec::with_capacity(entries.len());
+    for (index, entry) in entries.iter().enumerate() {
+        parsed.push(parse(entry).within(format_args!("[{index}]"))?);
+    }
+    Ok(parsed)
 }
 
 /// Protobuf lets any number stand in an enum field, and its getters read an unknown one as the default.

@@ -1,6 +1,6 @@
 //! Reading the whole fleet back from its tables.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use prost::Message;
 
@@ -25,7 +25,8 @@ const ASSIGNMENTS: &str = "
 /// The tables at one moment.
 struct Contents {
     objects: Vec<(i64, i64, Vec<u8>)>,
-    decisions: HashMap<WorkloadKey, Decision>,
+    /// In order, since a large fleet's trees are built faster that way. Boxed, since up to half of a tree is empty.
+    decisions: BTreeMap<WorkloadKey, Box<Decision>>,
     tasks: Vec<(String, String, Vec<u8>)>,
     cluster_changes: Vec<(Vec<u8>,)>,
     control: Vec<u8>,
@@ -61,7 +62,7 @@ impl Contents {
             });
         }
         for (key, decision) in self.decisions {
-            restore.decision(key, decision);
+            restore.decision(key, *decision);
         }
         for (namespace, name, task) in self.tasks {
             restore.task(WorkloadKey::new(&namespace, &name), decode(&task)?);
@@ -74,11 +75,11 @@ impl Contents {
     }
 }
 
-async fn decisions(connection: &mut Connection) -> Result<HashMap<WorkloadKey, Decision>, Error> {
-    let mut decisions = HashMap::new();
+async fn decisions(connection: &mut Connection) -> Result<BTreeMap<WorkloadKey, Box<Decision>>, Error> {
+    let mut decisions = BTreeMap::new();
     let take_summary = |(namespace, name, summary): (String, String, Vec<u8>)| {
         let decision = Decision { summary: decode(&summary)?, targets: Default::default() };
-        decisions.insert(WorkloadKey::new(&namespace, &name), decision);
+        decisions.insert(WorkloadKey::new(&namespace, &name), Box::new(decision));
         Ok(())
     };
     connection.for_each("SELECT namespace, name, summary FROM decisions", &[], take_summary).await?;

@@ -22,7 +22,7 @@ pub fn list(
 ) -> Vec<Upcoming> {
     let mut events: Vec<(Option<Time>, String)> = Vec::new();
     let release = fleet.brake_release(TargetKind::hosting(decision.summary.kind()));
-    for (name, assignment) in &decision.targets {
+    for (name, assignment) in decision.targets.iter() {
         let held = assignment.held();
         let deadline = assignment.deadline().and_then(|at| evaluation.deadline(name, at));
         match held {

@@ -96,7 +96,12 @@ pub fn keep_as_it_is(fleet: &Fleet, key: &WorkloadKey, placement: &Placement) ->
 }
 
 fn clusters_of<'a>(fleet: &'a Fleet, key: &WorkloadKey) -> Clusters<'a> {
-    fleet.decision(key).into_iter().flat_map(|it| &it.targets).map(|(name, assignment)| (name, *assignment)).collect()
+    fleet
+        .decision(key)
+        .into_iter()
+        .flat_map(|it| it.targets.iter())
+        .map(|(name, assignment)| (name, *assignment))
+        .collect()
 }
 
 pub(super) fn summary_for(fleet: &Fleet, key: &WorkloadKey, placement: &Placement, chosen: usize) -> Summary {

@@ -190,7 +190,7 @@ pub fn overdue_since(fleet: &Fleet, workload: &WorkloadKey, clusters: &BTreeSet<
         return decision.targets.keys().filter_map(|node| due(TargetKind::Node, node, &requirements.tolerations)).min();
     }
     let tolerations = &object.placement()?.tolerations;
-    let own = clusters.iter().filter(|name| decision.targets.contains_key(*name));
+    let own = clusters.iter().filter(|name| decision.targets.contains_key(name));
     own.filter_map(|name| due(TargetKind::Cluster, name, tolerations)).min()
 }
 

@@ -162,7 +162,7 @@ impl Proposal {
                 ..Default::default()
             })
         };
-        let changes = stored.into_iter().flat_map(|stored| &stored.targets).filter_map(change).collect();
+        let changes = stored.into_iter().flat_map(|stored| stored.targets.iter()).filter_map(change).collect();
         let message = || format!("set aside with its targets as they were: {why}");
         Self::new(summary, changes).if_changed(stored, false, message)
     }

@@ -36,7 +36,7 @@ impl Fleet {
         }
         let Some(pod) = stored.object.pod().cloned() else { return };
         let Some(decision) = self.decisions.get(key).filter(|decision| !decision.is_with_job()) else { return };
-        for (node, assignment) in &decision.targets {
+        for (node, assignment) in decision.targets.iter() {
             self.nodes.update_pods(node, update, &pod, assignment.pods(), Presence::of(&pod));
         }
         let nomination = decision.summary.nomination.as_deref();

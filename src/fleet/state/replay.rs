@@ -104,7 +104,7 @@ impl Fleet {
     fn index_placement(&mut self, update: Update, key: &WorkloadKey, placement: &Placement) {
         self.dependents.update_placement(update, key, placement);
         if let Some((replicas, decision)) = placement.replicas.as_ref().zip(self.decisions.get(key)) {
-            for (cluster, assignment) in &decision.targets {
+            for (cluster, assignment) in decision.targets.iter() {
                 self.clusters.update_replicas(cluster, update, replicas, assignment.replicas);
             }
         }

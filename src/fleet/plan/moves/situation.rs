@@ -36,7 +36,8 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     pub fn new(subject: Subject<'a>, mode: Mode) -> Self {
         let stored = subject.stored();
-        let had: BTreeMap<_, _> = stored.iter().flat_map(|it| &it.targets).map(|(name, it)| (name, *it)).collect();
+        let had: BTreeMap<_, _> =
+            stored.iter().flat_map(|it| it.targets.iter()).map(|(name, it)| (name, *it)).collect();
         let query = PlacementQuery::new(subject, &had);
         let own = query.query.filter(&query.query.context.current);
         let settled = had.iter().filter(|(_, it)| it.phase() != Phase::Joining).map(|(name, _)| (*name).clone());

@@ -143,7 +143,7 @@ impl Allocation {
             |it: &Assignment| Assignment { expires_at: it.expires_at.into_iter().chain(notice).min(), ..*it };
         let held = self.nodes.iter().filter(|_| self.is_held());
         let has = held.map(|(name, assignment)| (name, with_notice(assignment))).collect();
-        let had = stored.into_iter().flat_map(|stored| &stored.targets).map(|(name, it)| (name, *it)).collect();
+        let had = stored.into_iter().flat_map(|stored| stored.targets.iter()).map(|(name, it)| (name, *it)).collect();
 
         let nomination = self.nominated_until.map(|until| Nomination {
             nodes: self.nodes.iter().map(|(name, assignment)| (name.to_string(), assignment.pods())).collect(),
