@@ -1,5 +1,7 @@
 //! A fleet against one of ten times its size.
 
+use std::time::Instant;
+
 use berth::messages::object::Kind;
 
 use crate::{
@@ -54,12 +56,17 @@ pub async fn tenfold(bench: &Bench, kind: Targets) -> Result<Vec<Row>> {
             .target(target)
     };
     let medians = |pair: [Samples; 2]| pair.map(|samples| samples.median());
-    Ok(vec![
+    let mut rows = vec![
         row("memory", "peak memory", peaks, Unit::Bytes, memory),
         row("start", "start-up", medians(starts), Unit::Seconds, Target::AtMost(12.0)),
         row("place", "one Place", medians(places), Unit::Seconds, Target::AtMost(place)),
         row("write", "an unrelated write", medians(writes), Unit::Seconds, Target::AtMost(1.5)),
-    ])
+    ];
+    if let Targets::MostNodes = kind {
+        let seconds = [large.seconds_to_create, small.seconds_to_create];
+        rows.push(row("apply", "applying them", seconds, Unit::Seconds, Target::AtMost(12.0)));
+    }
+    Ok(rows)
 }
 
 struct Fleet {
@@ -67,16 +74,19 @@ struct Fleet {
     kind: Targets,
     targets: usize,
     workloads: usize,
+    seconds_to_create: f64,
 }
 
 impl Fleet {
     async fn new(bench: &Bench, kind: Targets, targets: usize, workloads: usize) -> Result<Self> {
         let berth = bench.berth().await?;
+        let started = Instant::now();
         match kind {
             Targets::Clusters => clusters::create(&berth.api, targets, workloads).await?,
-            Targets::Nodes | Targets::MostNodes => nodes::create(&berth.api, targets, workloads).await?,
+            Targets::Nodes => nodes::create(&berth.api, targets, workloads).await?,
+            Targets::MostNodes => nodes::create_running(&berth.api, targets, workloads).await?,
         }
-        Ok(Self { berth, kind, targets, workloads })
+        Ok(Self { berth, kind, targets, workloads, seconds_to_create: started.elapsed().as_secs_f64() })
     }
 
     fn api(&self) -> Api {

@@ -33,12 +33,16 @@ fn pool(number: usize) -> String {
     format!("p{}", number % POOLS)
 }
 
+fn node_name(i: usize) -> String {
+    format!("node-{i:05}")
+}
+
 pub fn node(i: usize) -> pb::Node {
     let dedicated = is_dedicated(i).then(|| taint("dedicated", "batch", Effect::NoSchedule));
     let spot = i.is_multiple_of(7).then(|| taint("spot", "true", Effect::PreferNoSchedule));
     let room = map([("cpu", &NODE_CORES.to_string()), ("memory", "128Gi"), ("pods", &NODE_PODS.to_string())]);
     pb::Node {
-        metadata: metadata(format!("node-{i:05}"), [("zone", &format!("z{}", i % 10)), ("pool", &pool(i))]),
+        metadata: metadata(node_name(i), [("zone", &format!("z{}", i % 10)), ("pool", &pool(i))]),
         spec: Some(node::Spec { taints: dedicated.into_iter().chain(spot).collect(), unschedulable: false }),
         status: Some(node::Status { capacity: room.clone(), allocatable: room }),
     }
@@ -99,6 +103,18 @@ pub fn pod_spec(j: usize, millicores: usize) -> pod::Spec {
 pub async fn create(api: &Api, nodes: usize, pods: usize) -> Result<()> {
     api.create(nodes, |i| Kind::Node(node(i))).await?;
     api.create(pods, |j| Kind::Pod(pod(j))).await
+}
+
+/// The pods come with their nodes, as from a cluster that already runs them.
+pub async fn create_running(api: &Api, nodes: usize, pods: usize) -> Result<()> {
+    let running = |j: usize| {
+        let i = j % (nodes - nodes % POOLS);
+        let i = if is_dedicated(i) && !tolerates_dedicated(j) { i.abs_diff(POOLS) } else { i };
+        let spec = pod::Spec { node_name: node_name(i), ..pod_spec(j, millicores(j)) };
+        Kind::Pod(pb::Pod { spec: Some(spec), ..pod(j) })
+    };
+    api.create(nodes, |i| Kind::Node(node(i))).await?;
+    api.create(pods, running).await
 }
 
 pub async fn place(api: Api, j: usize) -> Result<()> {
