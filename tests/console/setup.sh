@@ -24,7 +24,8 @@ need_browser() {
 
 # use_binary [BINARY]: exports it as BERTH_BINARY. With none, it builds the debug binary.
 use_binary() {
-  [[ ${1:-} ]] || cargo build --locked --quiet --bin berth
+  # The examples bring in the tests' features, so that what `cargo test` has built is not built again.
+  [[ ${1:-} ]] || cargo build --locked --quiet --bins --examples
   BERTH_BINARY=$(realpath -e "${1:-${CARGO_TARGET_DIR:-target}/debug/berth}")
   export BERTH_BINARY
 }
