@@ -62,6 +62,8 @@ pub(super) fn without_backlog(view: &View<'_>) -> Fleet {
 #[derive(Clone, Copy)]
 pub(super) enum Horizon {
     Until(Time),
+    /// Until then, and on until no eviction waits for pacing.
+    PastPacing(Time),
     /// To the last deadline that the commands set or that follows from those, and for as long as pacing holds an eviction.
     OwnDeadlines,
 }
@@ -85,8 +87,8 @@ pub(super) fn simulate(
     batch.fire_deadlines();
     let outcomes = commands.iter().map(|command| batch.simulate(command)).collect::<Result<_, _>>()?;
     let (mut fleet, mut events) = batch.finish();
-    let mut until = if let Horizon::Until(until) = horizon { until.max(now) } else { now };
-    let mut has_changed_any = false;
+    let mut until = if let Horizon::Until(until) | Horizon::PastPacing(until) = horizon { until.max(now) } else { now };
+    let mut follows_pacing = matches!(horizon, Horizon::PastPacing(_));
     let mut wants_more = true;
     loop {
         for event in &events {
@@ -96,11 +98,11 @@ pub(super) fn simulate(
         }
         if let Horizon::OwnDeadlines = horizon {
             until = events.iter().filter_map(last_deadline).fold(until, Time::max);
-            has_changed_any |= events.iter().any(|event| matches!(event, Event::Decided(_)));
+            follows_pacing |= events.iter().any(|event| matches!(event, Event::Decided(_)));
         }
         let releases = TargetKind::ALL.into_iter().filter_map(|kind| fleet.brake_release(kind));
         let next = releases.chain(fleet.next_deadline()).min().map(|deadline| deadline.max(now));
-        let is_pacing = has_changed_any && !fleet.deadlines().paced.is_empty();
+        let is_pacing = follows_pacing && !fleet.deadlines().paced.is_empty();
         match next.filter(|next| wants_more && (*next <= until || is_pacing)) {
             Some(next) => now = next,
             None => return Ok(Simulated { outcomes, fleet, time: now }),

@@ -63,15 +63,18 @@ pub(super) fn measure(view: &View<'_>, command: &Command) -> Result<Disruption, 
             changes += 1;
             changes < MAX_CHANGES
         };
-        let ended = simulate(fleet.clone(), view.now, commands, horizon, observe)?.time;
-        Ok::<_, Refusal>((losses, ended))
+        let ended = simulate(fleet.clone(), view.now, commands, horizon, observe)?;
+        if ended.fleet.settings().eviction_interval != fleet.settings().eviction_interval {
+            losses.count_earlier_turns();
+        }
+        Ok::<_, Refusal>((losses, ended.time))
     };
     let (losses, ended) = run(slice::from_ref(command), Horizon::OwnDeadlines)?;
     let disruption = losses.beyond(&Losses::default());
     if disruption.moved.is_empty() {
         return Ok(disruption);
     }
-    Ok(losses.beyond(&run(&[], Horizon::Until(ended))?.0))
+    Ok(losses.beyond(&run(&[], Horizon::PastPacing(ended))?.0))
 }
 
 /// The stored guard judges, even a write that changes it.

@@ -20,6 +20,8 @@ pub struct Losses {
     targets: BTreeMap<(WorkloadKey, String), Time>,
     /// When each workload was left with no target.
     emptied: BTreeMap<WorkloadKey, Time>,
+    /// The workloads that lost a target when their paced turn came.
+    in_turn: BTreeSet<WorkloadKey>,
     /// The workloads that got a deadline, or an earlier one.
     with_deadline: BTreeSet<WorkloadKey>,
 }
@@ -53,6 +55,9 @@ impl Losses {
                 None if matches!(target.reason(), Reason::Failback | Reason::WorkloadEnded | Reason::Observed) => false,
                 None => {
                     has_removal = true;
+                    if before.held() == Hold::Paced && target.reason() == Reason::Taint {
+                        self.in_turn.insert(key.clone());
+                    }
                     true
                 }
                 Some(after) => is_going(after) && !is_failback(name),
@@ -79,14 +84,23 @@ impl Losses {
         Disruption { moved, emptied }
     }
 
-    /// The losses that would not happen `anyway`, or not as soon.
+    /// For a write that changes the pace, and so is to blame for the turns that come sooner.
+    pub fn count_earlier_turns(&mut self) {
+        self.in_turn.clear();
+    }
+
+    /// The losses that would not happen `anyway`, or not as soon. A write that calls off one paced eviction brings the
+    /// turns of all behind it forward, which is no fault of that write.
     pub fn beyond(&self, anyway: &Self) -> Disruption {
         let lost =
             self.targets.iter().filter(|(target, time)| anyway.targets.get(*target).is_none_or(|other| other > *time));
-        let emptied =
-            self.emptied.iter().filter(|(key, time)| anyway.emptied.get(*key).is_none_or(|other| other > *time));
+        let lost: BTreeSet<_> = lost.map(|((key, _), _)| key.clone()).collect();
+        let is_only_its_turn = |key| self.in_turn.contains(key) && !lost.contains(key);
+        let emptied = self.emptied.iter().filter(|(key, time)| {
+            anyway.emptied.get(*key).is_none_or(|other| other > *time && !is_only_its_turn(*key))
+        });
         let emptied: BTreeSet<_> = emptied.map(|(key, _)| key.clone()).collect();
-        Disruption { moved: lost.map(|((key, _), _)| key).chain(&emptied).cloned().collect(), emptied }
+        Disruption { moved: &lost | &emptied, emptied }
     }
 }
 

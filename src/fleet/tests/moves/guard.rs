@@ -49,6 +49,16 @@ fn a_paced_loss_counts() {
 }
 
 #[test]
+fn a_paced_turn_that_comes_sooner_does_not_count_but_an_eviction_out_of_turn_does() {
+    let mut world = world("a", "stability", json!("Sticky"));
+    world.run(&apply([settings(json!({"evictions": {"maxPerMinute": 1}}))]));
+    world.run(&drain(&world, "a"));
+    assert_eq!(counts(&world, &delete(Kind::Placement, "default", "app-1")), (0, 0));
+    assert_eq!(counts(&world, &apply([settings(json!({}))])), (3, 3));
+    assert_eq!(counts(&world, &delete(Kind::ManagedCluster, "", "a")), (3, 3));
+}
+
+#[test]
 fn what_is_held_deleted_by_name_or_failing_back_does_not_count() {
     for (path, value) in [("failover.approval", json!("Manual")), ("failover.holdWhenNoReplacement", json!(true))] {
         let world = world("a", path, value);
