@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use roaring::MultiOps;
-
 use super::{Slot, Slots, Targets, index::Counts};
 use crate::model::{Amount, Name, Target};
 
@@ -62,6 +60,6 @@ impl DomainCounts {
 
     /// The nodes of the domains that have more pods than this.
     pub fn above(&self, nodes: &Targets, most: Amount) -> Slots {
-        self.domains(nodes).filter(|(_, count)| *count > most).map(|(slots, _)| slots).union()
+        Slots::union(self.domains(nodes).filter(|(_, count)| *count > most).map(|(slots, _)| slots))
     }
 }

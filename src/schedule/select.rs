@@ -6,7 +6,7 @@ use crate::model::Spread;
 /// Up to `count` of the `feasible` clusters, to join those that are `taken`.
 pub fn select(query: &Query<'_>, feasible: &Slots, taken: &Slots, count: usize, spreads: &[Spread]) -> Slots {
     let open = feasible - taken;
-    if spreads.is_empty() && count as u64 >= open.len() {
+    if spreads.is_empty() && count >= open.len() {
         return open;
     }
     let ranking = query.rank(feasible);

@@ -5,9 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use roaring::RoaringBitmap as Ranks;
-
-use super::{Slot, Slots, Targets};
+use super::{Slot, Slots, Targets, index::Bitmap as Ranks};
 use crate::model::Spread;
 
 pub struct Spreading<'a> {
@@ -87,7 +85,7 @@ impl<'a> Constraint<'a> {
             Some(*indexes.entry(value(slot)?).or_insert(next))
         };
         let domain_of: Vec<_> = ranked.iter().map(|slot| index_of(*slot)).collect();
-        for slot in feasible & taken {
+        for slot in (feasible & taken).iter() {
             index_of(slot);
         }
 

@@ -6,7 +6,7 @@ use super::{Query, Resident, Slot, Slots};
 use crate::model::{Amount, DisruptionBudget, Name, Revision, Target, Time};
 
 /// kube-scheduler looks at this many nodes that would do, or at a tenth of all that might if that is more.
-const ENOUGH_NODES: u64 = 100;
+const ENOUGH_NODES: usize = 100;
 
 /// What preemption reads of a pod besides its spec.
 pub trait Ranks {

@@ -104,6 +104,6 @@ impl<'a, 'f> Ranges<'a, 'f> {
     }
 
     fn among(&self, resource: ScoredResource, clusters: &Slots) -> AllocatableRange {
-        AllocatableRange::among(&self.context, resource, &Vec::from_iter(clusters))
+        AllocatableRange::among(&self.context, resource, &clusters.to_vec())
     }
 }

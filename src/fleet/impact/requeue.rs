@@ -175,7 +175,7 @@ impl RequeueHints {
         let nodes = fleet.targets(TargetKind::Node);
         let Some(node) = nodes.get(name).filter(|_| fleet.pending().waiting() > 0) else { return };
         let domains = pod.requirements.anti_affinity.iter().filter_map(|term| nodes.around(node, &term.topology_key));
-        domains.flatten().for_each(|slot| self.for_node(nodes.name(slot), [], cause));
+        domains.flat_map(|slots| slots.iter()).for_each(|slot| self.for_node(nodes.name(slot), [], cause));
     }
 
     fn for_watchers(&mut self, fleet: &Fleet, is_affected: impl Fn(&PodRequirements) -> bool, cause: &Arc<Cause>) {

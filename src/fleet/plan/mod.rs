@@ -98,7 +98,7 @@ pub fn plan(fleet: &Fleet, key: &WorkloadKey, item: WorkItem, pass: &Pass<'_>) -
         }
         planner.decide(&next, proposal, own_cause);
     }
-    let clusters = fleet.targets(TargetKind::Cluster).all().len() as usize;
+    let clusters = fleet.targets(TargetKind::Cluster).all().len();
     evaluators.iter().for_each(|cel| cel.trim_caches(clusters));
     Ok(planner.finish())
 }

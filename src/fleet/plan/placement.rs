@@ -84,7 +84,7 @@ fn choose<'a>(
 ) -> (BTreeMap<&'a Name, Assignment>, Review<'a>) {
     let (placement, clusters, gate) = (query.subject.placement, query.subject.clusters(), query.subject.gate());
     let own = query.query.filter(&query.query.context.current);
-    let places_left = placement.count.map_or(usize::MAX, |count| count.saturating_sub(own.feasible().len() as usize));
+    let places_left = placement.count.map_or(usize::MAX, |count| count.saturating_sub(own.feasible().len()));
     let tainted = clusters.in_name_order(&own.removed_last()).into_iter().take(places_left);
     let fill = |held: &BTreeMap<Slot, Assignment>| match changed {
         Some(changed) => query.query.filter(&clusters.slots_of(changed)).feasible().clone(),
@@ -98,7 +98,7 @@ fn choose<'a>(
         }
         let chosen = filled.insert(fill(braked));
         // One that takes every cluster has no replacement to wait for, and only keeps itself from having none.
-        placement.count.unwrap_or(1).saturating_sub(chosen.len() as usize + braked.len())
+        placement.count.unwrap_or(1).saturating_sub(chosen.len() + braked.len())
     });
     let is_paced = review.kept.values().any(|assignment| assignment.held() == Hold::Paced);
     let chosen = filled.filter(|_| !is_paced).unwrap_or_else(|| fill(&review.kept));
@@ -115,13 +115,13 @@ fn choose<'a>(
 fn fill(query: &PlacementQuery<'_>, still_feasible: &Slots, held: &BTreeMap<Slot, Assignment>) -> Slots {
     let Subject { placement, item, .. } = query.subject;
     let held: Slots = held.keys().collect();
-    let places = placement.count.map_or(usize::MAX, |count| count.saturating_sub(held.len() as usize));
-    if item.task.is_adopted && still_feasible.len() as usize > places {
+    let places = placement.count.map_or(usize::MAX, |count| count.saturating_sub(held.len()));
+    if item.task.is_adopted && still_feasible.len() > places {
         return select(&query.query, still_feasible, &held, places, &placement.spreads);
     }
     let kept = if item.task.afresh { Slots::new() } else { still_feasible.clone() };
     let taken = &kept | held;
-    match placement.count.unwrap_or(usize::MAX).saturating_sub(taken.len() as usize) {
+    match placement.count.unwrap_or(usize::MAX).saturating_sub(taken.len()) {
         0 => kept,
         wanted => kept | select(&query.query, query.all_filtered().feasible(), &taken, wanted, &placement.spreads),
     }

@@ -79,7 +79,7 @@ fn describe_shortfall(placement: &Placement, chosen: usize, query: &Query<'_>, r
     let ruled_out = summarize(query, result);
     let ruled_out = (!ruled_out.is_empty()).then(|| format!("ruled out: {}", ruled_out.join(", ")));
     let strict: Vec<_> = placement.spreads.iter().filter(|it| it.strict).map(|it| it.key.as_str()).collect();
-    let skewed = (!strict.is_empty() && result.feasible().len() > chosen as u64)
+    let skewed = (!strict.is_empty() && result.feasible().len() > chosen)
         .then(|| format!("another would break the spread by {}", strict.join(" or ")));
     let parts: Vec<String> = ruled_out.into_iter().chain(skewed).collect();
     if parts.is_empty() { "there are no more clusters".into() } else { parts.join("; ") }

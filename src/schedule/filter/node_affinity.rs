@@ -1,7 +1,5 @@
 //! A node must match one required term, if there are any.
 
-use roaring::MultiOps;
-
 use super::selector;
 use crate::{
     model::{NodeSelectorTerm, Target},
@@ -13,7 +11,7 @@ pub(super) fn feasible(context: &Context<'_>, terms: &[NodeSelectorTerm], slots:
     if terms.is_empty() {
         slots.clone()
     } else {
-        terms.iter().map(|term| context.targets.matching(term, slots)).union()
+        Slots::union(terms.iter().map(|term| context.targets.matching(term, slots)))
     }
 }
 

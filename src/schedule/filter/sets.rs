@@ -1,14 +1,12 @@
 //! A cluster must be in a set that the placement may use.
 
-use roaring::MultiOps;
-
 use crate::{
     model::{ClusterSet, Target},
     schedule::{Rejection, Slots, Targets},
 };
 
 pub(super) fn feasible(clusters: &Targets, sets: &[&ClusterSet], slots: &Slots) -> Slots {
-    sets.iter().flat_map(|set| &set.0).map(|selector| clusters.labels.select(selector, slots)).union()
+    Slots::union(sets.iter().flat_map(|set| &set.0).map(|selector| clusters.labels.select(selector, slots)))
 }
 
 pub(super) fn reasons<'a>(sets: &[&ClusterSet], cluster: &Target) -> Vec<Rejection<'a>> {

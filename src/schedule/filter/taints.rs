@@ -1,8 +1,6 @@
 //! Taints that evict or bar must be tolerated. An unschedulable node counts as having one that bars, and so does a
 //! silent target, unless its silence is tolerated for ever.
 
-use roaring::MultiOps;
-
 use crate::{
     model::{Effect, Severity, Taint, Target, Time, Toleration},
     schedule::{Context, Rejection, Slot, Slots, TaintDeadline, index::retain},
@@ -12,7 +10,7 @@ pub(super) fn feasible(context: &Context<'_>, tolerations: &[Toleration], slots:
     let Context { targets, current, now, .. } = context;
     let evicted = targets.due(Severity::Evicts, tolerations, slots, *now);
     let barred = targets.due(Severity::Bars, tolerations, slots, *now).map(|barred| barred - current);
-    let left = slots - evicted.chain(barred).union();
+    let left = slots - Slots::union(evicted.chain(barred));
     retain(&left, &targets.flags.silent, |slot| {
         targets
             .at(slot)

@@ -2,8 +2,6 @@
 
 use std::cell::OnceCell;
 
-use roaring::MultiOps;
-
 use super::node_affinity;
 use crate::{
     model::{Amount, Name, PodRequirements, Requirement, Target, TopologySpread},
@@ -109,7 +107,7 @@ pub(in crate::schedule) fn taking_part(
         slots = node_affinity::feasible(context, &pod.terms, &nodes.labels.select(&pod.node_selector, &slots));
     }
     if spread.honors_taints {
-        slots -= nodes.untolerated(&pod.tolerations).union();
+        slots -= Slots::union(nodes.untolerated(&pod.tolerations));
     }
     slots
 }

@@ -1,7 +1,5 @@
 //! Kubernetes' VolumeBinding: the node must be able to reach the volume of each of the pod's claims, or to get one.
 
-use roaring::MultiOps;
-
 use crate::{
     model::{Body, Kind, Name, PodRequirements, Reach, Target},
     schedule::{Context, Rejection, Slots, TargetChange, rejection::VolumeFault},
@@ -21,7 +19,7 @@ pub(super) fn feasible(context: &Context<'_>, pod: &PodRequirements, slots: &Slo
         let Ok(Allowed { reach: Reach(terms), node, .. }) = resolve(context, pod, claim) else { return Slots::new() };
         let slots = if node.is_some() { slots & nodes.slots_of(node) } else { slots };
         match terms {
-            Some(terms) => terms.iter().map(|term| nodes.labels.select(term, &slots)).union(),
+            Some(terms) => Slots::union(terms.iter().map(|term| nodes.labels.select(term, &slots))),
             None => slots,
         }
     })

@@ -26,9 +26,9 @@ impl<T: Clone + Default, const CHUNK: usize> Column<T, CHUNK> {
 
 impl<T, const CHUNK: usize> Column<T, CHUNK> {
     /// What `read` makes of the value at each of the slots.
-    pub fn gather<U>(&self, slots: &[Slot], mut read: impl FnMut(Slot, &T) -> U) -> Vec<U> {
+    pub fn gather<U>(&self, slots: &[Slot], read: impl Fn(&T) -> U) -> Vec<U> {
         let chunks = self.0.as_slice();
-        slots.iter().map(|slot| read(*slot, &chunks[*slot as usize / CHUNK][*slot as usize % CHUNK])).collect()
+        slots.iter().map(move |slot| read(&chunks[*slot as usize / CHUNK][*slot as usize % CHUNK])).collect()
     }
 }
 

@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use roaring::MultiOps;
 
 use super::{Slot, Slots};
 use crate::model::{Labels, Lookup, Name, Requirement, Selector, Test};
-
-const FEW_VALUES: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct LabelIndex(OrdMap<Name, Holders>);
@@ -56,14 +53,9 @@ impl LabelIndex {
         let Some(Holders { all, by_value }) = self.0.get(&requirement.key) else {
             return if requirement.accepts(None) { among.clone() } else { Slots::new() };
         };
-        let having = |values: &[Name]| {
-            let holders = values.iter().filter_map(|value| by_value.get(value)).map(Arc::as_ref);
-            // Each intersection may read all of `among`, so with many values the union comes first.
-            if values.len() <= FEW_VALUES {
-                holders.fold(Slots::new(), |found, it| found | (it & among))
-            } else {
-                holders.union() & among
-            }
+        let having = |values: &[Name]| match values {
+            [value] => by_value.get(value).map_or_else(Slots::new, |holders| among & &**holders),
+            _ => Slots::union(values.iter().filter_map(|value| by_value.get(value)).map(Arc::as_ref)) & among,
         };
         match &requirement.test {
             Test::In(values) => having(values),
@@ -72,7 +64,7 @@ impl LabelIndex {
             Test::DoesNotExist => among - all.as_ref(),
             Test::Above(_) | Test::Below(_) => {
                 let accepted = by_value.iter().filter(|(value, _)| requirement.accepts(Some(value)));
-                accepted.map(|(_, slots)| slots.as_ref()).union() & among
+                Slots::union(accepted.map(|(_, slots)| slots.as_ref())) & among
             }
         }
     }

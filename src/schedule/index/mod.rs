@@ -4,9 +4,11 @@
 //! that leaves this layer may depend on their order.
 
 mod add_ons;
+mod bitmap;
 mod column;
 mod images;
 mod labels;
+mod load;
 mod occupants;
 mod pods;
 mod taints;
@@ -18,14 +20,16 @@ use imbl::{OrdMap, OrdSet};
 
 pub use self::{
     add_ons::AddOns,
+    bitmap::Bitmap,
+    load::NodeLoad,
     pods::{Counts, Effect, PodIndex, Presence},
-    usage::{Amounts, NodeLoad, NodeUsage},
+    usage::{Amounts, NodeUsage},
 };
 use self::{column::Column, images::ImageIndex, labels::LabelIndex, occupants::Occupants, taints::TaintIndex};
 use crate::model::{Amount, Name, NodeSelectorTerm, Pod, Replicas, ScoredResource, Target, Test, Time, WorkloadKey};
 
 pub type Slot = u32;
-pub type Slots = roaring::RoaringBitmap;
+pub type Slots = Bitmap;
 
 /// Whether something enters an index or leaves it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -203,7 +207,7 @@ impl Targets {
     }
 
     fn follow_usage(&mut self, slot: Slot) {
-        self.load[slot] = self.usage[slot].load();
+        self.load[slot] = NodeLoad::of(&self.usage[slot]);
         match (self.usage[slot].has_room_for(Amounts::SMALL_POD), self.nearly_full.contains(slot)) {
             (true, true) => drop(Arc::make_mut(&mut self.nearly_full).remove(slot)),
             (false, false) => drop(Arc::make_mut(&mut self.nearly_full).insert(slot)),

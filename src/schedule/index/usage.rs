@@ -17,15 +17,6 @@ pub struct Amounts {
     pub pods: Amount,
 }
 
-/// The CPU and the memory of a [`NodeUsage`] as floats. Scoring reads every feasible node, and reads these several times
-/// faster.
-#[derive(Clone, Copy, Default)]
-pub struct NodeLoad {
-    pub allocatable: [f64; 2],
-    pub requested: [f64; 2],
-    pub non_zero_requested: [f64; 2],
-}
-
 impl Amounts {
     /// Most pods ask for no more than this, and so need to be tested only against the nodes that lack it.
     pub const SMALL_POD: Self = Self { cpu: 1000, memory: 2 << 30, pods: 1 };
@@ -34,8 +25,8 @@ impl Amounts {
         self.cpu <= Self::SMALL_POD.cpu && self.memory <= Self::SMALL_POD.memory
     }
 
-    pub fn floats(self) -> [f64; 2] {
-        [self.cpu as f64, self.memory as f64]
+    pub fn cpu_and_memory(self) -> [Amount; 2] {
+        [self.cpu, self.memory]
     }
 
     pub fn of_pod(requests: &Requests) -> Self {
@@ -76,14 +67,6 @@ impl NodeUsage {
         (pod.cpu == 0 || requested.cpu + pod.cpu <= allocatable.cpu)
             && (pod.memory == 0 || requested.memory + pod.memory <= allocatable.memory)
             && requested.pods < allocatable.pods
-    }
-
-    pub(super) fn load(&self) -> NodeLoad {
-        NodeLoad {
-            allocatable: self.allocatable.floats(),
-            requested: self.requested.floats(),
-            non_zero_requested: self.non_zero_requested.floats(),
-        }
     }
 
     /// `count` is negative for pods that leave.

@@ -18,13 +18,13 @@ pub fn score(context: &Context<'_>, resource: ScoredResource, candidates: &Candi
 
 /// NaN stands for a cluster that does not report the resource.
 fn amounts(context: &Context<'_>, resource: ScoredResource, slots: &[Slot]) -> Vec<f64> {
-    context.targets.scored[resource as usize].gather(slots, |_, amount| *amount)
+    context.targets.scored[resource as usize].gather(slots, |amount| *amount)
 }
 
 /// The `count` clusters that have the least of a resource, and the `count` that have the most. `None` if that would be
 /// all that report it.
 pub fn extremes(context: &Context<'_>, resource: ScoredResource, count: usize) -> Option<[Slots; 2]> {
-    let slots = Vec::from_iter(context.targets.all());
+    let slots = context.targets.all().to_vec();
     let mut clusters: Vec<_> = amounts(context, resource, &slots).into_iter().zip(slots).collect();
     clusters.retain(|(amount, _)| !amount.is_nan());
     let middle = clusters.len().checked_sub(2 * count).filter(|middle| *middle > 0)?;

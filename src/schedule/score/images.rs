@@ -16,7 +16,7 @@ pub fn score(context: &Context<'_>, images: &[Name], candidates: &Candidates<'_>
     let most = MOST * images.len() as i64;
     let mut sets = Vec::new();
     for image in images {
-        let holders: u64 = nodes.images.holders(image).map(|(_, slots)| slots.len()).sum();
+        let holders: usize = nodes.images.holders(image).map(|(_, slots)| slots.len()).sum();
         let share = holders as f64 / nodes.all().len() as f64;
         let scaled = |size: i64| ((size as f64 * share) as i64).min(most);
         sets.extend(nodes.images.holders(image).map(|(size, slots)| (slots & candidates.set, scaled(size))));

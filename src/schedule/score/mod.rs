@@ -4,20 +4,24 @@ mod allocatable;
 mod allocated;
 mod balance;
 mod balanced_allocation;
+mod bound;
 mod images;
 mod node_affinity;
 mod pod_affinity;
 mod preferences;
+mod ranking;
 mod taints;
 mod topology_spread;
 
-use std::{cmp::Reverse, collections::BinaryHeap, fmt, ops::AddAssign};
+use std::{fmt, ops::AddAssign};
 
-pub use self::allocatable::{AllocatableRange, extremes};
+pub use self::{
+    allocatable::{AllocatableRange, extremes},
+    ranking::Ranking,
+};
 use super::{Context, Slot, Slots, TargetChange};
-use crate::{
-    model::{ClusterPreference, Name, Pod, PodRequirements, Preference, Requests, ScoredResource, Scoring, Toleration},
-    proto as pb,
+use crate::model::{
+    ClusterPreference, Name, Pod, PodRequirements, Preference, Requests, ScoredResource, Scoring, Toleration,
 };
 
 pub(super) enum Scorer<'a> {
@@ -69,7 +73,20 @@ impl Candidates<'_> {
     }
 }
 
-impl Scorer<'_> {
+/// One scorer's opinion of the candidates.
+struct Scores<'a> {
+    column: Vec<i32>,
+    /// With this, the column holds only [upper bounds](bound), and the scorer's weight must be positive.
+    exact: Option<Box<dyn Fn(Slot) -> i32 + 'a>>,
+}
+
+impl<'a> Scores<'a> {
+    fn bounded(bounds: Vec<i32>, exact: impl Fn(Slot) -> i32 + 'a) -> Self {
+        Self { column: bounds, exact: Some(Box::new(exact)) }
+    }
+}
+
+impl<'a> Scorer<'a> {
     /// The changes to a target that are a reason to rank again. Soft taints and other workloads' decisions are none:
     /// they count at the next decision. Nor does anything move a placed pod.
     pub(super) fn affected_by(&self) -> Vec<TargetChange> {
@@ -94,8 +111,8 @@ impl Scorer<'_> {
     }
 
     /// `None` if it has nothing to go by, and is skipped.
-    fn score(&self, context: &Context<'_>, candidates: &Candidates<'_>) -> Option<Vec<i32>> {
-        Some(match *self {
+    fn score(&self, context: &Context<'a>, candidates: &Candidates<'_>) -> Option<Scores<'a>> {
+        let column = match *self {
             Self::Balance => balance::score(context, candidates),
             Self::Steady => candidates.sum([(&context.current & candidates.set, 100)].into_iter()),
             Self::Allocatable(resource) => allocatable::score(context, resource, candidates),
@@ -106,12 +123,17 @@ impl Scorer<'_> {
             Self::Preferences(preferred) => preferences::score(context, preferred, candidates),
             Self::NodeTaints(tolerations) => taints::score_nodes(context, tolerations, candidates),
             Self::NodeAffinity(preferences) => node_affinity::score(context, preferences, candidates),
-            Self::Allocated(requests, scoring) => allocated::score(context, requests, scoring, candidates),
+            Self::Allocated(requests, scoring) => {
+                return Some(allocated::score(context, requests, scoring, candidates));
+            }
             Self::Spread(pod, requirements) => topology_spread::score(context, pod, requirements, candidates),
             Self::PodAffinity(pod) => pod_affinity::score(context, pod, candidates)?,
             Self::Images(names) => images::score(context, names, candidates)?,
-            Self::BalancedAllocation(requests) => balanced_allocation::score(context, requests, candidates),
-        })
+            Self::BalancedAllocation(requests) => {
+                return Some(balanced_allocation::score(context, requests, candidates));
+            }
+        };
+        Some(Scores { column, exact: None })
     }
 }
 
@@ -133,73 +155,5 @@ impl fmt::Display for Scorer<'_> {
             Self::Images(_) => "ImageLocality",
             Self::BalancedAllocation(_) => "NodeResourcesBalancedAllocation",
         })
-    }
-}
-
-/// As `f64::min`, which spends several instructions on NaN.
-fn at_most(limit: f64, amount: f64) -> f64 {
-    if amount < limit { amount } else { limit }
-}
-
-/// Every scorer's opinion of every target in a set.
-pub struct Ranking<'a> {
-    context: &'a Context<'a>,
-    slots: Vec<Slot>,
-    /// Each with its scorer and its weight.
-    columns: Vec<(&'a Scorer<'a>, i32, Vec<i32>)>,
-    totals: Vec<i32>,
-}
-
-impl<'a> Ranking<'a> {
-    pub(super) fn new(context: &'a Context<'a>, scorers: &'a [(Scorer<'a>, i32)], feasible: &Slots) -> Self {
-        let _span = tracing::debug_span!("score").entered();
-        let mut slots = vec![0; feasible.len() as usize];
-        _ = feasible.iter().next_many(&mut slots);
-        let candidates = Candidates { set: feasible, slots: &slots };
-        let columns: Vec<_> = scorers
-            .iter()
-            .filter_map(|(scorer, weight)| Some((scorer, *weight, scorer.score(context, &candidates)?)))
-            .collect();
-        let mut totals = vec![0; slots.len()];
-        for (_, weight, column) in &columns {
-            totals.iter_mut().zip(column).for_each(|(total, score)| *total += weight * score);
-        }
-        Self { context, slots, columns, totals }
-    }
-
-    /// The best `count` of the targets that are not in `taken`, best first. Ties go by name.
-    pub fn best(&self, count: usize, taken: &Slots) -> Vec<Slot> {
-        let ranks = self.context.targets.ranks();
-        // Nearly every target scores below the worst of the leaders, and so costs one comparison.
-        let (mut leaders, mut bar) = (BinaryHeap::new(), i32::MIN);
-        for (slot, total) in self.slots.iter().zip(&self.totals) {
-            if *total < bar {
-                continue;
-            }
-            let entry = (Reverse(*total), ranks[*slot as usize], *slot);
-            if (leaders.len() < count || leaders.peek().is_some_and(|worst| entry < *worst)) && !taken.contains(*slot) {
-                leaders.push(entry);
-                if leaders.len() > count {
-                    leaders.pop();
-                    bar = leaders.peek().map_or(bar, |(Reverse(worst), ..)| *worst);
-                }
-            }
-        }
-        leaders.into_sorted_vec().into_iter().map(|(.., slot)| slot).collect()
-    }
-
-    pub fn all(&self) -> Vec<Slot> {
-        self.best(usize::MAX, &Slots::new())
-    }
-
-    /// The total and its parts, for a target that was ranked.
-    pub fn scores(&self, slot: Slot) -> Option<(i32, Vec<pb::Score>)> {
-        let index = self.slots.binary_search(&slot).ok()?;
-        let parts = self.columns.iter().map(|(scorer, weight, column)| pb::Score {
-            scorer: scorer.to_string(),
-            score: column[index],
-            weight: *weight,
-        });
-        Some((self.totals[index], parts.collect()))
     }
 }

@@ -26,8 +26,7 @@ fn score_down_from(
 ) -> Vec<i32> {
     let tainted = context.targets.due(Severity::Discourages, tolerations, candidates.set, context.now);
     let counts = candidates.sum(tainted.map(|tainted| (tainted - exempt, 1)));
-    match counts.iter().copied().max() {
-        None | Some(0) => vec![top; counts.len()],
-        Some(most) => counts.into_iter().map(|count| if count == 0 { top } else { top - 100 * count / most }).collect(),
-    }
+    let most = counts.iter().fold(1, |most, count| most.max(*count));
+    // One is by far the commonest, and then no target needs a division.
+    counts.into_iter().map(|count| top - if most == 1 { 100 * count } else { 100 * count / most }).collect()
 }

@@ -28,7 +28,7 @@ pub fn score(
         let keyed = with_key(spread, &scored);
         let (domains, counts) = if spread.key == HOSTNAME {
             let on_candidates = pods.flatten().filter(|(slot, _)| keyed.contains(**slot));
-            (scored.len() as usize, candidates.sum(on_candidates.map(|(slot, count)| (Slots::from([*slot]), *count))))
+            (scored.len(), candidates.sum(on_candidates.map(|(slot, count)| (Slots::from([*slot]), *count))))
         } else {
             let among = taking_part(context, requirements, spread, required);
             let counts = DomainCounts::new(nodes, &spread.key, pods, Some(&among));

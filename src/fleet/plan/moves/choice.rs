@@ -30,7 +30,7 @@ pub fn choose<'a>(situation: &Situation<'a>, lost: &LostClusters) -> (Choice, Re
     let staying = situation.slots(staying.map(Name::as_str)) & situation.own.feasible();
     let places = placement.count.unwrap_or(usize::MAX);
     let tainted = situation.own.removed_last() & situation.slots(situation.running.iter().map(Name::as_str));
-    let tainted = clusters.in_name_order(&tainted).into_iter().take(places.saturating_sub(staying.len() as usize));
+    let tainted = clusters.in_name_order(&tainted).into_iter().take(places.saturating_sub(staying.len()));
 
     let mut choice = None;
     let review = situation.subject.gate().review_unpaced(tainted, |braked| {
@@ -53,7 +53,7 @@ pub fn choose<'a>(situation: &Situation<'a>, lost: &LostClusters) -> (Choice, Re
 /// A choice that is made afresh starts at the last step. Lost clusters that are due then replace their stand-ins.
 fn choose_beside(situation: &Situation<'_>, lost: &LostClusters, staying: &Slots, held: Slots) -> Choice {
     let placement = situation.placement();
-    let places = placement.count.unwrap_or(usize::MAX).saturating_sub(held.len() as usize);
+    let places = placement.count.unwrap_or(usize::MAX).saturating_sub(held.len());
     let incoming = incoming(situation, staying);
     let mut clusters = BTreeSet::new();
     let is_afresh = situation.mode == Mode::Rebalance || (situation.subject.item.task.afresh && !situation.is_sticky());
@@ -107,7 +107,7 @@ fn pick(situation: &Situation<'_>, staying: &Slots, chosen: &BTreeSet<Name>, hel
             feasible.iter().filter(|slot| situation.most_replicas_on(clusters.name(*slot)) < share).collect();
         picks = select(&query, feasible, &(&taken | too_small), count, spreads);
     }
-    match count - picks.len() as usize {
+    match count - picks.len() {
         0 => picks,
         left => select(&query, feasible, &(taken | &picks), left, spreads) | picks,
     }
@@ -145,7 +145,7 @@ fn is_called_off(situation: &Situation<'_>, under_way: &Move, staying: &Slots) -
 
 /// They are ranked only if not all of them can stay.
 fn best_first(situation: &Situation<'_>, staying: &Slots, places: usize) -> Vec<Name> {
-    if staying.len() as usize <= places && situation.reassignment().is_none() {
+    if staying.len() <= places && situation.reassignment().is_none() {
         return situation.names(staying).collect();
     }
     let feasible = situation.query.all_filtered().feasible();

@@ -55,7 +55,7 @@ pub fn review<'a>(trial: &Trial<'a>, gang: &Gang<'a>) -> Option<Trial<'a>> {
         let is_valid = members.all(|(member, reservation)| {
             let own = &nominated[&member.key].nodes;
             member.with_query((trial.fleet, trial), &trial.nodes, reservation.as_ref(), trial.now, |query| {
-                query.feasible_when_empty(&trial.nodes.slots_of(own.keys())).len() == own.len() as u64
+                query.feasible_when_empty(&trial.nodes.slots_of(own.keys())).len() == own.len()
             })
         });
         return (!is_valid).then_some(called_off);

@@ -100,7 +100,8 @@ impl Placer<'_, '_> {
 
     /// How many of the pods each node has room for. It fails at once if that is too few in all.
     fn room(&self, among: &Slots) -> Result<Vec<(Slot, u32)>, u32> {
-        let room = self.ask(|query| query.feasible_when_empty(among)).into_iter().map(|it| (it, self.room_on(it)));
+        let feasible = self.ask(|query| query.feasible_when_empty(among));
+        let room = feasible.iter().map(|it| (it, self.room_on(it)));
         let room: Vec<_> = room.filter(|(_, pods)| *pods > 0).collect();
         match room.iter().fold(0_u32, |sum, (_, pods)| sum.saturating_add(*pods)) {
             total if total < self.set.count => Err(total),
