@@ -1,7 +1,11 @@
 //! A tree to a message, by the message's descriptor.
+//!
+//! The tree is written straight to protobuf's wire format, which is the one way into every generated type.
 
-use prost::Message;
-use prost_reflect::{DynamicMessage, FieldDescriptor, Kind as Type, MapKey, MessageDescriptor, Value};
+use std::collections::BTreeMap;
+
+use prost::{Message, encoding as wire};
+use prost_reflect::{FieldDescriptor, Kind as Type, MessageDescriptor};
 
 use super::{
     field::Field,
@@ -58,11 +62,11 @@ pub fn object(kind: Kind, root: &Field, warner: &mut Warner) -> Result<pb::Objec
     let member = envelope.get_field(i32::from(kind).unsigned_abs()).ok_or_else(unreadable)?;
     let Type::Message(descriptor) = member.kind() else { return Err(unreadable()) };
 
-    let mut object = DynamicMessage::new(envelope);
-    object.set_field(&member, Value::Message(message(root, &descriptor, Part::Top, warner)?));
+    let mut encoded = Vec::new();
+    delimited(member.number(), &message(root, &descriptor, Part::Top, warner)?, &mut encoded);
     schema::check(kind, root)?;
     gaps::review(kind, root, warner)?;
-    let mut object: pb::Object = object.transcode_to().map_err(|_| unreadable())?;
+    let mut object = pb::Object::decode(encoded.as_slice()).map_err(|_| unreadable())?;
     let pod_spec = match &mut object.kind {
         Some(Stated::Pod(pod)) => pod.spec.as_mut(),
         Some(Stated::Job(job)) => job.spec.as_mut().and_then(|spec| spec.template.as_mut()?.spec.as_mut()),
@@ -87,8 +91,9 @@ fn message(
     descriptor: &MessageDescriptor,
     part: Part,
     warner: &mut Warner,
-) -> Result<DynamicMessage, Refusal> {
-    let mut message = DynamicMessage::new(descriptor.clone());
+) -> Result<Vec<u8>, Refusal> {
+    // By number. A key may be given twice with one value, and on the wire a second list would add to the first.
+    let mut encoded = BTreeMap::new();
     let is_envelope = |name: &str| part == Part::Top && matches!(name, "apiVersion" | "kind" | "status");
     let mut has_others = false;
     for (name, field) in source.fields()? {
@@ -110,7 +115,7 @@ fn message(
                 Part::Top => Part::Declared,
                 Part::Declared | Part::Observed | Part::Status => part,
             };
-            message.set_field(&member, value(&field, &member, part, warner)?);
+            encoded.insert(member.number(), value(&field, &member, part, warner)?);
         }
     }
     if has_others {
@@ -120,7 +125,7 @@ fn message(
             checked => checked?,
         }
     }
-    Ok(message)
+    Ok(Vec::from_iter(encoded.into_values()).concat())
 }
 
 /// Only an API server gives out a `uid`, so a field of such a pod that Berth does not know is no typo.
@@ -135,58 +140,76 @@ fn warn_if_misspelt(name: &str, field: &Field, descriptor: &MessageDescriptor, w
     }
 }
 
-fn value(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Value, Refusal> {
+fn value(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Vec<u8>, Refusal> {
+    let mut encoded = Vec::new();
     if member.is_map() {
         let is_of_text = member.kind().as_message().is_none_or(|it| it.map_entry_value_field().kind() == Type::String);
-        let read =
-            |value: &Field| if is_of_text { text(value, member) } else { scalar::integer(value).map(Value::I32) };
-        let entry = |(key, value): (&str, Field)| Ok((MapKey::String(key.to_owned()), read(&value)?));
-        field.entries()?.map(entry).collect::<Result<_, _>>().map(Value::Map)
-    } else if part == Part::Observed && DISPENSABLE.contains(&member.json_name()) {
-        let mut items = Vec::new();
+        // An entry is a message, whose first field is the key and whose second is the value.
+        let mut entry = Vec::new();
+        for (key, value) in field.entries()? {
+            entry.clear();
+            delimited(1, key.as_bytes(), &mut entry);
+            match is_of_text {
+                true => delimited(2, text(&value, member)?.as_bytes(), &mut entry),
+                false => wire::int32::encode(2, &scalar::integer(&value)?, &mut entry),
+            }
+            delimited(member.number(), &entry, &mut encoded);
+        }
+    } else if member.is_list() {
         for item in field.items()? {
-            match single(&item, member, part, warner) {
-                Ok(item) => items.push(item),
-                Err(_) => warner.warn(&item, NOT_KNOWN),
+            match single(&item, member, part, warner, &mut encoded) {
+                Err(_) if part == Part::Observed && DISPENSABLE.contains(&member.json_name()) => {
+                    warner.warn(&item, NOT_KNOWN)
+                }
+                written => written?,
             }
         }
-        Ok(Value::List(items))
-    } else if member.is_list() {
-        field.items()?.map(|item| single(&item, member, part, warner)).collect::<Result<_, _>>().map(Value::List)
     } else {
-        single(field, member, part, warner)
+        single(field, member, part, warner, &mut encoded)?;
     }
+    Ok(encoded)
 }
 
-fn single(field: &Field, member: &FieldDescriptor, part: Part, warner: &mut Warner) -> Result<Value, Refusal> {
+/// If it fails, it has written nothing.
+fn single(
+    field: &Field,
+    member: &FieldDescriptor,
+    part: Part,
+    warner: &mut Warner,
+    out: &mut Vec<u8>,
+) -> Result<(), Refusal> {
+    let number = member.number();
     match member.kind() {
-        Type::String => text(field, member),
-        Type::Bool => scalar::boolean(field).map(Value::Bool),
-        Type::Int32 => scalar::integer(field).map(Value::I32),
-        Type::Int64 => scalar::integer(field).map(Value::I64),
-        Type::Enum(choices) => scalar::choice(field, &choices).map(Value::EnumNumber),
+        Type::String => delimited(number, text(field, member)?.as_bytes(), out),
+        Type::Bool => wire::bool::encode(number, &scalar::boolean(field)?, out),
+        Type::Int32 => wire::int32::encode(number, &scalar::integer(field)?, out),
+        Type::Int64 => wire::int64::encode(number, &scalar::integer(field)?, out),
+        Type::Enum(choices) => wire::int32::encode(number, &scalar::choice(field, &choices)?, out),
         Type::Message(descriptor) => match descriptor.full_name() {
-            "google.protobuf.Timestamp" => well_known(field, descriptor, &scalar::time(field)?),
-            "google.protobuf.Value" => well_known(field, descriptor, &scalar::integer_or_text(field)?),
+            "google.protobuf.Timestamp" => wire::message::encode(number, &scalar::time(field)?, out),
+            "google.protobuf.Value" => wire::message::encode(number, &scalar::integer_or_text(field)?, out),
             // A stray dash would otherwise be an empty predicate, which every cluster passes.
-            _ if field.is_null() => Err(field.is_not("a mapping")),
-            _ => message(field, &descriptor, part, warner).map(Value::Message),
+            _ if field.is_null() => return Err(field.is_not("a mapping")),
+            _ => delimited(number, &message(field, &descriptor, part, warner)?, out),
         },
-        _ => Err(field.invalid("cannot be given in a manifest")),
+        _ => return Err(field.invalid("cannot be given in a manifest")),
+    }
+    Ok(())
+}
+
+fn text<'a>(field: &Field<'a>, member: &FieldDescriptor) -> Result<&'a str, Refusal> {
+    match QUANTITIES.contains(&member.json_name()) {
+        // A chart's unset value renders so, and Kubernetes reads it as a quantity of zero.
+        true if field.is_null() => Ok("0"),
+        true => scalar::number(field),
+        false => field.text(),
     }
 }
 
-fn text(field: &Field, member: &FieldDescriptor) -> Result<Value, Refusal> {
-    let text = match QUANTITIES.contains(&member.json_name()) {
-        // A chart's unset value renders so, and Kubernetes reads it as a quantity of zero.
-        true if field.is_null() => "0",
-        true => scalar::number(field)?,
-        false => field.text()?,
-    };
-    Ok(Value::String(text.to_owned()))
-}
-
-fn well_known(field: &Field, descriptor: MessageDescriptor, value: &impl Message) -> Result<Value, Refusal> {
-    let message = DynamicMessage::decode(descriptor, value.encode_to_vec().as_slice());
-    message.map(Value::Message).map_err(|error| field.invalid(error.to_string()))
+/// Writes a text or a message as a field.
+fn delimited(number: u32, content: &[u8], out: &mut Vec<u8>) {
+    out.reserve(wire::key_len(number) + wire::encoded_len_varint(content.len() as u64) + content.len());
+    wire::encode_key(number, wire::WireType::LengthDelimited, out);
+    wire::encode_varint(content.len() as u64, out);
+    out.extend_from_slice(content);
 }

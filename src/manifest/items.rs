@@ -129,7 +129,7 @@ fn content<'n, 'a>(node: &'n Node<'a>, implied: TypeMeta<'n>) -> Result<Content<
     // Foreign documents too are searched for repeated keys: one of Berth's may have run into them.
     for (name, field) in root.fields()? {
         if let Some(meant) =
-            ["kind", "apiVersion"].into_iter().find(|key| resembles(name, key) && member(key).is_none())
+            ["kind", "apiVersion"].into_iter().find(|key| member(key).is_none() && resembles(name, key))
         {
             return Err(field.unknown(name, [meant]));
         }

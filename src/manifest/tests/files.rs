@@ -209,6 +209,15 @@ fn a_key_given_twice_with_one_value_is_read() {
 }
 
 #[test]
+fn a_list_or_a_mapping_given_twice_is_read_once() {
+    let lists = "containers: [{name: a, resources: {requests: {cpu: 1}}}], tolerations: [{operator: Exists}]";
+    let once = kept(&format!("{POD}spec: {{{lists}}}"));
+    assert_eq!(once[0]["spec"]["containers"].as_array().unwrap().len(), 1);
+    assert_eq!(kept(&format!("{POD}spec: {{{lists}, {lists}}}")), once);
+    assert_eq!(kept(&format!("{POD}spec: {{{lists}}}\nspec: {{{lists}}}")), once);
+}
+
+#[test]
 fn a_null_quantity_is_zero() {
     let pod = kept(&format!("{POD}spec: {{containers: [{{resources: {{requests: {{cpu: null}}}}}}]}}"));
     assert_eq!(pod[0]["spec"]["containers"][0]["resources"]["requests"]["cpu"], "0");
