@@ -14,7 +14,7 @@ use crate::{
         state::Fleet,
     },
     model::{Body, Kind, Lookup, Name, Object, Placement, Prioritizer, Target, TargetKind, Time, WorkloadKey},
-    schedule::{AddOns, CelEvaluator, Context, Profile, TargetChange, TargetDiff, blocking_taints, passes_predicates},
+    schedule::{AddOns, CelEvaluator, Context, TargetChange, TargetDiff, blocking_taints, passes_predicates},
 };
 
 /// Each change that any placement reads, grouped by what changed. Most writes make one or two groups.
@@ -74,9 +74,13 @@ impl<'a> ChangedClusters<'a> {
         self.0.iter().filter(|(kinds, _)| !kinds.is_disjoint(inputs)).flat_map(|(_, clusters)| clusters)
     }
 
-    /// Those that the placement reads, and whose predicates it passes before the change or after it.
-    pub fn seen_by<'s>(&'s self, context: &Context<'_>, placement: &Placement) -> Vec<Seen<'s>> {
-        let inputs = Profile::inputs_of(placement);
+    /// Those that the placement reads, by its `inputs`, and whose predicates it passes before the change or after it.
+    pub fn seen_by<'s>(
+        &'s self,
+        context: &Context<'_>,
+        placement: &Placement,
+        inputs: &BTreeSet<TargetChange>,
+    ) -> Vec<Seen<'s>> {
         let see = |cluster: &'s ChangedCluster<'a>| {
             let passing = |version: Option<&'a Target>, add_ons| {
                 let context = Context::new(context.targets, add_ons, context.cel, context.now);
@@ -86,7 +90,7 @@ impl<'a> ChangedClusters<'a> {
             let after = passing(cluster.after, context.add_ons);
             before.or(after).map(|_| Seen { cluster, before, after })
         };
-        self.read_by(&inputs).filter_map(see).collect()
+        self.read_by(inputs).filter_map(see).collect()
     }
 }
 

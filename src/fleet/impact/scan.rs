@@ -1,8 +1,9 @@
 //! Finding the placements that changes to clusters affect, in name order, so that the search can stop and go on.
 
 use std::{
+    borrow::Cow,
     cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap, HashMap, hash_map::Entry},
+    collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, hash_map::Entry},
     panic::{AssertUnwindSafe, catch_unwind},
     rc::Rc,
     sync::Arc,
@@ -19,7 +20,7 @@ use crate::{
         state::{Fleet, Members, PlacementsBySpec},
     },
     model::{Kind, Name, Placement, TargetKind, Time, WorkloadKey},
-    schedule::{CelEvaluator, CelHalt, Context},
+    schedule::{CelEvaluator, CelHalt, Context, Profile, TargetChange},
 };
 
 /// With more groups than this, reading every placement costs less than merging all the groups' members.
@@ -28,7 +29,15 @@ const MAX_MERGED_GROUPS: usize = if cfg!(test) { 3 } else { 256 };
 /// interrupted, and is done again whenever the scan goes on. Both are low in tests, so that small fleets take every way.
 const MAX_TESTS_BEFOREHAND: usize = if cfg!(test) { 6 } else { 100_000 };
 
-type Source<'a> = Box<dyn Iterator<Item = (WorkloadKey, &'a Placement)> + 'a>;
+type Inputs = BTreeSet<TargetChange>;
+
+/// Some placements, in name order.
+struct Source<'a> {
+    rest: Box<dyn Iterator<Item = (WorkloadKey, &'a Placement)> + 'a>,
+    head: Option<&'a Placement>,
+    /// What they all read, if that is known.
+    inputs: Option<&'a Inputs>,
+}
 
 /// It reads a fleet from before the pass. A pass changes only decisions, and each only after the scan has got to it.
 pub struct Scan<'a> {
@@ -36,9 +45,10 @@ pub struct Scan<'a> {
     changed: &'a ChangedClusters<'a>,
     now: Time,
     out_of_time: Option<&'a dyn Fn() -> bool>,
-    /// Each gives placements in name order: either one source has them all, or there is one for each group.
-    sources: Vec<(Source<'a>, Option<&'a Placement>)>,
-    is_by_spec: bool,
+    /// Either one has all the placements, or there is one for each group.
+    sources: Vec<Source<'a>>,
+    /// Whether a source can be dropped once the changes are found to mean nothing to its group.
+    skips_groups: bool,
     /// The changes whose clusters' occupants must be repaired, whatever their specs read.
     evicting: BTreeMap<&'a Name, &'a ClusterChange>,
     /// The next placement of each source.
@@ -76,18 +86,19 @@ impl<'a> Scan<'a> {
         let evicting: BTreeMap<_, _> =
             changed.changes().filter(|change| change.evicts).map(|change| (&change.name, change)).collect();
         let groups = groups_to_test(fleet.specs(), changed, !evicting.is_empty());
-        let is_by_spec = groups.is_some();
-        let sources: Vec<Source<'a>> = if let Some(groups) = groups {
+        let skips_groups = groups.is_some() && evicting.is_empty();
+        let sources = if let Some(groups) = groups {
             let member = |(key, placement): (&WorkloadKey, &'a Arc<Placement>)| (key.clone(), &**placement);
-            groups.into_iter().map(|members| Box::new(members.range(first.clone()..).map(member)) as _).collect()
+            let rest = |members: &'a Members| Box::new(members.range(first.clone()..).map(member));
+            groups.into_iter().map(|(members, inputs)| Source { rest: rest(members), head: None, inputs }).collect()
         } else {
             let objects = fleet.objects_from(first.object(Kind::Placement)).map(|stored| &stored.object);
-            vec![Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))))]
+            let rest = Box::new(objects.filter_map(|object| Some((object.key().workload(), &**object.placement()?))));
+            vec![Source { rest, head: None, inputs: None }]
         };
-        let sources = sources.into_iter().map(|source| (source, None)).collect();
         let (heads, ends, seen, effects) = Default::default();
         let mut scan =
-            Self { fleet, changed, now, out_of_time, sources, is_by_spec, evicting, heads, ends, seen, effects };
+            Self { fleet, changed, now, out_of_time, sources, skips_groups, evicting, heads, ends, seen, effects };
         (0..scan.sources.len()).for_each(|source| scan.advance(source));
         scan
     }
@@ -99,13 +110,10 @@ impl<'a> Scan<'a> {
 
     pub fn step(&mut self) -> Step {
         let Some(Reverse((key, source))) = self.heads.pop() else { return Step::Unaffected };
-        let Some(placement) = self.sources[source].1 else { return Step::Unaffected };
+        let Source { head: Some(placement), inputs, .. } = self.sources[source] else { return Step::Unaffected };
         let cel = CelEvaluator::limited(self.fleet.cel_caches(), self.out_of_time);
-        let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement, &cel))) {
-            // The rest of the group need not be read.
-            Ok(Ok(Found::NothingForItsGroup)) if self.is_by_spec && self.evicting.is_empty() => {
-                return Step::Unaffected;
-            }
+        let step = match catch_unwind(AssertUnwindSafe(|| self.test(&key, placement, inputs, &cel))) {
+            Ok(Ok(Found::NothingForItsGroup)) if self.skips_groups => return Step::Unaffected,
             Ok(Ok(Found::NothingForItsGroup)) => self.eviction(&key).map_or(Step::Unaffected, Step::Affected),
             Ok(Ok(Found::ForItself(item))) => {
                 let item = self.eviction(&key).into_iter().chain(item).reduce(WorkItem::merged_with);
@@ -134,20 +142,27 @@ impl<'a> Scan<'a> {
     }
 
     fn advance(&mut self, index: usize) {
-        let (source, head) = &mut self.sources[index];
-        if let Some((key, placement)) = source.next() {
+        let Source { rest, head, .. } = &mut self.sources[index];
+        if let Some((key, placement)) = rest.next() {
             *head = Some(placement);
             self.heads.push(Reverse((key, index)));
         }
     }
 
-    fn test(&mut self, key: &WorkloadKey, placement: &'a Placement, cel: &CelEvaluator<'_>) -> Result<Found, CelHalt> {
+    fn test(
+        &mut self,
+        key: &WorkloadKey,
+        placement: &'a Placement,
+        inputs: Option<&Inputs>,
+        cel: &CelEvaluator<'_>,
+    ) -> Result<Found, CelHalt> {
         let Self { fleet, changed, now, .. } = *self;
         let (seen, ranges) = match self.seen.entry(placement.criteria()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let context = Context::new(fleet.targets(TargetKind::Cluster), fleet.add_ons(), cel, now);
-                let seen = changed.seen_by(&context, placement);
+                let inputs = inputs.map_or_else(|| Cow::Owned(Profile::inputs_of(placement)), Cow::Borrowed);
+                let seen = changed.seen_by(&context, placement, &inputs);
                 cel.finish()?;
                 unknown.insert((seen, SharedRanges::new(self.ends.clone())))
             }
@@ -173,23 +188,25 @@ fn groups_to_test<'a>(
     specs: &'a PlacementsBySpec,
     changed: &ChangedClusters<'_>,
     evicts: bool,
-) -> Option<Vec<&'a Members>> {
-    let if_few = |groups: &mut dyn Iterator<Item = &'a Members>| {
-        Some(Vec::from_iter(groups.take(MAX_MERGED_GROUPS + 1))).filter(|groups| groups.len() <= MAX_MERGED_GROUPS)
+) -> Option<Vec<(&'a Members, Option<&'a Inputs>)>> {
+    let all_if_few = || {
+        let groups = specs.groups().take(MAX_MERGED_GROUPS + 1).map(|members| (members, None));
+        Some(Vec::from_iter(groups)).filter(|groups| groups.len() <= MAX_MERGED_GROUPS)
     };
     if evicts {
-        return if_few(&mut specs.groups());
+        return all_if_few();
     }
     let (mut groups, mut tests) = (Vec::new(), 0);
     for (inputs, by_selectors) in specs.by_inputs() {
         let clusters = changed.versions_read_by(inputs);
         tests += clusters.len() * by_selectors.len();
         if tests > MAX_TESTS_BEFOREHAND {
-            return if_few(&mut specs.groups());
+            return all_if_few();
         }
         if !clusters.is_empty() {
             let selecting = by_selectors.iter().filter(|(selectors, _)| clusters.iter().any(|it| selectors.admit(it)));
-            groups.extend(selecting.flat_map(|(_, criteria)| criteria).filter_map(|criteria| specs.group(criteria)));
+            let members = selecting.flat_map(|(_, criteria)| criteria).filter_map(|criteria| specs.group(criteria));
+            groups.extend(members.map(|members| (members, Some(inputs))));
         }
     }
     Some(groups)
