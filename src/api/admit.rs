@@ -71,24 +71,25 @@ fn admit_as_if_new(view: &View<'_>, pod: &mut pb::Pod) -> Vec<String> {
 
 /// Each operation sets a whole field, so the patch applies whether or not the manifest had that field.
 fn patch(before: &pb::Pod, after: &pb::Pod) -> String {
-    let [old, new] = [before, after].map(|pod| pod.metadata.clone().unwrap_or_default());
+    let (no_metadata, no_spec, no_resources) = &Default::default();
+    let [old, new] = [before, after].map(|pod| pod.metadata.as_ref().unwrap_or(no_metadata));
     let mut metadata = Vec::new();
     changed(&mut metadata, "labels", &old.labels, &new.labels, |labels| json!(labels));
     changed(&mut metadata, "finalizers", &old.finalizers, &new.finalizers, |finalizers| json!(finalizers));
 
-    let [old, new] = [before, after].map(|pod| pod.spec.clone().unwrap_or_default());
+    let [old, new] = [before, after].map(|pod| pod.spec.as_ref().unwrap_or(no_spec));
     let mut spec = Vec::new();
     for (list, old, new) in [
         ("containers", &old.containers, &new.containers),
         ("initContainers", &old.init_containers, &new.init_containers),
     ] {
         for (index, (old, new)) in old.iter().zip(new).enumerate() {
-            let Some(resources) = &new.resources else { continue };
+            let Some(resources) = new.resources.as_ref().filter(|_| new.resources != old.resources) else { continue };
             let field = format!("{list}/{index}/resources");
             if old.resources.is_none() {
                 spec.push((field.clone(), json!({})));
             }
-            let stated = old.resources.clone().unwrap_or_default();
+            let stated = old.resources.as_ref().unwrap_or(no_resources);
             changed(&mut spec, &format!("{field}/requests"), &stated.requests, &resources.requests, |it| json!(it));
             changed(&mut spec, &format!("{field}/limits"), &stated.limits, &resources.limits, |it| json!(it));
         }

@@ -1,6 +1,6 @@
 //! What objects and workloads are known by.
 
-use std::fmt;
+use std::{cmp::Ordering, fmt};
 
 use super::{
     Kind, Name, Refusal, Within,
@@ -49,7 +49,7 @@ impl fmt::Display for TargetKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ObjectKey {
     pub kind: Kind,
     /// Empty for the kinds that have none.
@@ -106,7 +106,7 @@ impl fmt::Display for ObjectKey {
 }
 
 /// A placement, a pod or a Job. They share one space of names.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct WorkloadKey {
     pub namespace: Name,
     pub name: Name,
@@ -130,4 +130,39 @@ impl fmt::Display for WorkloadKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
+}
+
+impl Ord for ObjectKey {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let by_names = || compare([&self.namespace, &other.namespace], [&self.name, &other.name]);
+        self.kind.cmp(&other.kind).then_with(by_names)
+    }
+}
+
+impl PartialOrd for ObjectKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for WorkloadKey {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare([&self.namespace, &other.namespace], [&self.name, &other.name])
+    }
+}
+
+impl PartialOrd for WorkloadKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The order that would be derived. Most steps of a search stay within one namespace, and to find two names equal is
+/// far cheaper than to order them.
+#[inline]
+fn compare(namespaces: [&Name; 2], names: [&Name; 2]) -> Ordering {
+    let [one, other] = if namespaces[0] == namespaces[1] { names } else { namespaces };
+    one.cmp(other)
 }

@@ -134,8 +134,9 @@ fn run_round(scheduler: &mut Scheduler<'_>, changes: Vec<&ClusterChange>, scan_f
     let mut depths = Depths::default();
     let mut gangs = BTreeMap::new();
     for (key, item) in by_gang(fleet, items) {
-        let order = fleet.pod(&key).map(|(stored, pod)| fleet.queue_order(stored, pod));
-        let is_gang = fleet.pod(&key).is_some_and(|(_, pod)| pod.is_gang());
+        let pod = fleet.pod(&key);
+        let order = pod.map(|(stored, pod)| fleet.queue_order(stored, pod));
+        let is_gang = pod.is_some_and(|(_, pod)| pod.is_gang());
         let overdue = may_evict_paced.then(|| overdue_since(fleet, &key, &dirty_clusters, now)).flatten();
         let depth = depths.of(fleet, &key);
         match order {

@@ -110,8 +110,8 @@ impl<'a> Planner<'a> {
         let version = before.as_ref().map_or(0, |before| before.version) + 1;
         let is_paced = uses_pace && self.trial.settings().eviction_interval.is_some();
         let control = is_paced.then(|| Control { last_eviction, ..self.fleet().control().clone() });
-        let (workload_revision, loss) =
-            (self.workload_revision(key), self.loss(key, before.as_ref(), &summary, &changes, &cause));
+        let workload_revision = self.workload_revision(key);
+        let loss = self.loss(key, before.as_ref(), &summary, &changes, &cause);
         self.push(key, before, Some(Summary { version, workload_revision, loss, ..summary }), changes, cause);
         self.plan.events.extend(control.map(Event::Control));
     }

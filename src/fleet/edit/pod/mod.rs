@@ -332,9 +332,10 @@ fn admit_anew(mut pod: pb::Pod, facts: &Facts<'_>, warnings: &mut Vec<String>) -
     warnings.extend(admit(&mut pod, facts)?);
     // The comparison allows for default requests and for the queue's gate, so they are no reason to store a second spec.
     fill_default_requests(&mut submitted);
-    let admitted = spec_of(&pod);
-    submitted.scheduling_gates.clone_from(&admitted.scheduling_gates);
-    let is_needed = !pod.is_observation() && (submitted != admitted || !admitted.runtime_class_name.is_empty());
+    let is_needed = pod.spec.as_ref().filter(|_| !pod.is_observation()).is_some_and(|admitted| {
+        submitted.scheduling_gates.clone_from(&admitted.scheduling_gates);
+        submitted != *admitted || !admitted.runtime_class_name.is_empty()
+    });
     Ok(StoredPod { pod, submitted: is_needed.then_some(submitted) })
 }
 

@@ -52,10 +52,11 @@ fn plan_single(
     planner: &mut Planner<'_>,
 ) {
     let Some(scheduler) = PodScheduler::new(fleet, key, pass.now) else { return };
-    let proposal = if fleet.decision(key).is_some_and(|decision| decision.holds_anything()) {
+    let decision = fleet.decision(key);
+    let proposal = if decision.is_some_and(|decision| decision.holds_anything()) {
         scheduler.propose(item)
     } else {
-        let is_untried = fleet.decision(key).is_some_and(|it| it.summary.reason == Decision::PREEMPTED);
+        let is_untried = decision.is_some_and(|it| it.summary.reason == Decision::PREEMPTED);
         let among = pass
             .nodes
             .filter(|_| !item.refreshes_message && !is_untried)
