@@ -61,7 +61,9 @@ pub use kind::{BERTH_GROUP, Kind};
 pub use labels::{Labels, Lookup};
 pub use limit_range::{LimitRange, LimitRangeItem};
 pub use moves::{Affinity, ClusterPreference, Division, Failover, Replicas, Stability};
-pub use object::{Body, Object, PLACEMENT_LABEL};
+#[cfg(feature = "bridge")]
+pub use object::PLACEMENT_LABEL;
+pub use object::{Body, Object};
 pub use placement::Placement;
 pub use pod::Pod;
 pub use pod_affinity::{PodLabels, PodTerm};
@@ -86,7 +88,9 @@ pub use target::Target;
 pub use time::{Revision, Time};
 pub use toleration::Toleration;
 pub use topology_spread::{HOSTNAME, TopologySpread};
-pub use volume::{BIND_COMPLETED, Claim, Reach, SELECTED_NODE, StorageClass};
+#[cfg(feature = "bridge")]
+pub use volume::{BIND_COMPLETED, SELECTED_NODE};
+pub use volume::{Claim, Reach, StorageClass};
 
 use crate::quantity;
 pub(crate) use crate::{cel, quantity::Quantity};
