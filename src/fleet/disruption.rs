@@ -84,7 +84,8 @@ impl Losses {
         Disruption { moved, emptied }
     }
 
-    /// For a write that changes the pace, and so is to blame for the turns that come sooner.
+    /// For a write that changes the pace. It is to blame for the turns that it is seen to bring forward, which a
+    /// simulation shows when the limit is lifted, and not when it is only raised.
     pub fn count_earlier_turns(&mut self) {
         self.in_turn.clear();
     }
