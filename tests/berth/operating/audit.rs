@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::{lines, pipe, run};
+use super::{assert_refusals, lines, pipe, run};
 use crate::{
     access::{AccessFile, caller, token},
     support::{Berth, Store, command, finish, objects::*, on_both_stores},
@@ -98,7 +98,7 @@ async fn a_label_goes_on_all_of_its_objects_or_on_none() {
     let prod = |name| cluster(name).label("env", "prod");
     let guard = settings(json!({"guard": {"maxEmptied": 0}}));
     berth.apply([prod("a"), prod("b"), cluster("c"), placement("web").select("env", "prod"), guard]).await;
-    for (line, words) in [
+    let cases = [
         ("label cluster a absent tier=gold", "there is no ManagedCluster absent"),
         ("label cluster a tier=gold tier=silver", "two values"),
         ("label cluster a tier=gold tier-", "also set"),
@@ -106,10 +106,8 @@ async fn a_label_goes_on_all_of_its_objects_or_on_none() {
         ("label cluster tier=gold", "give either names or --selector"),
         ("label cluster -l env=absent tier=gold", "no cluster matches"),
         ("label cluster -l env=prod tier=gold env=prd", "guard"),
-    ] {
-        let refusal = run(&berth, line).await.refusal();
-        assert!(refusal.contains(words), "{line}: {refusal}");
-    }
+    ];
+    assert_refusals(&berth, &cases).await;
     assert!(lines(&berth, "get clusters -l tier").await.is_empty());
     assert_eq!(lines(&berth, "label cluster -l env=prod tier=gold").await, ["cluster/a labeled", "cluster/b labeled"]);
     assert_eq!(lines(&berth, "label cluster/a tier=gold").await, ["cluster/a unchanged"]);

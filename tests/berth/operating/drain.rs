@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{Running, lines, run};
+use super::{Running, assert_refusals, lines, run};
 use crate::support::{Berth, Kind, Output, Process, command, finish, objects::*};
 
 /// Each of three clusters has a placement.
@@ -133,13 +133,11 @@ async fn wait_ends_when_its_condition_holds() {
 async fn wait_says_what_it_lacks() {
     let berth = Berth::start().await;
     berth.apply([cluster("a"), placement("wide").count(2)]).await;
-    for (line, words) in [
+    let cases = [
         ("wait decision wide --for satisfied --timeout 1s", "timed out waiting for decision/wide to be satisfied"),
         ("wait decision absent --for satisfied", "there is no decision for default/absent"),
         ("wait cluster absent --for drained", "there is no ManagedCluster absent"),
         ("wait cluster a --for satisfied", "a decision can be satisfied"),
-    ] {
-        let refusal = run(&berth, line).await.refusal();
-        assert!(refusal.contains(words), "{line}: {refusal}");
-    }
+    ];
+    assert_refusals(&berth, &cases).await;
 }

@@ -30,6 +30,14 @@ async fn lines(berth: &Berth, line: &str) -> Vec<String> {
     run(berth, line).await.success().lines().map(squeezed).collect()
 }
 
+/// Each command line must be refused in a message that has the words beside it.
+async fn assert_refusals(berth: &Berth, cases: &[(&str, &str)]) {
+    for (line, words) in cases {
+        let refusal = run(berth, line).await.refusal();
+        assert!(refusal.contains(words), "{line}: {refusal}");
+    }
+}
+
 fn squeezed(line: &str) -> String {
     Vec::from_iter(line.split_whitespace()).join(" ")
 }
