@@ -20,12 +20,22 @@ use crate::{
 const CLUSTERS: usize = 1_000;
 const PLACEMENTS: usize = 5_000;
 
+struct Replicas {
+    running: usize,
+    /// How many of those get calls. The rest only follow.
+    called: usize,
+}
+
+impl Replicas {
+    const ONE: Self = Self { running: 1, called: 1 };
+}
+
 pub async fn placements(bench: &Bench) -> Result<Vec<Row>> {
     let mut rates = Samples::default();
     let mut floor = Samples::default();
     for _ in bench.rounds() {
         floor.push(floors::rate(bench, Kind::Durable).await?);
-        rates.push(rate(bench, 1, 0).await?);
+        rates.push(rate(bench, Replicas::ONE, 0).await?);
     }
     let measure = format!("Place placements on {} clusters, {CALLERS} callers", thousands(bench.clusters(CLUSTERS)));
     let row = Row::new("placements", measure, rates.median(), Unit::PerSecond);
@@ -37,8 +47,8 @@ pub async fn watches(bench: &Bench) -> Result<Vec<Row>> {
     let mut watched = Samples::default();
     let mut unwatched = Samples::default();
     for _ in bench.rounds() {
-        unwatched.push(rate(bench, 1, 0).await?);
-        watched.push(rate(bench, 1, watches).await?);
+        unwatched.push(rate(bench, Replicas::ONE, 0).await?);
+        watched.push(rate(bench, Replicas::ONE, watches).await?);
     }
     let measure = format!("Place placements, with {} watches open", thousands(watches));
     let row = Row::new("watches", measure, watched.median(), Unit::PerSecond);
@@ -46,26 +56,33 @@ pub async fn watches(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn replicas(bench: &Bench) -> Result<Vec<Row>> {
-    let mut three = Samples::default();
-    let mut one = Samples::default();
+    let [mut one, mut all_called, mut one_called] = <[Samples; 3]>::default();
     for _ in bench.rounds() {
-        one.push(rate(bench, 1, 0).await?);
-        three.push(rate(bench, 3, 0).await?);
+        one.push(rate(bench, Replicas::ONE, 0).await?);
+        all_called.push(rate(bench, Replicas { running: 3, called: 3 }, 0).await?);
+        one_called.push(rate(bench, Replicas { running: 3, called: 1 }, 0).await?);
     }
-    let row = Row::new("replicas", "Place placements, through three replicas", three.median(), Unit::PerSecond);
-    Ok(vec![row.against("one replica", one.median()).target(Target::AtLeast(0.8))])
+    let row = |id, measure, rates: Samples| {
+        Row::new(id, measure, rates.median(), Unit::PerSecond).against("one replica", one.median())
+    };
+    Ok(vec![
+        row("replicas", "Place placements, through three replicas", all_called).target(Target::AtLeast(0.8)),
+        row("replicas/one-writer", "The same, with every call sent to one of the three", one_called),
+    ])
 }
 
 /// Placements a second, on a new database. Each watch is on one of the placements, and must see it placed.
-async fn rate(bench: &Bench, replicas: usize, watches: usize) -> Result<f64> {
+async fn rate(bench: &Bench, Replicas { running, called }: Replicas, watches: usize) -> Result<f64> {
     let placements = bench.scaled(PLACEMENTS);
     let mut berth = bench.berth().await?;
     clusters::create(&berth.api, bench.clusters(CLUSTERS), 0).await?;
     let mut channels = berth.process.connect(CONNECTIONS).await?;
     let mut others = Vec::new();
-    for _ in 1..replicas {
+    for k in 1..running {
         let replica = berth.replica().await?;
-        channels.extend(replica.process.connect(CONNECTIONS).await?);
+        if k < called {
+            channels.extend(replica.process.connect(CONNECTIONS).await?);
+        }
         others.push(replica);
     }
     let watchers = watch_some(&berth, watches, placements).await?;
