@@ -1,4 +1,4 @@
-# Needs an image in your registry and a Secret named berth: see docs/operations.md.
+# Needs an image in your registry and a Secret named berth: see docs/install.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
