@@ -36,6 +36,28 @@ const COMMANDS_SLICE: Duration = Duration::from_millis(15);
 /// The slice of an older backlog, in a batch that a caller or an eviction is waiting for.
 const SHORT_SLICE: Duration = Duration::from_millis(4);
 
+/// The time that a phase has.
+#[derive(Clone, Copy)]
+enum Slice {
+    Until(Instant),
+    /// It begins when the phase first looks at the time. A scan that goes on must first find its placements again, which
+    /// takes longer the more reports it covers. If that used up the slice, a scan that had fallen behind would test one
+    /// placement a batch, and fall further behind.
+    FromFirstLook(Duration),
+}
+
+impl Slice {
+    fn is_over(slice: &Cell<Self>) -> bool {
+        match slice.get() {
+            Self::Until(end) => Instant::now() > end,
+            Self::FromFirstLook(length) => {
+                slice.set(Self::Until(Instant::now() + length));
+                false
+            }
+        }
+    }
+}
+
 /// All that a batch is decided from.
 pub struct Input {
     /// Its `now` is the batch's time.
@@ -86,9 +108,9 @@ pub async fn decide_on_blocking_thread(input: Input) -> Option<(Decided, Work)> 
 }
 
 fn run_phases(Input { head: base, fleet: before, fresh_since, mut work, liveness }: Input) -> (Decided, Work) {
-    let slice_ends = Cell::new(Instant::now());
-    let begin_slice = |length: Duration| slice_ends.set(Instant::now() + length);
-    let out_of_time = || Instant::now() > slice_ends.get();
+    let slice = Cell::new(Slice::Until(Instant::now()));
+    let begin_slice = |length: Duration| slice.set(Slice::Until(Instant::now() + length));
+    let out_of_time = || Slice::is_over(&slice);
     let mut batch = Batch::new(before.clone(), base.now, &out_of_time);
 
     // Deadlines come before commands, so that a command sees the fleet as it should be at the batch's time.
@@ -113,7 +135,7 @@ fn run_phases(Input { head: base, fleet: before, fresh_since, mut work, liveness
     // This phase also runs the scan that the batch's status reports share, which is deferred if it is cut short.
     let had_deadline = before.next_deadline().is_some_and(|deadline| deadline <= base.now);
     let is_awaited = work.has_callers() || had_deadline;
-    begin_slice(if is_awaited && before.has_backlog() { SHORT_SLICE } else { SLICE });
+    slice.set(Slice::FromFirstLook(if is_awaited && before.has_backlog() { SHORT_SLICE } else { SLICE }));
     batch.drain_backlog();
     let (fleet, events) = batch.finish();
 
@@ -186,5 +208,19 @@ impl Answers {
         for (_, reply) in maintenance {
             let _ = reply.send(Ok(()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_comes_before_the_first_look_is_not_counted() {
+        let slice = Cell::new(Slice::FromFirstLook(Duration::ZERO));
+        assert!(!Slice::is_over(&slice));
+        let Slice::Until(end) = slice.get() else { panic!("the slice has not begun") };
+        while Instant::now() <= end {}
+        assert!(Slice::is_over(&slice));
     }
 }

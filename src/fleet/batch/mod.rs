@@ -103,10 +103,14 @@ impl<'a> Batch<'a> {
         heartbeats::release_brakes(&mut self.0);
     }
 
-    /// Does work that was deferred. It always does some.
+    /// Does work that was deferred. If there was any, it always does some.
     pub fn drain_backlog(&mut self) {
+        let had_backlog = self.0.fleet().has_backlog();
         pass::settle(&mut self.0);
-        backlog::drain(&mut self.0);
+        // Work that has only just run out of time would be set up again for nothing.
+        if had_backlog || (self.0.fleet().has_backlog() && !self.0.is_out_of_time()) {
+            backlog::drain(&mut self.0);
+        }
     }
 
     pub fn finish(mut self) -> (Fleet, Vec<Event>) {
